@@ -1,0 +1,142 @@
+//! What the manager asks of one cluster.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::condition;
+use super::keys::ReleaseKey;
+use super::lenient::is_zero;
+use super::options::{CorrectDrift, Options};
+use super::status::BundleStatus;
+use super::{marks, names};
+
+/// A bundle as it is to be deployed on one cluster.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "fleet.cattle.io", version = "v1alpha1", kind = "BundleDeployment", namespaced)]
+#[kube(status = "BundleStatus", derive = "Default", derive = "PartialEq", doc = "A bundle as it is to be deployed on one cluster.")]
+#[kube(printcolumn(name = "Ready", type_ = "boolean", json_path = ".status.ready"))]
+#[kube(printcolumn(name = "Release", type_ = "string", json_path = ".status.release"))]
+#[kube(printcolumn(name = "Status", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].message"#))]
+#[serde(default, rename_all = "camelCase")]
+pub struct BundleDeploymentSpec {
+    #[serde(skip_serializing_if = "is_zero")]
+    pub correct_drift: CorrectDrift,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub depends_on: Vec<Dependency>,
+    #[serde(rename = "deploymentID", skip_serializing_if = "is_zero")]
+    pub deployment_id: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub downstream_resources_generation: i64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub helm_chart_options: Option<HelmChartOptions>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub oci_contents: bool,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub off_schedule: bool,
+    pub options: Options,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub paused: bool,
+    #[serde(rename = "stagedDeploymentID", skip_serializing_if = "is_zero")]
+    pub staged_deployment_id: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub values_hash: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub waiting_for_values: bool,
+}
+
+impl BundleDeploymentSpec {
+    /// The name of the Content, which is the deployment ID up to its colon.
+    pub fn content_name(&self) -> &str {
+        self.deployment_id.split(':').next().unwrap_or_default()
+    }
+
+    /// Whether the manager forbids both deploying and correcting for now.
+    pub fn is_halted(&self) -> bool {
+        self.paused || self.off_schedule || self.waiting_for_values
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Dependency {
+    #[serde(skip_serializing_if = "is_zero")]
+    pub accepted_states: Vec<String>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub name: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub selector: Option<LabelSelector>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HelmChartOptions {
+    /// PEM, in base64.
+    #[serde(rename = "helmOpCABundle", skip_serializing_if = "is_zero")]
+    pub ca_bundle: String,
+    #[serde(rename = "helmOpInsecureSkipTLSVerify", skip_serializing_if = "is_zero")]
+    pub insecure_skip_tls_verify: bool,
+    #[serde(rename = "helmOpSecretName", skip_serializing_if = "is_zero")]
+    pub secret_name: String,
+}
+
+impl BundleDeployment {
+    pub(crate) fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn label(&self, key: &str) -> &str {
+        self.metadata.labels.as_ref().and_then(|labels| labels.get(key)).map_or("", String::as_str)
+    }
+
+    pub(crate) fn commit(&self) -> &str {
+        self.label(marks::COMMIT)
+    }
+
+    pub(crate) fn release(&self) -> ReleaseKey {
+        let options = &self.spec.options;
+        ReleaseKey::new(options.target_namespace(), &names::release_name(self.name(), &options.helm.release_name))
+    }
+
+    /// The state that `dependsOn[].acceptedStates` names.
+    pub(crate) fn state(&self) -> &'static str {
+        let empty = BundleStatus::default();
+        let status = self.status.as_ref().unwrap_or(&empty);
+        if status.applied_deployment_id != self.spec.deployment_id {
+            if status.failure(condition::DEPLOYED).is_some() { "ErrApplied" } else { "WaitApplied" }
+        } else if !status.ready {
+            "NotReady"
+        } else if self.spec.deployment_id != self.spec.staged_deployment_id {
+            "OutOfSync"
+        } else if !status.non_modified {
+            "Modified"
+        } else {
+            "Ready"
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::lenient;
+
+    #[test]
+    fn the_state_is_the_first_that_matches() {
+        let failed = json!([{"type": "Deployed", "status": "False"}]);
+        for (staged, status, state) in [
+            ("a", json!(null), "WaitApplied"),
+            ("a", json!({"appliedDeploymentID": "old", "ready": true, "conditions": failed}), "ErrApplied"),
+            ("b", json!({"appliedDeploymentID": "a"}), "NotReady"),
+            ("b", json!({"appliedDeploymentID": "a", "ready": true}), "OutOfSync"),
+            ("a", json!({"appliedDeploymentID": "a", "ready": true}), "Modified"),
+            ("a", json!({"appliedDeploymentID": "a", "ready": true, "nonModified": true}), "Ready"),
+        ] {
+            let sent = json!({"metadata": {}, "spec": {"deploymentID": "a", "stagedDeploymentID": staged}, "status": status});
+            assert_eq!(lenient::decode::<BundleDeployment>(sent).unwrap().state(), state);
+        }
+    }
+}

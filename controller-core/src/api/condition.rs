@@ -1,0 +1,75 @@
+//! Conditions, whose time moves only when they change.
+
+use k8s_openapi::jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::lenient::is_zero;
+
+pub const DEPLOYED: &str = "Deployed";
+pub const INSTALLED: &str = "Installed";
+pub const MONITORED: &str = "Monitored";
+pub const READY: &str = "Ready";
+pub const SOURCE_ACCESSIBLE: &str = "SourceAccessible";
+pub const SYNCED: &str = "Synced";
+pub const HEALTHY: &str = "Healthy";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub reason: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub message: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub last_update_time: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub last_transition_time: String,
+}
+
+impl Condition {
+    /// `None` is the status Unknown.
+    pub(crate) fn new(kind: &str, status: Option<bool>, reason: &str, message: &str) -> Self {
+        let status = status.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+        Self { kind: kind.into(), status: status.into(), reason: reason.into(), message: message.into(), ..Self::default() }
+    }
+
+    /// True, or False with the reason `Error`, as Fleet writes them.
+    pub(crate) fn from_failure(kind: &str, failure: Option<&str>) -> Self {
+        failure.map_or_else(|| Self::new(kind, Some(true), "", ""), |message| Self::new(kind, Some(false), "Error", message))
+    }
+
+    /// Puts this condition in the list, unless it already says the same.
+    pub(crate) fn set_in(mut self, conditions: &mut Vec<Self>, now: Timestamp) {
+        self.last_update_time = format_time(now);
+        match conditions.iter_mut().find(|each| each.kind == self.kind) {
+            Some(old) if (&old.status, &old.reason, &old.message) == (&self.status, &self.reason, &self.message) => {}
+            Some(old) => *old = self,
+            None => conditions.push(self),
+        }
+    }
+}
+
+/// RFC 3339 in whole seconds, as Kubernetes writes times.
+pub fn format_time(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_moves_only_on_a_change() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let mut conditions = Vec::new();
+        Condition::from_failure(READY, None).set_in(&mut conditions, at(0));
+        Condition::from_failure(READY, None).set_in(&mut conditions, at(1));
+        assert_eq!(conditions[0].last_update_time, "1970-01-01T00:00:00Z");
+        Condition::from_failure(READY, Some("no")).set_in(&mut conditions, at(2));
+        assert_eq!((conditions.len(), conditions[0].last_update_time.as_str()), (1, "1970-01-01T00:00:02Z"));
+    }
+}

@@ -1,0 +1,275 @@
+//! The local record of one bundle: the manager's last known wish, and the agent's report.
+
+use std::fmt;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::condition::Condition;
+use super::keys::{ObjectKey, ReleaseKey};
+use super::lenient::is_zero;
+use super::options::{ComparePatch, CorrectDrift, Ignore, KeyRef};
+
+/// An operator's annotation: correct nothing until this RFC 3339 time.
+pub const HOLD_UNTIL: &str = "mooring.dev/hold-until";
+/// An operator's annotation: why correction is held.
+pub const HOLD_REASON: &str = "mooring.dev/hold-reason";
+/// An operator's annotation: `confirm` lets held removals go ahead, `cancel` keeps their releases.
+pub const REMOVAL: &str = "mooring.dev/removal";
+/// An operator's annotation: a [`SyncRequest`] as JSON. The answer is `status.sync`.
+pub const SYNC: &str = "mooring.dev/sync";
+/// The Lease in the agent's namespace whose `renewTime` is the last contact with the manager.
+pub const CONTACT_LEASE: &str = "mooring-manager-contact";
+/// On that Lease: `true` while the manager answers.
+pub const CONNECTED: &str = "mooring.dev/connected";
+
+/// The last known wish of the manager. It holds no values and no secrets.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "mooring.dev", version = "v1alpha1", kind = "DriftMonitor", namespaced, shortname = "dm")]
+#[kube(status = "DriftMonitorStatus", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "What the manager last asked of one bundle, and what the agent found.")]
+#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
+#[kube(printcolumn(name = "Health", type_ = "string", json_path = ".status.health"))]
+#[kube(printcolumn(name = "Reason", type_ = "string", json_path = r#".status.conditions[?(@.type=="Synced")].reason"#))]
+#[kube(printcolumn(name = "Release", type_ = "string", json_path = ".status.release"))]
+#[kube(printcolumn(name = "Commit", type_ = "string", json_path = ".status.commit", priority = 1))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[serde(default, rename_all = "camelCase")]
+pub struct DriftMonitorSpec {
+    /// Empty when the bundle was gone before this agent saw it.
+    #[serde(rename = "deploymentID", skip_serializing_if = "is_zero")]
+    pub deployment_id: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub commit: String,
+    pub release: ReleaseKey,
+    /// The namespace on the manager that the BundleDeployment came from.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cluster_namespace: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub correct_drift: CorrectDrift,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub compare_patches: Vec<ComparePatch>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub ignore: Ignore,
+    /// The agent-wide ignore rules.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub ignore_rules: Vec<IgnoreRule>,
+    /// The agent-wide strict mode.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub strict: bool,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub service_account: String,
+    /// The bundle is paused, off its schedule or waiting for values.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub paused: bool,
+    /// The bundle holds the agent's own manifests.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub agent_bundle: bool,
+    /// The Secrets that `valuesFrom` names, so that their values can be masked in reports.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub secret_values: Vec<KeyRef>,
+}
+
+/// Fields that are not compared. An empty selector matches all; no `paths` and no `managers` is the whole object.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct IgnoreRule {
+    #[serde(skip_serializing_if = "is_zero")]
+    pub api_version: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub kind: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub namespace: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub name: String,
+    /// JSON pointers, in which `*` matches any one step.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub paths: Vec<String>,
+    /// Field managers whose changes are accepted: under `paths`, if there are any.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub managers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DriftMonitorStatus {
+    pub state: SyncState,
+    pub health: Health,
+    /// The deployment that Helm's storage holds.
+    #[serde(rename = "deploymentID", skip_serializing_if = "is_zero")]
+    pub deployment_id: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub commit: String,
+    /// `<namespace>/<name>:<revision>`
+    #[serde(skip_serializing_if = "is_zero")]
+    pub release: String,
+    /// The Kubernetes version for which the release is known to be rendered right.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub kube_version: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub conditions: Vec<Condition>,
+    /// At most 50, the most urgent first.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub findings: Vec<FindingReport>,
+    /// At most 50 objects that are not Healthy.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unhealthy: Vec<UnhealthyObject>,
+    /// The last 10, oldest first.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub operations: Vec<Operation>,
+    /// The last 10 failed corrections, with `keepFailHistory`.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub failed_corrections: Vec<Operation>,
+    /// A deploy that is not tried again until its inputs change.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub rejected: Option<Rejected>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub held_removals: Vec<HeldRemoval>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub sync: Option<SyncReport>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum SyncState {
+    Synced,
+    OutOfSync,
+    Waiting,
+    Failed,
+    #[default]
+    Unknown,
+}
+
+/// Ordered from best to worst, so a bundle's health is the `max` of its objects'.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Health {
+    Healthy,
+    Progressing,
+    Missing,
+    Degraded,
+    #[default]
+    Unknown,
+}
+
+impl fmt::Display for SyncState {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, out)
+    }
+}
+
+impl fmt::Display for Health {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, out)
+    }
+}
+
+/// One way in which the cluster has left its wanted state. Secret values are masked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FindingReport {
+    pub id: String,
+    pub title: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub details: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub object: Option<ObjectKey>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub changed_by: Vec<Author>,
+    /// What would put it right. Empty for a finding that only informs.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub remedy: String,
+}
+
+/// A field manager that wrote drifted fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Author {
+    pub manager: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub time: String,
+    /// JSON pointers.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub fields: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct UnhealthyObject {
+    pub object: ObjectKey,
+    pub health: Health,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Operation {
+    pub time: String,
+    /// `deploy`, `correct`, `prune`, `recover` or `uninstall`.
+    pub action: String,
+    pub succeeded: bool,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub message: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub revision: u32,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub commit: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rejected {
+    /// Names the deployment and the versions of its sources.
+    pub attempt: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HeldRemoval {
+    pub release: ReleaseKey,
+    /// `Inherited`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`.
+    pub reason: String,
+    pub message: String,
+    pub since: String,
+    /// When it goes ahead by itself. Empty if it waits for an operator or an event.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub until: String,
+}
+
+/// A request to correct a bundle now.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SyncRequest {
+    /// Any text that differs from the last request's.
+    pub id: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub dry_run: bool,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub prune: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SyncReport {
+    pub id: String,
+    pub succeeded: bool,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub message: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub results: Vec<SyncResult>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SyncResult {
+    /// Absent for the release as a whole.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub object: Option<ObjectKey>,
+    /// `patch`, `create`, `prune`, `deploy` or `recover`.
+    pub action: String,
+    /// `done`, `would do`, `skipped` or `failed`.
+    pub result: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub message: String,
+}

@@ -1,0 +1,83 @@
+//! What identifies an object, and a release.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::lenient::is_zero;
+use super::object::Object;
+
+/// The order is that of Fleet's status lists.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ObjectKey {
+    pub api_version: String,
+    pub kind: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectKey {
+    pub(crate) fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self { api_version: api_version.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    pub(crate) fn of(object: &Value) -> Self {
+        Self::new(object.api_version(), object.kind(), object.namespace(), object.name())
+    }
+
+    /// Empty for the core group.
+    pub(crate) fn group(&self) -> &str {
+        self.api_version.rsplit_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub(crate) fn is(&self, group: &str, kind: &str) -> bool {
+        self.kind == kind && self.group() == group
+    }
+
+    /// Equal for one object under any version of its API.
+    pub(crate) fn identity(&self) -> (&str, &str, &str, &str) {
+        (self.group(), &self.kind, &self.namespace, &self.name)
+    }
+}
+
+/// Fleet's spelling: `deployment.apps ns/web`, `configmap.v1 ns/x`.
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let group = self.api_version.split('/').next().unwrap_or_default();
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(out, "{}.{group} {}{slash}{}", self.kind.to_lowercase(), self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ReleaseKey {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ReleaseKey {
+    pub(crate) fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    /// As `status.release` has it.
+    pub(crate) fn at(&self, revision: u32) -> String {
+        format!("{self}:{revision}")
+    }
+
+    /// The revision in `text`, if it is [`Self::at`] of this release.
+    pub(crate) fn revision_in(&self, text: &str) -> Option<u32> {
+        text.strip_prefix(&format!("{self}:"))?.parse().ok()
+    }
+}
+
+impl fmt::Display for ReleaseKey {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}/{}", self.namespace, self.name)
+    }
+}

@@ -1,0 +1,36 @@
+//! The labels and annotations by which Fleet, Helm and Mooring recognise things.
+
+pub const BUNDLE_ID: &str = "fleet.cattle.io/bundle-id";
+pub const AGENT_NAMESPACE: &str = "fleet.cattle.io/agent-namespace";
+pub const SERVICE_ACCOUNT: &str = "fleet.cattle.io/service-account";
+pub const KEEP_RESOURCES: &str = "fleet.cattle.io/keep-resources";
+pub const COMMIT: &str = "fleet.cattle.io/commit";
+pub const BUNDLE_NAME: &str = "fleet.cattle.io/bundle-name";
+pub const BUNDLE_NAMESPACE: &str = "fleet.cattle.io/bundle-namespace";
+/// On a copy of one of `downstreamResources`.
+pub const COPIED_FOR: &str = "fleet.cattle.io/bundledeployment";
+
+pub const SET_ID: &str = "objectset.rio.cattle.io/id";
+pub const SET_HASH: &str = "objectset.rio.cattle.io/hash";
+
+pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+pub const HOOK: &str = "helm.sh/hook";
+
+/// The chart annotation that holds a [`super::revision::Stamp`].
+pub const STAMP: &str = "mooring.dev/stamp";
+/// The namespace of the agent that made the object and may remove it. Absent under `keepResources`.
+pub const AGENT: &str = "mooring.dev/agent";
+pub const STRICT: &str = "mooring.dev/strict";
+pub const IGNORE: &str = "mooring.dev/ignore";
+pub const IGNORE_PATHS: &str = "mooring.dev/ignore-paths";
+pub const IGNORE_MANAGERS: &str = "mooring.dev/ignore-managers";
+
+/// The field manager of the `helm` program, under which Mooring writes a release's objects too.
+pub const HELM_MANAGER: &str = "helm";
+/// The field manager of Fleet's agent.
+pub const FLEET_MANAGER: &str = "fleetagent";
+/// The field manager of Mooring's own records.
+pub const OWN_MANAGER: &str = "mooring";

@@ -1,0 +1,18 @@
+//! Wire types, conditions, and Fleet's names and hashes. Pure.
+
+pub(crate) mod bundle_deployment;
+pub(crate) mod condition;
+pub(crate) mod content;
+pub(crate) mod crds;
+pub(crate) mod drift_monitor;
+pub(crate) mod duration;
+pub(crate) mod keys;
+pub(crate) mod lenient;
+pub(crate) mod marks;
+pub(crate) mod names;
+pub(crate) mod object;
+pub(crate) mod options;
+pub(crate) mod registration;
+pub(crate) mod revision;
+pub(crate) mod status;
+pub(crate) mod yaml;

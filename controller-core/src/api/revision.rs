@@ -1,0 +1,143 @@
+//! What is known about one revision in Helm's storage, without its manifest.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::marks;
+
+/// Mooring's mark on a revision, stored as JSON in a chart annotation.
+///
+/// A manual upgrade brings its own chart and so loses it. A rollback copies it, and is told apart by `revision`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Stamp {
+    /// The revision that this stamp was made for.
+    pub revision: u32,
+    #[serde(rename = "deploymentID")]
+    pub deployment_id: String,
+    /// A hash of what the deployment ID does not cover: `valuesFrom` and `downstreamResources`.
+    pub inputs: String,
+    pub cluster_namespace: String,
+    pub kube_version: String,
+    /// The bundle asked for the release's namespace to go with it.
+    pub delete_namespace: bool,
+    pub agent_bundle: bool,
+}
+
+/// The chart annotations by which Fleet recognises a release.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Origin {
+    pub bundle: String,
+    pub agent_namespace: String,
+    pub service_account: String,
+    pub keep_resources: bool,
+    pub commit: String,
+    /// Absent on what Fleet's agent deployed.
+    pub stamp: Option<Stamp>,
+}
+
+impl Origin {
+    pub(crate) fn from_annotations(annotations: &BTreeMap<String, String>) -> Option<Self> {
+        let text = |key: &str| annotations.get(key).cloned().unwrap_or_default();
+        Some(Self {
+            bundle: annotations.get(marks::BUNDLE_ID).filter(|name| !name.is_empty())?.clone(),
+            agent_namespace: text(marks::AGENT_NAMESPACE),
+            service_account: text(marks::SERVICE_ACCOUNT),
+            keep_resources: text(marks::KEEP_RESOURCES) == "true",
+            commit: text(marks::COMMIT),
+            stamp: serde_json::from_str(&text(marks::STAMP)).ok(),
+        })
+    }
+
+    pub(crate) fn annotations(&self) -> BTreeMap<String, String> {
+        let stamp = self.stamp.as_ref().and_then(|stamp| serde_json::to_string(stamp).ok());
+        [
+            (marks::BUNDLE_ID, self.bundle.clone()),
+            (marks::AGENT_NAMESPACE, self.agent_namespace.clone()),
+            (marks::SERVICE_ACCOUNT, self.service_account.clone()),
+            (marks::KEEP_RESOURCES, self.keep_resources.to_string()),
+            (marks::COMMIT, self.commit.clone()),
+        ]
+        .into_iter()
+        .chain(stamp.map(|stamp| (marks::STAMP, stamp)))
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    Deployed,
+    Superseded,
+    Failed,
+    Uninstalled,
+    Uninstalling,
+    PendingInstall,
+    PendingUpgrade,
+    PendingRollback,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl Phase {
+    /// Whether a Helm process is at work on the revision, or died at it.
+    pub(crate) fn is_unfinished(self) -> bool {
+        matches!(self, Self::PendingInstall | Self::PendingUpgrade | Self::PendingRollback | Self::Uninstalling)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Revision {
+    pub number: u32,
+    pub phase: Phase,
+    /// Absent on what a person deployed.
+    pub origin: Option<Origin>,
+    /// Made by a rollback, from an older revision's chart and manifest.
+    pub rollback: bool,
+    /// This agent began to uninstall it.
+    pub removing: bool,
+    pub server_side: bool,
+    pub manifest_hash: String,
+    /// When Helm last wrote the record, in seconds since 1970.
+    pub written_at: i64,
+}
+
+impl Revision {
+    pub(crate) fn stamp(&self) -> Option<&Stamp> {
+        self.origin.as_ref()?.stamp.as_ref()
+    }
+
+    /// The origin, if the agent in `agent_namespace` or Fleet's agent before it made this revision or its source.
+    pub(crate) fn origin_in(&self, agent_namespace: &str) -> Option<&Origin> {
+        self.origin.as_ref().filter(|origin| origin.agent_namespace == agent_namespace)
+    }
+
+    /// Whether an agent deployed this very revision, rather than one that it was copied from.
+    pub(crate) fn is_original(&self) -> bool {
+        self.origin.is_some() && self.stamp().map_or(!self.rollback, |stamp| stamp.revision == self.number)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_stamp_format_opens() {
+        let stamp = r#"{"revision":3,"deploymentID":"s-1:2","inputs":"ab","clusterNamespace":"c","kubeVersion":"v1.34.3","deleteNamespace":true,"agentBundle":false}"#;
+        let annotations = [(marks::BUNDLE_ID, "shop"), (marks::KEEP_RESOURCES, "true"), (marks::STAMP, stamp)];
+        let origin = Origin::from_annotations(&annotations.map(|(key, value)| (key.into(), value.into())).into()).unwrap();
+        assert!(origin.keep_resources);
+        assert_eq!(origin.annotations()[marks::STAMP], stamp);
+    }
+
+    #[test]
+    fn a_chart_without_a_bundle_id_has_no_origin() {
+        assert_eq!(Origin::from_annotations(&[(marks::AGENT_NAMESPACE.into(), "ns".into())].into()), None);
+    }
+}
