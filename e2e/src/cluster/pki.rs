@@ -1,0 +1,26 @@
+//! Certificates for a server on loopback.
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+/// A new authority and one certificate of it, for `127.0.0.1` and `localhost`, all as PEM.
+pub struct Pki {
+    pub ca: String,
+    pub certificate: String,
+    pub key: String,
+}
+
+impl Pki {
+    pub fn generate() -> Self {
+        Self::try_generate().expect("certificates are generated")
+    }
+
+    fn try_generate() -> Result<Self, rcgen::Error> {
+        let mut authority = CertificateParams::default();
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        authority.distinguished_name.push(DnType::CommonName, "Mooring test authority");
+        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        let key = KeyPair::generate()?;
+        let server = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?.signed_by(&key, &authority)?;
+        Ok(Self { ca: authority.pem(), certificate: server.pem(), key: key.serialize_pem() })
+    }
+}

@@ -1,0 +1,115 @@
+//! The version of each program, and where it is published.
+
+const KUBERNETES: &str = "1.34.3";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    Etcd,
+    ApiServer,
+    ControllerManager,
+    Kubectl,
+    Helm,
+    Kustomize,
+    Promtool,
+    /// The OCI registry of the Distribution project.
+    Registry,
+}
+
+/// One program of an official release.
+#[derive(Clone, Debug)]
+pub struct Download {
+    pub url: String,
+    /// A bare SHA-256, or lines as `sha256sum` prints them.
+    pub checksum_url: String,
+    /// The program's path in the `.tar.gz`. `None` if the download is the program itself.
+    pub member: Option<String>,
+}
+
+impl Tool {
+    /// What every world needs. The others are fetched when a test first asks for them.
+    pub const ESSENTIAL: [Self; 6] =
+        [Self::Etcd, Self::ApiServer, Self::ControllerManager, Self::Kubectl, Self::Helm, Self::Kustomize];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::ApiServer => "kube-apiserver",
+            Self::ControllerManager => "kube-controller-manager",
+            Self::Kubectl => "kubectl",
+            Self::Helm => "helm",
+            Self::Kustomize => "kustomize",
+            Self::Promtool => "promtool",
+            Self::Registry => "registry",
+        }
+    }
+
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::Etcd => "3.4.16",
+            Self::ApiServer | Self::ControllerManager | Self::Kubectl => KUBERNETES,
+            Self::Helm => "4.2.0",
+            Self::Kustomize => "5.8.1",
+            Self::Promtool => "2.34.0",
+            Self::Registry => "2.8.3",
+        }
+    }
+
+    pub(super) fn conda_package(self) -> Option<&'static str> {
+        match self {
+            Self::Etcd | Self::Kustomize => Some(self.name()),
+            Self::ApiServer | Self::ControllerManager => Some("kubernetes-server"),
+            Self::Kubectl => Some("kubernetes-client"),
+            Self::Helm => Some("kubernetes-helm"),
+            Self::Promtool => Some("prometheus"),
+            Self::Registry => None,
+        }
+    }
+
+    /// Its name in Debian, where the version matters so little that an installed one will do.
+    pub(super) fn system_name(self) -> Option<&'static str> {
+        match self {
+            Self::Promtool => Some("promtool"),
+            Self::Registry => Some("docker-registry"),
+            _ => None,
+        }
+    }
+
+    /// `arch` is `amd64` or `arm64`.
+    pub(super) fn download(self, arch: &str) -> Download {
+        let (name, version) = (self.name(), self.version());
+        let github = |repository: &str, tag: &str| format!("https://github.com/{repository}/releases/download/{tag}");
+        let beside =
+            |url: String, suffix: &str, member| Download { checksum_url: format!("{url}{suffix}"), url, member };
+        let listed = |folder: String, stem: &str, list: &str, member| Download {
+            url: format!("{folder}/{stem}.tar.gz"),
+            checksum_url: format!("{folder}/{list}"),
+            member: Some(member),
+        };
+        match self {
+            Self::ApiServer | Self::ControllerManager | Self::Kubectl => {
+                beside(format!("https://dl.k8s.io/release/v{version}/bin/linux/{arch}/{name}"), ".sha256", None)
+            }
+            Self::Helm => {
+                let url = format!("https://get.helm.sh/helm-v{version}-linux-{arch}.tar.gz");
+                beside(url, ".sha256sum", Some(format!("linux-{arch}/helm")))
+            }
+            Self::Registry => {
+                let folder = github("distribution/distribution", &format!("v{version}"));
+                beside(format!("{folder}/registry_{version}_linux_{arch}.tar.gz"), ".sha256", Some(name.into()))
+            }
+            Self::Etcd => {
+                let stem = format!("etcd-v{version}-linux-{arch}");
+                listed(github("etcd-io/etcd", &format!("v{version}")), &stem, "SHA256SUMS", format!("{stem}/etcd"))
+            }
+            Self::Kustomize => {
+                let folder = github("kubernetes-sigs/kustomize", &format!("kustomize%2Fv{version}"));
+                listed(folder, &format!("kustomize_v{version}_linux_{arch}"), "checksums.txt", name.into())
+            }
+            Self::Promtool => {
+                let stem = format!("prometheus-{version}.linux-{arch}");
+                let folder = github("prometheus/prometheus", &format!("v{version}"));
+                listed(folder, &stem, "sha256sums.txt", format!("{stem}/promtool"))
+            }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The cluster tests, in one binary so that they can share one world. `e2e/README.md` says how to add one.
+
+#![cfg(test)]
+
+mod core;
