@@ -1,0 +1,53 @@
+//! Why a download failed. A `url` here has no user, password or query.
+
+pub(super) const MIB: u64 = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum DownloadError {
+    #[error("{url} refused the credential ({status})")]
+    Refused { url: String, status: String },
+    #[error("{url} needs a credential, and none was sent there ({status})")]
+    Anonymous { url: String, status: String },
+    #[error("{0}")]
+    NotFound(String),
+    #[error("cannot reach {url}: {cause}")]
+    Unreachable { url: String, cause: String },
+    /// The bundle is wrong.
+    #[error("{0}")]
+    Address(String),
+    #[error("the source's Secret is unusable: {0}")]
+    Secret(String),
+    #[error("{url} is larger than the limit of {} MiB", limit / MIB)]
+    TooLarge { url: String, limit: u64 },
+    #[error("{url} gave a wrong answer: {cause}")]
+    Answer { url: String, cause: String },
+    #[error("cannot prepare or store the download: {0}")]
+    Local(String),
+}
+
+impl DownloadError {
+    /// The reason of the condition `SourceAccessible`.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Refused { .. } | Self::Anonymous { .. } => "CredentialRefused",
+            Self::NotFound(_) => "ChartNotFound",
+            Self::Unreachable { .. } => "ServerUnreachable",
+            Self::Address(_) | Self::Secret(_) | Self::TooLarge { .. } | Self::Answer { .. } | Self::Local(_) => {
+                "Invalid"
+            }
+        }
+    }
+
+    /// Whether to retry. A Secret is mended and a chart is published with no change to the bundle.
+    pub fn can_pass(&self) -> bool {
+        !matches!(self, Self::Address(_) | Self::TooLarge { .. })
+    }
+
+    pub(super) fn local(cause: impl std::fmt::Display) -> Self {
+        Self::Local(cause.to_string())
+    }
+
+    pub(super) fn answer(url: &reqwest::Url, cause: impl std::fmt::Display) -> Self {
+        Self::Answer { url: super::http::shown(url), cause: cause.to_string().chars().take(300).collect() }
+    }
+}

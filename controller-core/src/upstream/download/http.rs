@@ -1,0 +1,139 @@
+//! GET with deadlines, and redirects that leave the credential behind.
+
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderValue, LOCATION};
+use reqwest::{Client, Response, StatusCode, Url, redirect};
+
+use super::{Access, DownloadError, tls};
+
+const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
+const STALL_DEADLINE: Duration = Duration::from_secs(30);
+/// Ends an answer that trickles for ever.
+const REQUEST_DEADLINE: Duration = Duration::from_mins(15);
+const REDIRECT_LIMIT: usize = 10;
+
+/// Takes its proxies from `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`.
+pub struct Http(Client);
+
+pub struct Answer {
+    pub response: Response,
+    /// The last request carried a credential.
+    authorized: bool,
+}
+
+impl Http {
+    pub async fn new(access: &Access) -> Result<Self, DownloadError> {
+        let access = access.clone();
+        let tls = tokio::task::spawn_blocking(move || tls::config(&access)).await.map_err(DownloadError::local)??;
+        Client::builder()
+            .tls_backend_preconfigured(tls)
+            .user_agent(concat!("mooring/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_DEADLINE)
+            .read_timeout(STALL_DEADLINE)
+            .timeout(REQUEST_DEADLINE)
+            .build()
+            .map(Self)
+            .map_err(|cause| DownloadError::Local(root_cause(cause)))
+    }
+
+    /// The answer at the end of the redirects, whatever its status. With no `credential`, one in the URL is used.
+    pub async fn get(
+        &self,
+        first: &Url,
+        credential: Option<&HeaderValue>,
+        accept: &str,
+    ) -> Result<Answer, DownloadError> {
+        let mut url = first.clone();
+        for _ in 0..=REDIRECT_LIMIT {
+            if !matches!(url.scheme(), "http" | "https") {
+                return Err(DownloadError::answer(first, format!("it leads to a URL of the scheme {}", url.scheme())));
+            }
+            let request = match credential.filter(|_| shares_credentials(first, &url)) {
+                Some(credential) => self.0.get(without_user(&url)).header(AUTHORIZATION, credential),
+                None => self.0.get(url.clone()),
+            };
+            let request = request.header(ACCEPT, accept).build().map_err(|cause| unreachable(&url, cause))?;
+            let authorized = request.headers().contains_key(AUTHORIZATION);
+            let response = self.0.execute(request).await.map_err(|cause| unreachable(&url, cause))?;
+            match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
+                None => return Ok(Answer { response, authorized }),
+                Some(location) => {
+                    let next = url.join(&String::from_utf8_lossy(location.as_bytes()));
+                    url = next.map_err(|cause| DownloadError::answer(&url, format!("a bad redirect: {cause}")))?;
+                }
+            }
+        }
+        Err(DownloadError::answer(first, format!("more than {REDIRECT_LIMIT} redirects")))
+    }
+}
+
+impl Answer {
+    /// The response, if it is 200. The body of any other is never quoted: it may echo the credential.
+    pub fn success(self) -> Result<Response, DownloadError> {
+        let code = self.response.status();
+        let (url, status) = (shown(self.response.url()), code.to_string());
+        Err(match code {
+            StatusCode::OK => return Ok(self.response),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if self.authorized => {
+                DownloadError::Refused { url, status }
+            }
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => DownloadError::Anonymous { url, status },
+            StatusCode::NOT_FOUND | StatusCode::GONE => {
+                DownloadError::NotFound(format!("{url} does not exist ({status})"))
+            }
+            _ if code.is_server_error() || matches!(code.as_u16(), 407 | 408 | 429) => {
+                DownloadError::Unreachable { url, cause: status }
+            }
+            _ => DownloadError::Answer { url, cause: status },
+        })
+    }
+}
+
+/// The same origin, or the same host moving from plain HTTP to TLS.
+pub fn shares_credentials(owner: &Url, other: &Url) -> bool {
+    let upgraded = (owner.scheme(), other.scheme(), owner.port(), other.port()) == ("http", "https", None, None);
+    owner.origin() == other.origin() || (upgraded && owner.host() == other.host())
+}
+
+/// The text is not quoted in an error: in what is no URL, a password cannot be found and hidden.
+pub fn parse_url(text: &str, what: &str) -> Result<Url, DownloadError> {
+    let refusal =
+        |cause: &str| DownloadError::Address(format!("{what} must be an http://, https:// or oci:// URL: {cause}"));
+    let url = Url::parse(text.trim()).map_err(|cause| refusal(&cause.to_string()))?;
+    if !matches!(url.scheme(), "http" | "https" | "oci") {
+        return Err(refusal("it has another scheme"));
+    }
+    if url.host_str().is_none_or(str::is_empty) {
+        return Err(refusal("it has no host"));
+    }
+    Ok(url)
+}
+
+/// A URL fit for a message. Signed URLs keep their secret in the query.
+pub fn shown(url: &Url) -> String {
+    let mut url = without_user(url);
+    url.set_query(None);
+    url.set_fragment(None);
+    url.into()
+}
+
+fn without_user(url: &Url) -> Url {
+    let mut url = url.clone();
+    // These fail only on a URL that cannot have a user.
+    let _ = (url.set_username(""), url.set_password(None));
+    url
+}
+
+pub fn unreachable(url: &Url, cause: reqwest::Error) -> DownloadError {
+    let cause = if cause.is_timeout() { "it did not answer in time".into() } else { root_cause(cause) };
+    DownloadError::Unreachable { url: shown(url), cause }
+}
+
+fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,63 @@
+mod registry;
+mod repository;
+mod server;
+mod transport;
+
+use sha2::{Digest, Sha256};
+
+use super::{Access, DownloadError};
+use crate::api::options::HelmOptions;
+
+const PASSWORD: &str = "hunter2";
+/// `reader:hunter2`
+const BASIC: &str = "Basic cmVhZGVyOmh1bnRlcjI=";
+
+fn secret(entries: &[(&str, &str)]) -> Access {
+    Access::from_secret(&entries.iter().map(|(key, value)| ((*key).to_owned(), value.as_bytes().to_vec())).collect())
+}
+
+fn reader() -> Access {
+    secret(&[("username", "reader"), ("password", PASSWORD), ("basicHTTP", "true")])
+}
+
+fn helm(repo: &str, chart: &str, version: &str) -> HelmOptions {
+    HelmOptions { repo: repo.into(), chart: chart.into(), version: version.into(), ..HelmOptions::default() }
+}
+
+fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}
+
+/// The text that was saved. A failure must leave nothing behind.
+async fn fetch(helm: &HelmOptions, access: &Access) -> Result<String, DownloadError> {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("chart.tgz");
+    let outcome = super::chart(helm, access, &file).await;
+    assert_eq!(folder.path().read_dir().unwrap().count(), usize::from(outcome.is_ok()));
+    outcome.map(|()| std::fs::read_to_string(file).unwrap())
+}
+
+#[track_caller]
+fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, DownloadError>, reason: &str, can_pass: bool, cause: &str) {
+    let error = outcome.unwrap_err();
+    assert_eq!((error.reason(), error.can_pass()), (reason, can_pass), "{error}");
+    assert!(error.to_string().contains(cause), "{error}");
+    assert!(!format!("{error} {error:?}").contains(PASSWORD), "{error:?}");
+}
+
+#[test]
+fn downloads_can_run_on_any_thread() {
+    fn sendable(_: impl Send) {}
+    let (helm, access, file) = (helm("", "", ""), Access::default(), std::path::Path::new(""));
+    sendable(super::chart(&helm, &access, file));
+    sendable(super::contents("", &access, file));
+    assert!(access.basic().is_none());
+}
+
+#[test]
+fn the_agents_own_credential_wins() {
+    let both = [("username", "admin"), ("password", "root"), ("agentUsername", "reader"), ("agentPassword", PASSWORD)];
+    assert_eq!(secret(&both).basic().unwrap(), BASIC);
+    assert!(secret(&[("insecure", "true")]).insecure);
+    assert!(!secret(&[("insecure", "true"), ("insecureSkipTLS", "false")]).insecure);
+}
