@@ -49,14 +49,27 @@ impl Watch {
 
     /// Consumes changes up to the first that `wanted` accepts.
     #[track_caller]
-    pub fn until(&self, limit: Duration, what: &str, mut wanted: impl FnMut(&Change) -> bool) -> Change {
+    pub fn until(&self, limit: Duration, what: &str, wanted: impl FnMut(&Change) -> bool) -> Change {
+        self.until_while(limit, what, || {}, wanted)
+    }
+
+    /// The same, with a check that runs whenever the watch is silent, and panics if waiting has become pointless.
+    #[track_caller]
+    pub fn until_while(
+        &self,
+        limit: Duration,
+        what: &str,
+        check: impl Fn(),
+        mut wanted: impl FnMut(&Change) -> bool,
+    ) -> Change {
         let start = Instant::now();
         while start.elapsed() < limit {
             stop_if_interrupted();
             match self.next(Duration::from_millis(250)) {
                 Ok(change) if wanted(&change) => return change,
                 Err(RecvTimeoutError::Disconnected) => panic!("the watch ended before {what}"),
-                Ok(_) | Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Timeout) => check(),
+                Ok(_) => {}
             }
         }
         panic!("waited {limit:?} in vain until {what}")

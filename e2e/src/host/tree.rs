@@ -57,7 +57,7 @@ pub(super) fn signal(id: u32, signal: Signal) {
 }
 
 /// Stops every member before killing any, so that none sees another die or starts a child that is missed.
-pub(super) fn kill(root: u32) {
+pub fn kill(root: u32) {
     let mut stopped = Vec::new();
     while let Some(id) = members(root).into_iter().find(|id| !stopped.contains(id)) {
         signal(id, Signal::STOP);

@@ -21,7 +21,7 @@ pub fn binary() -> PathBuf {
     let named = |variable| env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
     let built = || named("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()).join("debug/mooring");
     let path = workspace().join(named("MOORING_BIN").unwrap_or_else(built));
-    assert!(path.is_file(), "there is no agent at {}: run `make`, or set MOORING_BIN", path.display());
+    assert!(path.is_file(), "there is no agent at {}: run `cargo build`, or set MOORING_BIN", path.display());
     path
 }
 

@@ -114,6 +114,7 @@ impl SiteBuilder {
             cluster_namespace,
             files,
             world,
+            reports: 0.into(),
         };
         if !self.unregistered {
             site.write_credential();

@@ -41,6 +41,8 @@ pub struct Site {
     /// A folder for the test's own files.
     pub files: Scratch,
     pub world: Arc<World>,
+    /// How many of its bundles have printed their state.
+    reports: AtomicU32,
 }
 
 impl Site {
@@ -146,6 +148,11 @@ impl Site {
     #[track_caller]
     pub fn cli(&self, arguments: &[&str]) -> Output {
         run(self.command(arguments).args(["--agent-namespace", &self.namespace]))
+    }
+
+    /// A failure among hundreds of bundles must not drown in their states.
+    fn has_room_to_report(&self) -> bool {
+        self.agent.is_shared || self.reports.fetch_add(1, Ordering::Relaxed) < 8
     }
 
     /// Prints the last lines of the agent's log that hold `word`, and keeps the whole.

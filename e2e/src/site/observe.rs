@@ -191,7 +191,7 @@ impl Bundle<'_> {
 
 impl Drop for Bundle<'_> {
     fn drop(&mut self) {
-        if is_failing() {
+        if is_failing() && self.site.has_room_to_report() {
             self.print_state();
             // Any other site prints its whole log when it is dropped.
             if self.site.agent.is_shared {

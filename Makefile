@@ -1,0 +1,51 @@
+CARGO ?= cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+LAB := $(TARGET)/debug/lab
+
+# Cluster tests mostly wait, so more of them run at once than a small machine has cores.
+TEST_THREADS ?= 4
+
+.PHONY: build test lint demo dev chaos bench crds image help debug
+
+build: ## Build target/release/mooring
+	$(CARGO) build --locked --release --package mooring
+
+test: debug ## Run the unit and cluster tests. ONLY=text selects by name; IMAGE_TESTS=1 adds those that need buildah and bubblewrap
+	$(CARGO) test --locked --workspace --no-fail-fast -- --test-threads=$(TEST_THREADS) $(if $(IMAGE_TESTS),--include-ignored) $(ONLY)
+	$(if $(IMAGE_TESTS),,@echo 'Not run: the tests listed as "ignored". Install buildah and bubblewrap, and run: make test IMAGE_TESTS=1')
+
+lint: debug ## Check the format, clippy's lints, and that crds/ is current
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
+	$(CARGO) check --locked
+	rm -rf "$(TARGET)/crds"
+	mkdir "$(TARGET)/crds"
+	"$(TARGET)/debug/mooring" crds --dir "$(TARGET)/crds"
+	@diff -ru crds "$(TARGET)/crds" || { echo 'crds/ is stale. Run: make crds' >&2; exit 1; }
+
+demo: debug ## Start two clusters and the agent, deploy an example, and watch drift being put right
+	@"$(LAB)" demo
+
+dev: debug ## Leave the same running until Ctrl-C, and print the kubeconfigs
+	@"$(LAB)" dev
+
+chaos: debug ## Check that nothing is lost under random faults. SEED=number repeats a run; FAULTS=200
+	@"$(LAB)" chaos $(if $(SEED),--seed "$(SEED)") $(if $(FAULTS),--faults "$(FAULTS)")
+
+bench: $(if $(AGENT),,build) ## Measure the release build, or AGENT=binary. PEER=binary adds ratios; ONLY=case,case; BUNDLES=100
+	$(CARGO) build --locked --package e2e
+	@"$(LAB)" bench --agent "$(or $(AGENT),$(TARGET)/release/mooring)" $(if $(PEER),--peer "$(PEER)") \
+		$(if $(ONLY),--only "$(ONLY)") $(if $(BUNDLES),--bundles "$(BUNDLES)")
+
+crds: debug ## Generate crds/ from the Rust types
+	"$(TARGET)/debug/mooring" crds --dir crds
+
+image: ## Build the container image
+	image/build
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+# With the tests' features, so that all targets share one build of the dependencies.
+debug:
+	$(CARGO) build --locked --workspace --all-targets

@@ -1,0 +1,159 @@
+//! A tour of the agent, in commands that a user could type.
+
+use std::time::{Duration, Instant};
+
+use e2e::host::run_with_input;
+use e2e::kind::{CONFIG_MAP, DEPLOYMENT, SERVICE};
+use e2e::site::binary;
+use e2e::wait::{PATIENCE, pause};
+use e2e::{Bundle, Kind, Output, Site, Tool, World, condition, mooring, run, tools};
+use serde_json::{Value, json};
+
+const EXAMPLE: &str = "examples/manifests";
+const BUNDLE: &str = "manifests";
+const NAMESPACE: &str = "demo";
+const SETTINGS: &str = "web-settings";
+
+pub fn demo() {
+    let site = start();
+    let bundle = deploy(&site);
+    show(&site, &["status"], 0);
+
+    let greeting = bundle.live(CONFIG_MAP, SETTINGS)["data"]["greeting"].take();
+    let has_its_greeting = |live: &Value| live["data"]["greeting"] == greeting;
+    let edit_greeting = || bundle.edit(CONFIG_MAP, SETTINGS, &json!({"data": {"greeting": "edited by hand"}}));
+    heading("Edit the ConfigMap behind the agent's back");
+    until_corrected(&bundle, CONFIG_MAP, SETTINGS, || drop(edit_greeting()), has_its_greeting);
+
+    heading("Change the Deployment's image");
+    let image = "/spec/template/spec/containers/0/image";
+    let wanted = bundle.live(DEPLOYMENT, "web").pointer(image).cloned();
+    let edit = || drop(bundle.edit(DEPLOYMENT, "web", &json!([{"op": "replace", "path": image, "value": "other:1"}])));
+    until_corrected(&bundle, DEPLOYMENT, "web", edit, |live| live.pointer(image) == wanted.as_ref());
+
+    heading("Delete the Service");
+    until_corrected(&bundle, SERVICE, "web", || bundle.delete_object(SERVICE, "web"), |_| true);
+
+    heading("Hold correction to keep a hot fix, and edit the ConfigMap again");
+    wait_ready(&bundle);
+    show(&site, &["hold", BUNDLE, "--for", "1m", "--reason", "trying a hot fix"], 0);
+    edit_greeting();
+    timed("Reported", || bundle.wait_monitor("the edit is found", |monitor| monitor["status"]["state"] == "OutOfSync"));
+    show(&site, &["status", BUNDLE], 0);
+    show(&site, &["diff", BUNDLE], 1);
+
+    heading("Let it go on");
+    show(&site, &["resume", BUNDLE], 0);
+    timed("Corrected", || bundle.wait_object(CONFIG_MAP, SETTINGS, "it is corrected", has_its_greeting));
+    wait_ready(&bundle);
+    show(&site, &["status"], 0);
+
+    heading("Delete the BundleDeployment");
+    timed("Uninstalled", || {
+        bundle.delete();
+        bundle.wait_gone(DEPLOYMENT, "web");
+        bundle.wait_uninstalled();
+    });
+
+    heading("Stop the agent and the clusters");
+    drop(bundle);
+    timed("Cleaned up", || drop(site));
+}
+
+pub fn dev() -> ! {
+    let site = start();
+    deploy(&site);
+    let manager = site.upstream().kubeconfig();
+    let program = binary();
+    heading("All is running. In another terminal:");
+    println!("  export PATH=\"{}:{}:$PATH\"", program.parent().unwrap_or(&program).display(), tools::bin().display());
+    println!("  export KUBECONFIG={}  # the managed cluster", site.downstream().kubeconfig().display());
+    println!("  export MANAGER={}  # the manager's cluster", manager.display());
+    println!("\n  mooring status");
+    println!("  kubectl -n {NAMESPACE} delete service web");
+    let pack = format!("mooring pack examples/chart --cluster-namespace {}", site.cluster_namespace);
+    println!("  {pack} | kubectl --kubeconfig \"$MANAGER\" apply -f -");
+    println!("  tail -f {}", site.agent.log_path().display());
+    println!("\nPress Ctrl-C to stop and clean up.");
+    loop {
+        site.agent.assert_running();
+        pause(Duration::from_secs(2));
+    }
+}
+
+fn start() -> Site {
+    binary();
+    tools::bin();
+    heading("Start the manager's cluster and a managed one");
+    let world = timed("Running", World::start);
+    heading("Start the agent");
+    timed("Ready", || {
+        let site = Site::builder().world(world).usual_names().start();
+        site.agent.wait_ready();
+        site
+    })
+}
+
+fn deploy(site: &Site) -> Bundle<'_> {
+    heading("Give the manager a bundle");
+    let pack = ["pack", EXAMPLE, "--cluster-namespace", &site.cluster_namespace];
+    println!("  $ mooring {} | kubectl apply -f -", pack.join(" "));
+    let bundle = site.bundle_named(BUNDLE, NAMESPACE);
+    timed("Deployed and ready", || {
+        let packed = run(&mut mooring(&pack)).success();
+        run_with_input(site.upstream().command(Tool::Kubectl).args(["apply", "-f", "-"]), &packed).success();
+        wait_ready(&bundle);
+    });
+    bundle
+}
+
+fn wait_ready(bundle: &Bundle) {
+    bundle.wait_status("it is ready", |status| condition(status, "Ready")["status"] == "True");
+    let is_well = |status: &Value| status["state"] == "Synced" && status["health"] == "Healthy";
+    bundle.wait_monitor("it is well", |monitor| is_well(&monitor["status"]));
+}
+
+/// Times it on a watch: first the object goes wrong, then it is right again.
+fn until_corrected(bundle: &Bundle, kind: Kind, name: &str, tamper: impl FnOnce(), is_right: impl Fn(&Value) -> bool) {
+    let watch = bundle.site.downstream().watch(kind, NAMESPACE, "");
+    let wait_until_right = |right: bool| {
+        let what = format!("{} {name} is {}", kind.1, if right { "right" } else { "changed" });
+        watch.until(PATIENCE, &what, |change| {
+            change.name() == name && (!change.deleted && is_right(&change.object)) == right
+        })
+    };
+    wait_until_right(true);
+    let start = Instant::now();
+    tamper();
+    wait_until_right(false);
+    report("Corrected", wait_until_right(true).seen - start);
+}
+
+fn show(site: &Site, arguments: &[&str], expected: i32) {
+    let quoted = |word: &&str| if word.contains(' ') { format!("'{word}'") } else { (*word).to_owned() };
+    println!("\n  $ mooring {}", arguments.iter().map(quoted).collect::<Vec<_>>().join(" "));
+    let Output { command, code, stdout, stderr } = run(&mut site.command(arguments));
+    for line in stdout.lines().chain(stderr.lines()) {
+        println!("  {line}");
+    }
+    assert!(code == Some(expected), "`{command}` ends with {code:?}, not with {expected}");
+}
+
+fn heading(text: &str) {
+    println!("\n==> {text}");
+}
+
+fn timed<T>(outcome: &str, step: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = step();
+    report(outcome, start.elapsed());
+    result
+}
+
+fn report(outcome: &str, time: Duration) {
+    if time < Duration::from_secs(1) {
+        println!("  {outcome} in {} ms", time.as_millis());
+    } else {
+        println!("  {outcome} in {:.1} s", time.as_secs_f64());
+    }
+}
