@@ -3,3 +3,5 @@
 #![cfg(test)]
 
 mod core;
+mod faults;
+mod lab;
