@@ -1,0 +1,94 @@
+//! The tree that kustomize is given.
+
+mod confine;
+mod location;
+
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde_json::{Map, Value};
+
+use super::error::BundleError;
+use super::files::{Collector, Files, join, resolve};
+use super::go_fields;
+use crate::api::yaml::{self, Budget, Dialect};
+
+const KUSTOMIZATION: &str = "kustomization.yaml";
+/// The chart's output. It always exists, so a kustomization may name it.
+const RENDERED: &str = "fleet-manifests.yaml";
+
+/// `dir`, cleaned, if it holds a kustomization. Fleet knows no other spelling of that file's name here.
+pub fn find(files: &Files, dir: &str) -> Option<String> {
+    resolve("", dir).filter(|dir| files.contains_key(&join(dir, KUSTOMIZATION)))
+}
+
+/// Safe to build with plugins off and the default load restrictor.
+pub struct Kustomization {
+    dir: String,
+    /// The top `kustomization.yaml`.
+    settings: Map<String, Value>,
+    /// All other files but [`RENDERED`].
+    files: Files,
+}
+
+impl Kustomization {
+    pub(super) fn new(files: Files, dir: String, budget: &mut Budget) -> Result<Self, BundleError> {
+        let (top, rendered) = (join(&dir, KUSTOMIZATION), join(&dir, RENDERED));
+        let mut files = Collector::of(files)?;
+        files.take(&rendered);
+        files.add(&rendered, Vec::new())?;
+        let mut files = files.finish();
+        confine::confine(&mut files, &dir, &rendered, budget)?;
+        files.remove(&rendered);
+        let settings = read(&files.remove(&top).unwrap_or_default(), &top, budget)?;
+        Ok(Self { dir, settings, files })
+    }
+
+    /// The folder to build, relative to the tree. The root is "".
+    pub fn dir(&self) -> &str {
+        &self.dir
+    }
+
+    /// The whole tree to write, with the chart's output as the first resource.
+    pub fn files(&self, rendered: &[Value]) -> impl Iterator<Item = (String, Cow<'_, [u8]>)> + use<'_> {
+        let mut settings = self.settings.clone();
+        if !rendered.is_empty() {
+            let mut resources = match go_fields::remove(&mut settings, "resources").pop() {
+                Some(Value::Array(resources)) => resources,
+                None | Some(Value::Null) => Vec::new(),
+                Some(one) => vec![one],
+            };
+            let is_rendered = |entry: &str| resolve(&self.dir, entry) == Some(join(&self.dir, RENDERED));
+            if !resources.iter().filter_map(Value::as_str).any(is_rendered) {
+                resources.insert(0, RENDERED.into());
+            }
+            settings.insert("resources".into(), resources.into());
+        }
+        let made = [(KUSTOMIZATION, yaml::to_string(&settings.into())), (RENDERED, yaml::stream(rendered))];
+        let made = made.map(|(name, text)| (join(&self.dir, name), Cow::Owned(text.into_bytes())));
+        made.into_iter().chain(self.files.iter().map(|(name, data)| (name.clone(), data.as_slice().into())))
+    }
+}
+
+/// kustomize reads only the first document of a kustomization.
+fn read(data: &[u8], file: &str, budget: &mut Budget) -> Result<Map<String, Value>, BundleError> {
+    let documents = yaml::read(data, Dialect::Settings, budget).map_err(|cause| BundleError::yaml(file, cause))?;
+    match documents.into_iter().next().map(|first| first.value) {
+        None => Ok(Map::new()),
+        Some(Value::Object(settings)) => Ok(settings),
+        Some(_) => Err(BundleError::invalid(file, "a kustomization must be a map")),
+    }
+}
+
+/// Names only: the files may hold secrets.
+impl fmt::Debug for Kustomization {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Kustomization")
+            .field("dir", &self.dir)
+            .field("files", &self.files.keys())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,28 @@
+//! From a bundle's files to what Helm and kustomize are given. Pure.
+
+mod archive;
+mod chart;
+mod content;
+mod error;
+mod files;
+mod go_fields;
+mod kustomize;
+mod layout;
+mod manifests;
+mod overlay;
+pub(crate) mod post_render;
+pub(crate) mod redact;
+mod values;
+
+#[cfg(test)]
+pub(crate) mod fixtures;
+
+pub use self::archive::decode_chart_archive;
+pub use self::chart::Chart;
+pub use self::content::{decode_content, decode_json, encode_content};
+pub use self::error::BundleError;
+pub use self::files::{Files, MAX_BYTES, MAX_FILES};
+pub use self::kustomize::Kustomization;
+pub use self::layout::{Layout, layout};
+pub use self::manifests::{MAX_OBJECTS, objects};
+pub use self::values::{merge_values, parse_values};
