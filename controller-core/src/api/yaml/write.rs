@@ -18,7 +18,7 @@ pub fn to_string(value: &Value) -> String {
 
 /// One line of JSON for each object, after a `---` line.
 ///
-/// Helm and kustomize trim documents and split them at lines, which can change a block scalar but not this.
+/// Helm trims documents and writes them again, which can change a block scalar but not this.
 pub fn stream(objects: &[Value]) -> String {
     let mut out = String::new();
     for object in objects {
@@ -164,13 +164,15 @@ fn suits_plain(text: &str) -> bool {
 }
 
 fn suits_literal(text: &str) -> bool {
+    // Go's YAML cannot read its own writing of a block that starts with a tab.
     text.contains('\n')
+        && !text.trim_start_matches('\n').starts_with('\t')
         && !text.contains(|each| needs_escape(each) && each != '\n' && each != '\t')
         && text.trim_end_matches('\n').rsplit('\n').next().is_some_and(|last| !last.trim().is_empty())
 }
 
 fn literal(out: &mut String, text: &str, indent: usize) {
-    let width = if text.starts_with([' ', '\t', '\n']) { "2" } else { "" };
+    let width = if text.starts_with([' ', '\n']) { "2" } else { "" };
     let ending = match text.strip_suffix('\n') {
         None => "-",
         Some(rest) if rest.ends_with('\n') => "+",

@@ -155,7 +155,7 @@ impl Walk<'_> {
             yaml::read(data, Dialect::Kyaml, self.budget).map_err(|cause| BundleError::yaml(at.file, cause))?;
         let configurations: Vec<Value> = documents.into_iter().map(|each| each.value).collect();
         configurations.iter().try_for_each(|each| self.plugin(at, each))?;
-        Ok(format!("---\n{}", configurations.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n")))
+        Ok(super::documents(&configurations))
     }
 
     fn plugin(&mut self, at: &Place<'_>, plugin: &Value) -> Result<(), BundleError> {

@@ -67,10 +67,15 @@ impl Kustomization {
             }
             settings.insert("resources".into(), resources.into());
         }
-        let made = [(KUSTOMIZATION, yaml::to_string(&settings.into())), (RENDERED, yaml::stream(rendered))];
+        let made = [(KUSTOMIZATION, yaml::to_string(&settings.into())), (RENDERED, documents(rendered))];
         let made = made.map(|(name, text)| (join(&self.dir, name), Cow::Owned(text.into_bytes())));
         made.into_iter().chain(self.files.iter().map(|(name, data)| (name.clone(), data.as_slice().into())))
     }
+}
+
+/// Block YAML. In JSON every string has quotes, and kustomize keeps them when a patch turns `25%` into `1`.
+fn documents(values: &[Value]) -> String {
+    values.iter().flat_map(|value| ["---\n".into(), yaml::to_string(value)]).collect()
 }
 
 /// kustomize reads only the first document of a kustomization.

@@ -28,8 +28,14 @@ fn the_charts_output_is_the_first_resource_and_is_there_once() {
     ] {
         let tree = written(&in_prod(text, &[("prod/fleet-manifests.yaml", "stale")]).unwrap(), rendered);
         assert_eq!(yaml::document(tree["prod/kustomization.yaml"].as_bytes()), Ok(json!({"resources": resources})));
-        assert_eq!(tree["prod/fleet-manifests.yaml"], yaml::stream(rendered));
+        assert_eq!(yaml::documents(tree["prod/fleet-manifests.yaml"].as_bytes()).unwrap(), rendered);
     }
+}
+
+#[test]
+fn a_string_that_a_patch_may_turn_into_a_number_has_no_quotes() {
+    let tree = written(&in_prod("", &[]).unwrap(), &[json!({"maxSurge": "25%", "targetPort": "http"})]);
+    assert_eq!(tree["prod/fleet-manifests.yaml"], "---\nmaxSurge: 25%\ntargetPort: http\n");
 }
 
 #[test]
