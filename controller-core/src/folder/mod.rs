@@ -1,0 +1,154 @@
+//! A local folder as the Content and BundleDeployment that Fleet's manager would make of it.
+
+mod keys;
+mod review;
+mod set;
+mod settings;
+mod target;
+mod walk;
+
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use self::settings::Settings;
+use self::walk::Folder;
+use crate::api::bundle_deployment::{BundleDeployment, BundleDeploymentSpec, HelmChartOptions};
+use crate::api::content::Content;
+use crate::api::options::{CorrectDrift, Diff, Options};
+use crate::api::{marks, names};
+use crate::bundle::{self, BundleError, Files};
+
+/// Where Fleet's manager keeps the bundles of downstream clusters. `dependsOn` looks no further than one such.
+const BUNDLE_NAMESPACE: &str = "fleet-default";
+/// What etcd takes in one request by default, less room for the object's metadata.
+const MAX_STORED: usize = (1536 - 16) << 10;
+/// A client-side `kubectl apply` copies the object into an annotation, and those end here.
+const MAX_APPLIED: usize = (256 - 2) << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FolderError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("{} cannot be packed: {cause}", path.display())]
+    Entry { path: PathBuf, cause: &'static str },
+    #[error("{file}: {cause}")]
+    Settings { file: String, cause: String },
+    #[error("--set number {number}: {cause}")]
+    Set { number: usize, cause: &'static str },
+    #[error("{name:?} cannot name a bundle; use at most 63 lower-case letters, digits, dashes and dots")]
+    Name { name: String },
+    #[error(
+        "the {kind} takes {kibibytes} KiB, past the API server's limit of 1.5 MiB; \
+         split the bundle, or leave files out with .fleetignore"
+    )]
+    TooLarge { kind: &'static str, kibibytes: usize },
+    #[error(transparent)]
+    Bundle(#[from] BundleError),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PackOptions {
+    /// Wins over the name in `fleet.yaml`, which wins over the folder's.
+    pub name: Option<String>,
+    /// One of `targetCustomizations`.
+    pub target: Option<String>,
+    /// As Helm's `--set`. These win over all other values.
+    pub set: Vec<String>,
+    /// These win over the values of `fleet.yaml`.
+    pub values_files: Vec<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct Packed {
+    /// Empty if the agent is to download a chart.
+    pub files: Files,
+    pub content: Content,
+    /// Has no namespace yet.
+    pub deployment: BundleDeployment,
+    pub warnings: Vec<String>,
+}
+
+pub fn pack(dir: &Path, options: &PackOptions) -> Result<Packed, FolderError> {
+    let folder = Folder::open(dir)?;
+    let mut warnings = Vec::new();
+    let mut settings = Settings::read(&folder, options.target.as_deref(), &mut warnings)?;
+    add_values(&mut settings.options, options)?;
+
+    let is_download = !settings.options.helm.repo.is_empty() || settings.options.helm.chart.contains("://");
+    let mut files = folder.files(&settings.values_files, &mut warnings)?;
+    if is_download {
+        review::download(&settings, &files, &mut warnings)?;
+        files.clear();
+    }
+    let content = bundle::encode_content(&files);
+    let mut deployment = deployment(&name(options, &settings, &folder)?, &settings, &content);
+    if is_download {
+        deployment.spec.helm_chart_options = Some(HelmChartOptions::default());
+    } else {
+        review::local(&settings, &files, &bundle::layout(files.clone(), &deployment)?, &mut warnings)?;
+    }
+    check_size("Content", content.content.len(), &mut warnings)?;
+    check_size("BundleDeployment", serde_json::to_vec(&deployment).map_or(0, |json| json.len()), &mut warnings)?;
+    Ok(Packed { files, content, deployment, warnings })
+}
+
+fn add_values(deployed: &mut Options, options: &PackOptions) -> Result<(), FolderError> {
+    let mut values: Map<String, Value> = deployed.helm.values.take().unwrap_or_default();
+    for path in &options.values_files {
+        bundle::merge_values(&mut values, bundle::parse_values(&walk::read(path)?, &path.display().to_string())?);
+    }
+    for (index, assignments) in options.set.iter().enumerate() {
+        set::apply(&mut values, assignments).map_err(|cause| FolderError::Set { number: index + 1, cause })?;
+    }
+    deployed.helm.values = (!values.is_empty()).then_some(values);
+    Ok(())
+}
+
+fn name(options: &PackOptions, settings: &Settings, folder: &Folder) -> Result<String, FolderError> {
+    let given = options.name.clone().or_else(|| settings.name.clone());
+    let name = given.unwrap_or_else(|| names::release_name(&folder.name(), ""));
+    // It is the value of a label too.
+    if name.len() <= 63 && name.split('.').all(names::is_dns_label) {
+        Ok(name)
+    } else {
+        Err(FolderError::Name { name })
+    }
+}
+
+fn deployment(name: &str, settings: &Settings, content: &Content) -> BundleDeployment {
+    // These two take effect without a deploy.
+    let hashed = Options { diff: Diff::default(), correct_drift: CorrectDrift::default(), ..settings.options.clone() };
+    let hash = names::sha256_hex(serde_json::to_vec(&hashed).unwrap_or_default());
+    let id = format!("{}:{hash}", names::content_name(&content.sha256sum));
+    let spec = BundleDeploymentSpec {
+        deployment_id: id.clone(),
+        staged_deployment_id: id,
+        correct_drift: settings.options.correct_drift.clone(),
+        depends_on: settings.depends_on.clone(),
+        paused: settings.paused,
+        options: settings.options.clone(),
+        ..BundleDeploymentSpec::default()
+    };
+    let mut labels = settings.labels.clone();
+    labels.insert(marks::BUNDLE_NAME.into(), name.into());
+    labels.entry(marks::BUNDLE_NAMESPACE.into()).or_insert_with(|| BUNDLE_NAMESPACE.into());
+    let mut deployment = BundleDeployment::new(name, spec);
+    deployment.metadata.labels = Some(labels);
+    deployment
+}
+
+fn check_size(kind: &'static str, bytes: usize, warnings: &mut Vec<String>) -> Result<(), FolderError> {
+    let kibibytes = bytes.div_ceil(1024);
+    if bytes > MAX_STORED {
+        return Err(FolderError::TooLarge { kind, kibibytes });
+    }
+    if bytes > MAX_APPLIED {
+        warnings.push(format!("the {kind} takes {kibibytes} KiB, so it needs `kubectl apply --server-side`"));
+    }
+    Ok(())
+}

@@ -1,0 +1,3 @@
+greeting: Hello
+image: nginx:1.28-alpine
+replicas: 1

@@ -1,0 +1,5 @@
+defaultNamespace: demo-kustomize
+kustomize:
+  dir: production
+correctDrift:
+  enabled: true
