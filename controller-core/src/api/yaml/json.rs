@@ -100,6 +100,7 @@ impl<'de> Visitor<'de> for Node<'_> {
         while let Some(item) = input.next_element_seed(self.child())? {
             items.push(item);
         }
+        items.shrink_to_fit();
         Ok(Value::Array(items))
     }
 

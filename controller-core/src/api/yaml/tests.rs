@@ -115,6 +115,7 @@ fn an_error_gives_the_place_and_the_cause_but_no_text() {
         (b"a: {{ hunter2 }}", "needs quotes"),
         (b"~: hunter2", "key cannot be empty"),
         (b"<<: hunter2", "needs a map"),
+        (b"z: 1\n---\na:\xC2\xA0hunter2\nb: 1", "line 3 has a no-break space"),
         (b"a: .inf", "infinite"),
         (b"a:\n\tb: hunter2", "tabs cannot indent"),
         (b"a:\n  b: 1\n\tc: hunter2", "tab"),

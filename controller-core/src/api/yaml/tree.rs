@@ -67,9 +67,20 @@ pub fn read(
                 tabbed.push_back(line);
                 mended.into()
             }
-            None => return Err(error),
+            None => return Err(with_hint(error, part)),
         };
     }
+}
+
+/// Text pasted from a web page has spaces that cannot be seen to be wrong.
+fn with_hint(mut error: YamlError, part: &Part<'_>) -> YamlError {
+    if let YamlError::Syntax { line, cause, .. } = &mut error {
+        let mut near = (part.lines_before + 1..=*line).zip(part.text.lines()).skip_while(|(at, _)| at + 1 < *line);
+        if let Some((at, _)) = near.find(|(_, text)| text.contains('\u{A0}')) {
+            *cause = format!("{cause}; line {at} has a no-break space");
+        }
+    }
+    error
 }
 
 /// kubectl refuses them too. A NUL is the usual sign of UTF-16 with no byte-order mark.
@@ -211,10 +222,12 @@ impl<'a> Tree<'a> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
-                Event::SequenceEnd => return Ok(Value::Array(items)),
+                Event::SequenceEnd => break,
                 event => items.push(self.node(event, depth + 1)?),
             }
         }
+        items.shrink_to_fit();
+        Ok(Value::Array(items))
     }
 
     fn map(&mut self, depth: usize) -> Result<Value, YamlError> {

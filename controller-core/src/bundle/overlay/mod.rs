@@ -16,8 +16,13 @@ use super::files::{Files, below, join};
 use crate::api::object::Object;
 use crate::api::yaml::{self, Budget, Dialect};
 
+const MAX_OVERLAYS: usize = 100;
+
 /// Applies each overlay in order and drops `overlays/`. An overlay with no files does nothing.
 pub fn apply(files: &mut Files, overlays: &[String]) -> Result<(), BundleError> {
+    if overlays.len() > MAX_OVERLAYS {
+        return Err(BundleError::invalid("yaml.overlays", "it is longer than the limit of 100 overlays"));
+    }
     let sources: Files = files.extract_if(.., |name, _| name.starts_with("overlays/")).collect();
     let mut budget = Budget::default();
     // Copied only at the end, so that naming an overlay again and again costs little.

@@ -117,6 +117,7 @@ fn a_patch_that_cannot_be_applied_is_named_with_the_cause() {
         assert_refused(patch(base, change), &["overlays/prod/a_patch.yaml", cause]);
     }
     assert_refused(overlaid(&[("overlays/p/deep/a_patch.yaml", "")], &["p"]), &["no base file deep/a.yaml"]);
+    assert_refused(overlaid(&[], &["p"; 101]), &["100 overlays"]);
 }
 
 fn env() -> impl Strategy<Value = Vec<(String, u8)>> {
