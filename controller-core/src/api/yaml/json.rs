@@ -96,7 +96,7 @@ impl<'de> Visitor<'de> for Node<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut input: A) -> Result<Value, A::Error> {
         self.spend(NODE)?;
-        let mut items = Vec::new();
+        let mut items = Vec::with_capacity(1);
         while let Some(item) = input.next_element_seed(self.child())? {
             items.push(item);
         }

@@ -219,7 +219,7 @@ impl<'a> Tree<'a> {
 
     fn list(&mut self, depth: usize) -> Result<Value, YamlError> {
         self.budget.spend(NODE, depth)?;
-        let mut items = Vec::new();
+        let mut items = Vec::with_capacity(1);
         loop {
             match self.next()? {
                 Event::SequenceEnd => break,
