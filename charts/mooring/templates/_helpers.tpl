@@ -22,7 +22,7 @@ labels:
 {{- with .Values.global.cattle.systemDefaultRegistry }}{{ trimSuffix "/" . }}/{{ end }}
 {{- .Values.image.repository }}
 {{- if .Values.image.digest }}@{{ .Values.image.digest }}
-{{- else }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- else }}:{{ include "mooring.text" (.Values.image.tag | default .Chart.AppVersion) }}
 {{- end }}
 {{- end }}
 
