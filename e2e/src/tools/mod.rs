@@ -1,5 +1,6 @@
 //! Puts the pinned programs into `.tools/`: from conda-forge where a conda client is present, else from their releases.
 
+pub mod foreign;
 mod pins;
 mod release;
 #[cfg(test)]
