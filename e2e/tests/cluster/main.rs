@@ -4,4 +4,7 @@
 
 mod core;
 mod faults;
+mod image;
+mod install;
 mod lab;
+mod sources;
