@@ -96,8 +96,9 @@ fn provide(root: &Path, tool: Tool, conda: Option<&Path>, download: &Download) -
             .inspect_err(|error| eprintln!("{error}\nTrying the official release instead."))
             .is_ok()
     });
-    if !from_conda {
-        release::install(download, &home.join("bin").join(name))?;
+    let program = home.join("bin").join(name);
+    if !(from_conda && program.is_file()) {
+        release::install(download, &program)?;
     }
     if link.is_symlink() {
         fs::remove_file(&link)?;

@@ -49,7 +49,7 @@ impl Tool {
             Self::ApiServer | Self::ControllerManager | Self::Kubectl => KUBERNETES,
             Self::Helm => "4.2.0",
             Self::Kustomize => "5.8.1",
-            Self::Promtool => "2.34.0",
+            Self::Promtool => "2.42.0",
             Self::Registry => "2.8.3",
         }
     }
@@ -60,8 +60,8 @@ impl Tool {
             Self::ApiServer | Self::ControllerManager => Some("kubernetes-server"),
             Self::Kubectl => Some("kubernetes-client"),
             Self::Helm => Some("kubernetes-helm"),
-            Self::Promtool => Some("prometheus"),
-            Self::Registry => None,
+            // The package `prometheus` holds only the server.
+            Self::Promtool | Self::Registry => None,
         }
     }
 

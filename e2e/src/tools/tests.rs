@@ -105,10 +105,12 @@ fn a_program_of_another_version_is_replaced() {
 }
 
 #[test]
-fn the_release_stands_in_when_conda_fails() {
-    let root = Scratch::new("tools");
-    let conda = root.script("conda", "exit 1");
-    assert_eq!(fs::read(provide(root.path(), Tool::Kubectl, Some(&conda), &kubectl()).unwrap()).unwrap(), PROGRAM);
+fn the_release_stands_in_when_conda_fails_or_its_package_lacks_the_program() {
+    for script in ["exit 1", r#"mkdir "${0%/*}/kubernetes-client-1.34.3""#] {
+        let root = Scratch::new("tools");
+        let conda = root.script("conda", script);
+        assert_eq!(fs::read(provide(root.path(), Tool::Kubectl, Some(&conda), &kubectl()).unwrap()).unwrap(), PROGRAM);
+    }
 }
 
 #[test]
