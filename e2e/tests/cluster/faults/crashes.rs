@@ -188,7 +188,9 @@ fn a_helm_that_is_killed_under_a_living_agent_is_run_again() {
     bundle.apply();
     gate.wait_for_pods(1);
     let uid = bundle.uid(CONFIG_MAP, "settings");
-    site.agent.children().into_iter().for_each(tree::kill);
+    let children = site.agent.children();
+    assert!(!children.is_empty());
+    children.into_iter().for_each(tree::kill);
     gate.open();
     bundle.wait_ready();
     assert_eq!(bundle.uid(CONFIG_MAP, "settings"), uid);
