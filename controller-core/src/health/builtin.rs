@@ -75,7 +75,8 @@ fn deployment(object: &Value, conditions: &Conditions) -> Check {
     let pods = Pods::of(object);
     pods.reach(&[("replicas", "Replicas"), ("updatedReplicas", "Updated")])?;
     pods.none_left_over()?;
-    pods.reach(&[("availableReplicas", "Available"), ("readyReplicas", "Ready")])?;
+    Pods { wanted: pods.count("updatedReplicas"), ..pods }.reach(&[("availableReplicas", "Available")])?;
+    pods.reach(&[("readyReplicas", "Ready")])?;
     // Without a deadline the controller does not report on the rollout.
     let unreported = number(object, "/spec/progressDeadlineSeconds").is_none_or(|limit| limit == i64::from(i32::MAX));
     let rolled_out = rollout.is_some_and(|it| it.status == "True" && it.reason == "NewReplicaSetAvailable");

@@ -114,6 +114,7 @@ pub fn assess(object: &Value, ignored_conditions: &[BTreeMap<String, String>], r
 
 fn lacks_address(object: &Value) -> bool {
     object.kind() == "Service"
+        && object.text("/status/phase").is_empty()
         && object.text("/spec/type") == "LoadBalancer"
         && object.items("/status/loadBalancer/ingress").is_empty()
 }

@@ -33,6 +33,7 @@ fn a_deployment_is_ready_when_its_rollout_is_complete() {
             (json!({"updatedReplicas": 1}), "Updated: 1/2"),
             (json!({"replicas": 3}), "Pending termination: 1"),
             (json!({"availableReplicas": null}), "Available: 0/2"),
+            (json!({"updatedReplicas": 3}), "Available: 2/3"),
             (json!({"readyReplicas": 1}), "Ready: 1/2"),
             (json!({"conditions": []}), "ReplicaSet not Available"),
         ],
