@@ -1,1 +1,45 @@
+//! Mooring deploys Rancher Fleet's BundleDeployments as Helm releases, reports their health, corrects drift and
+//! removes what is no longer wanted.
+//!
+//! A program that embeds it calls [`run_if_child`] first, then [`run`].
+//!
+//! A module imports only from those above it. Those down to `detect` are pure.
+
 mod api;
+
+mod bundle;
+
+mod plan;
+
+mod health;
+
+mod detect;
+
+mod compute;
+mod folder;
+mod metrics;
+
+mod helm;
+
+mod cluster;
+
+mod upstream;
+
+mod deployer;
+
+mod monitor;
+
+mod cleanup;
+mod driftdetect;
+
+mod reconcile;
+
+pub use api::duration::{DurationError, parse_duration};
+pub use cleanup::brakes::Brakes;
+pub use cleanup::orphans::OrphanMode;
+pub use cluster::lease::Election;
+pub use helm::child::run_if_child;
+pub use reconcile::probe::Probe;
+pub use reconcile::settings::{Intervals, Rules, RulesError, Settings};
+pub use reconcile::startup::{AgentError, run};
+pub use upstream::registration::host_name;

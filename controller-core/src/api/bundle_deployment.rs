@@ -15,10 +15,19 @@ use super::{marks, names};
 /// A bundle as it is to be deployed on one cluster.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "fleet.cattle.io", version = "v1alpha1", kind = "BundleDeployment", namespaced)]
-#[kube(status = "BundleStatus", derive = "Default", derive = "PartialEq", doc = "A bundle as it is to be deployed on one cluster.")]
+#[kube(
+    status = "BundleStatus",
+    derive = "Default",
+    derive = "PartialEq",
+    doc = "A bundle as it is to be deployed on one cluster."
+)]
 #[kube(printcolumn(name = "Ready", type_ = "boolean", json_path = ".status.ready"))]
 #[kube(printcolumn(name = "Release", type_ = "string", json_path = ".status.release"))]
-#[kube(printcolumn(name = "Status", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].message"#))]
+#[kube(printcolumn(
+    name = "Status",
+    type_ = "string",
+    json_path = r#".status.conditions[?(@.type=="Ready")].message"#
+))]
 #[serde(default, rename_all = "camelCase")]
 pub struct BundleDeploymentSpec {
     #[serde(skip_serializing_if = "is_zero")]
@@ -135,7 +144,8 @@ mod tests {
             ("a", json!({"appliedDeploymentID": "a", "ready": true}), "Modified"),
             ("a", json!({"appliedDeploymentID": "a", "ready": true, "nonModified": true}), "Ready"),
         ] {
-            let sent = json!({"metadata": {}, "spec": {"deploymentID": "a", "stagedDeploymentID": staged}, "status": status});
+            let sent =
+                json!({"metadata": {}, "spec": {"deploymentID": "a", "stagedDeploymentID": staged}, "status": status});
             assert_eq!(lenient::decode::<BundleDeployment>(sent).unwrap().state(), state);
         }
     }

@@ -11,6 +11,8 @@ pub const INSTALLED: &str = "Installed";
 pub const MONITORED: &str = "Monitored";
 pub const READY: &str = "Ready";
 pub const SOURCE_ACCESSIBLE: &str = "SourceAccessible";
+pub const RULES_VALID: &str = "RulesValid";
+pub const VALUES_CURRENT: &str = "ValuesCurrent";
 pub const SYNCED: &str = "Synced";
 pub const HEALTHY: &str = "Healthy";
 
@@ -34,12 +36,21 @@ impl Condition {
     /// `None` is the status Unknown.
     pub(crate) fn new(kind: &str, status: Option<bool>, reason: &str, message: &str) -> Self {
         let status = status.map_or("Unknown", |holds| if holds { "True" } else { "False" });
-        Self { kind: kind.into(), status: status.into(), reason: reason.into(), message: message.into(), ..Self::default() }
+        Self {
+            kind: kind.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: message.into(),
+            ..Self::default()
+        }
     }
 
     /// True, or False with the reason `Error`, as Fleet writes them.
     pub(crate) fn from_failure(kind: &str, failure: Option<&str>) -> Self {
-        failure.map_or_else(|| Self::new(kind, Some(true), "", ""), |message| Self::new(kind, Some(false), "Error", message))
+        failure.map_or_else(
+            || Self::new(kind, Some(true), "", ""),
+            |message| Self::new(kind, Some(false), "Error", message),
+        )
     }
 
     /// Puts this condition in the list, unless it already says the same.

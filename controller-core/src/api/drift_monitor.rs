@@ -31,7 +31,11 @@ pub const CONNECTED: &str = "mooring.dev/connected";
 #[kube(doc = "What the manager last asked of one bundle, and what the agent found.")]
 #[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
 #[kube(printcolumn(name = "Health", type_ = "string", json_path = ".status.health"))]
-#[kube(printcolumn(name = "Reason", type_ = "string", json_path = r#".status.conditions[?(@.type=="Synced")].reason"#))]
+#[kube(printcolumn(
+    name = "Reason",
+    type_ = "string",
+    json_path = r#".status.conditions[?(@.type=="Synced")].reason"#
+))]
 #[kube(printcolumn(name = "Release", type_ = "string", json_path = ".status.release"))]
 #[kube(printcolumn(name = "Commit", type_ = "string", json_path = ".status.commit", priority = 1))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
@@ -63,6 +67,11 @@ pub struct DriftMonitorSpec {
     /// The bundle is paused, off its schedule or waiting for values.
     #[serde(skip_serializing_if = "is_zero")]
     pub paused: bool,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub keep_resources: bool,
+    /// The release's namespace is to go with it.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub delete_namespace: bool,
     /// The bundle holds the agent's own manifests.
     #[serde(skip_serializing_if = "is_zero")]
     pub agent_bundle: bool,

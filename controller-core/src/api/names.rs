@@ -30,8 +30,17 @@ pub fn registration_secret(client_id: &str, client_random: &str) -> String {
 
 /// The value of the annotation `objectset.rio.cattle.io/id`.
 pub fn set_id(bundle: &str, scope: &str) -> String {
-    let base = if bundle.starts_with("fleet-agent") { "fleet-agent-bootstrap".into() } else { format!("default-{bundle}") };
-    let whole = if scope.is_empty() { base } else { format!("{base}-{scope}") };
+    let base =
+        if bundle.starts_with("fleet-agent") { "fleet-agent-bootstrap".into() } else { format!("default-{bundle}") };
+    fit(if scope.is_empty() { base } else { format!("{base}-{scope}") })
+}
+
+/// The name of the bundle in which the manager sends the agent's own manifests.
+pub fn agent_bundle(cluster: &str) -> String {
+    fit(format!("fleet-agent-{cluster}"))
+}
+
+fn fit(whole: String) -> String {
     if whole.len() < 64 {
         return whole;
     }
@@ -55,7 +64,8 @@ pub fn release_name(bundle: &str, given: &str) -> String {
         name = format!("{name}-{}", md5_hex(&name, 8));
     }
     let lower = name.to_lowercase();
-    let words: Vec<&str> = lower.split(|each: char| !each.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> =
+        lower.split(|each: char| !each.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let cleaned = if words.is_empty() { md5_hex(bundle, 24) } else { words.join("-") };
     if cleaned.len() <= MAX_RELEASE_NAME {
         return cleaned;

@@ -55,7 +55,10 @@ pub struct Options {
 impl Options {
     /// The namespace of the Helm release.
     pub fn target_namespace(&self) -> &str {
-        [&self.namespace, &self.default_namespace].into_iter().find(|name| !name.is_empty()).map_or("default", |name| name)
+        [&self.namespace, &self.default_namespace]
+            .into_iter()
+            .find(|name| !name.is_empty())
+            .map_or("default", |name| name)
     }
 }
 

@@ -131,7 +131,8 @@ mod tests {
     fn the_first_stamp_format_opens() {
         let stamp = r#"{"revision":3,"deploymentID":"s-1:2","inputs":"ab","clusterNamespace":"c","kubeVersion":"v1.34.3","deleteNamespace":true,"agentBundle":false}"#;
         let annotations = [(marks::BUNDLE_ID, "shop"), (marks::KEEP_RESOURCES, "true"), (marks::STAMP, stamp)];
-        let origin = Origin::from_annotations(&annotations.map(|(key, value)| (key.into(), value.into())).into()).unwrap();
+        let origin =
+            Origin::from_annotations(&annotations.map(|(key, value)| (key.into(), value.into())).into()).unwrap();
         assert!(origin.keep_resources);
         assert_eq!(origin.annotations()[marks::STAMP], stamp);
     }

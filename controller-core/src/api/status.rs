@@ -37,7 +37,10 @@ pub struct BundleStatus {
 impl BundleStatus {
     /// The message of the condition, if it is False.
     pub fn failure(&self, kind: &str) -> Option<&str> {
-        self.conditions.iter().find(|each| each.kind == kind && each.status == "False").map(|each| each.message.as_str())
+        self.conditions
+            .iter()
+            .find(|each| each.kind == kind && each.status == "False")
+            .map(|each| each.message.as_str())
     }
 }
 

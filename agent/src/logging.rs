@@ -1,0 +1,20 @@
+//! The log: one structured line for each thing done, on standard error.
+
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+use crate::flags::{LogFormat, OutputFlags};
+
+pub fn init(flags: &OutputFlags) {
+    let level = if flags.debug == Some(true) || flags.debug_level > 0 { Level::DEBUG } else { Level::INFO };
+    // Only our own lines: libraries log whole objects and answers, Secrets included.
+    let ours = Targets::new().with_target("mooring", level).with_target("controller_core", level);
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let registry = tracing_subscriber::registry().with(ours);
+    match flags.log_format {
+        LogFormat::Text => registry.with(lines).init(),
+        LogFormat::Json => registry.with(lines.json().flatten_event(true)).init(),
+    }
+}

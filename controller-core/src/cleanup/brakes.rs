@@ -1,0 +1,168 @@
+//! Whether a removal that is proven right goes ahead now. Pure.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::condition::format_time;
+use crate::api::drift_monitor::HeldRemoval;
+use crate::api::keys::ReleaseKey;
+use crate::monitor::controls::RemovalChoice;
+
+/// What holds back the removal of releases.
+#[derive(Clone, Debug)]
+pub struct Brakes {
+    /// For every removal.
+    pub grace: Duration,
+    /// For releases that were deployed from another cluster namespace.
+    pub moved_grace: Duration,
+    /// How many releases may go within `window`. Zero is no limit.
+    pub limit: usize,
+    /// See `limit`.
+    pub window: Duration,
+}
+
+pub struct Case<'a> {
+    pub release: &'a ReleaseKey,
+    pub choice: Option<RemovalChoice>,
+    /// Where the bundle was last known to want the release. `None` if Mooring never saw it do so.
+    pub wanted_in: Option<&'a str>,
+    pub cluster_namespace: &'a str,
+    /// The bundle now names another release, which does not run yet.
+    pub awaits_successor: bool,
+    /// The hold on record, from which the grace period counts.
+    pub earlier: Option<&'a HeldRemoval>,
+}
+
+const RATE_LIMIT: &str = "RateLimit";
+
+impl Case<'_> {
+    pub fn hold(&self, reason: &str, message: String, until: Option<Timestamp>, now: Timestamp) -> HeldRemoval {
+        HeldRemoval {
+            release: self.release.clone(),
+            reason: reason.into(),
+            message,
+            since: format_time(self.since(now)),
+            until: until.map(format_time).unwrap_or_default(),
+        }
+    }
+
+    fn since(&self, now: Timestamp) -> Timestamp {
+        self.earlier.and_then(|held| held.since.parse().ok()).unwrap_or(now)
+    }
+}
+
+impl Brakes {
+    /// `None` lets the removal go, and counts it in `recent`.
+    pub(crate) fn apply(
+        &self,
+        case: &Case<'_>,
+        recent: &mut VecDeque<Timestamp>,
+        now: Timestamp,
+    ) -> Option<HeldRemoval> {
+        let after = |start: Timestamp, wait: Duration| start.checked_add(wait).unwrap_or(Timestamp::MAX);
+        let hold = |reason, message: &str, until| Some(case.hold(reason, message.into(), until, now));
+        let wanted_in = match (case.choice, case.wanted_in) {
+            (Some(RemovalChoice::Confirm), _) => return None,
+            (Some(RemovalChoice::Cancel), _) => {
+                return hold("Cancelled", "an operator has cancelled the removal", None);
+            }
+            (None, None) => {
+                return hold("Inherited", "Fleet's agent left this release behind, and someone may rely on it", None);
+            }
+            (None, Some(namespace)) => namespace,
+        };
+        if case.awaits_successor {
+            return hold(
+                "SuccessorNotDeployed",
+                "the bundle names another release now, which is not deployed yet",
+                None,
+            );
+        }
+        let (moved_until, grace_until) = (after(case.since(now), self.moved_grace), after(case.since(now), self.grace));
+        if wanted_in != case.cluster_namespace && moved_until > now {
+            let message =
+                format!("it was deployed from the cluster namespace {wanted_in}, and its bundle may still arrive");
+            return hold("OtherClusterNamespace", &message, Some(moved_until.max(grace_until)));
+        }
+        if grace_until > now {
+            return hold("GracePeriod", "the grace period for removals has not ended", Some(grace_until));
+        }
+        if self.limit == 0 {
+            return None;
+        }
+        recent.retain(|at| after(*at, self.window) > now);
+        // A restart forgets `recent`, but must not open the gate for those that were held.
+        let promised =
+            case.earlier.filter(|held| held.reason == RATE_LIMIT).and_then(|held| held.until.parse::<Timestamp>().ok());
+        let full_until =
+            recent.front().filter(|_| recent.len() >= self.limit).map(|oldest| after(*oldest, self.window));
+        if let Some(until) = full_until.or(promised.filter(|until| *until > now)) {
+            return hold(
+                RATE_LIMIT,
+                &format!("{} releases were removed within {} s", self.limit, self.window.as_secs()),
+                Some(until),
+            );
+        }
+        recent.push_back(now);
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NONE: Brakes = Brakes {
+        grace: Duration::ZERO,
+        moved_grace: Duration::from_hours(1),
+        limit: 0,
+        window: Duration::from_mins(1),
+    };
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn case(release: &ReleaseKey) -> Case<'_> {
+        Case {
+            release,
+            choice: None,
+            wanted_in: Some("here"),
+            cluster_namespace: "here",
+            awaits_successor: false,
+            earlier: None,
+        }
+    }
+
+    #[test]
+    fn only_an_operator_releases_what_was_inherited() {
+        let release = ReleaseKey::default();
+        let reason = |case| NONE.apply(&case, &mut VecDeque::new(), at(0)).map(|held| held.reason);
+        assert_eq!(reason(case(&release)), None);
+        assert_eq!(reason(Case { wanted_in: None, ..case(&release) }).unwrap(), "Inherited");
+        assert_eq!(reason(Case { wanted_in: None, choice: Some(RemovalChoice::Confirm), ..case(&release) }), None);
+        assert_eq!(reason(Case { choice: Some(RemovalChoice::Cancel), ..case(&release) }).unwrap(), "Cancelled");
+    }
+
+    #[test]
+    fn a_grace_period_counts_from_the_first_hold() {
+        let release = ReleaseKey::default();
+        let moved = |earlier| Case { wanted_in: Some("before"), earlier, ..case(&release) };
+        let first = NONE.apply(&moved(None), &mut VecDeque::new(), at(0)).unwrap();
+        assert_eq!(first.until, "1970-01-01T01:00:00Z");
+        assert_eq!(NONE.apply(&moved(Some(&first)), &mut VecDeque::new(), at(3599)).as_ref(), Some(&first));
+        assert_eq!(NONE.apply(&moved(Some(&first)), &mut VecDeque::new(), at(3600)), None);
+    }
+
+    #[test]
+    fn the_limit_holds_the_rest_until_the_window_has_passed_also_across_a_restart() {
+        let (release, brakes, mut recent) = (ReleaseKey::default(), Brakes { limit: 2, ..NONE }, VecDeque::new());
+        assert_eq!([0, 1].map(|second| brakes.apply(&case(&release), &mut recent, at(second))), [None, None]);
+        let held = brakes.apply(&case(&release), &mut recent, at(2)).unwrap();
+        let again = Case { earlier: Some(&held), ..case(&release) };
+        assert!(brakes.apply(&again, &mut VecDeque::new(), at(3)).is_some());
+        assert_eq!(brakes.apply(&again, &mut recent, at(60)), None);
+    }
+}

@@ -1,0 +1,66 @@
+//! Uninstalling one release. The caller holds its lock, and the proof that its bundle no longer wants it.
+
+use std::collections::HashSet;
+
+use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::revision::Phase;
+use crate::cluster::downstream::Downstream;
+use crate::cluster::releases::History;
+use crate::deployer::error::DeployError;
+use crate::deployer::handover;
+use crate::helm::command;
+use crate::helm::programs::{Place, Programs};
+
+pub struct Uninstall<'a> {
+    /// Acts as the service account that is stored with the release.
+    pub cluster: &'a Downstream,
+    pub programs: &'a Programs,
+    pub release: &'a ReleaseKey,
+    pub history: &'a History,
+}
+
+impl Uninstall<'_> {
+    /// Deletes only Helm's records. The oldest go first, so that an interruption leaves the release recognisable.
+    pub async fn forget(&self) -> Result<(), DeployError> {
+        for record in &self.history.0 {
+            self.cluster.delete_record(record).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the objects that are still the release's own. Those for which `heir` names another release go to that.
+    pub async fn run(
+        &self,
+        place: &mut Place,
+        mut heir: impl FnMut(&ObjectKey) -> Option<ReleaseKey>,
+    ) -> Result<(), DeployError> {
+        let Some(newest) = self.history.0.last() else { return Ok(()) };
+        // Helm knows only the newest manifest, but after a failed upgrade the objects of the last good one are there too.
+        let last_good = self.history.0.iter().rposition(|record| record.revision.phase == Phase::Deployed);
+        let mut objects = Vec::new();
+        for record in self.history.0.iter().skip(last_good.unwrap_or_default()).rev() {
+            objects.extend(record.objects().await?);
+        }
+        let found = handover::look_up(self.cluster, self.release, objects)
+            .await
+            .map_err(DeployError::during("read the release's objects"))?;
+        let (mut doomed, mut seen) = (Vec::new(), HashSet::new());
+        for each in found.into_iter().filter(|each| seen.insert(each.key.clone()) && each.is_deletable_by(self.release))
+        {
+            match (&each.live, heir(&each.key)) {
+                (Some(live), Some(heir)) => {
+                    let given = handover::give_to(self.cluster, &each.key, live, &heir).await;
+                    given.map_err(DeployError::during(format!("hand {} over to {heir}", each.key)))?;
+                }
+                (None, Some(_)) => {}
+                (_, None) => doomed.push(each.stored),
+            }
+        }
+        let mut secret = newest.with_objects(&doomed)?;
+        newest.mark_removing(&mut secret);
+        self.cluster.write_record(&secret).await?;
+
+        let (workdir, invocation) = (self.programs.workdir()?, command::uninstall(self.release, newest.has_hooks));
+        Ok(self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access()))?.finish(place).await?)
+    }
+}

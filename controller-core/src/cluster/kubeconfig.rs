@@ -1,0 +1,155 @@
+//! Where a cluster is and how to trust it: from a kubeconfig or the pod, and back into a kubeconfig for Helm.
+
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde_json::json;
+
+use super::client::Client;
+use super::error::causes;
+use crate::api::yaml;
+use crate::helm::run::Access;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("cannot read the kubeconfig {origin}: {cause}")]
+    Read { origin: String, cause: String },
+    #[error("found no cluster: not in a pod, and no kubeconfig; set KUBECONFIG or --kubeconfig")]
+    NoCluster,
+    #[error(
+        "cannot set up the connection to the cluster; check the certificates and credentials in its kubeconfig: {0}"
+    )]
+    Connect(String),
+}
+
+#[derive(Clone)]
+pub struct Target {
+    pub config: Config,
+    pub proxy_roots: Vec<Vec<u8>>,
+}
+
+impl Target {
+    /// The given files (a list as in `KUBECONFIG`), else the pod's service account, else `~/.kube/config`.
+    pub async fn find(paths: Option<&Path>, context: Option<&str>) -> Result<Self, ConfigError> {
+        if let Some(paths) = paths {
+            return Self::from_files(paths, context).await;
+        }
+        if context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty()) {
+            let unreadable =
+                |error| ConfigError::Read { origin: "of the pod's service account".into(), cause: causes(&error) };
+            return Config::incluster().map(Self::new).map_err(unreadable);
+        }
+        let home = std::env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists());
+        Self::from_files(&home.ok_or(ConfigError::NoCluster)?, context).await
+    }
+
+    pub async fn from_files(paths: &Path, context: Option<&str>) -> Result<Self, ConfigError> {
+        let mut merged = Kubeconfig::default();
+        for path in std::env::split_paths(paths).filter(|path| !path.as_os_str().is_empty()) {
+            let unreadable = |cause| ConfigError::Read { origin: path.display().to_string(), cause };
+            // Parsed here first, because kube's own error would quote the lines around the fault, token included.
+            parse(&std::fs::read(&path).map_err(|error| unreadable(error.to_string()))?).map_err(unreadable)?;
+            let next = Kubeconfig::read_from(&path).map_err(|_| unreadable("it is not a kubeconfig".into()))?;
+            merged = merged.merge(next).map_err(|error| unreadable(error.to_string()))?;
+        }
+        Self::load(merged, context, &paths.display().to_string()).await
+    }
+
+    pub async fn from_text(text: &[u8], origin: &str) -> Result<Self, ConfigError> {
+        let kubeconfig = parse(text).map_err(|cause| ConfigError::Read { origin: origin.into(), cause })?;
+        Self::load(kubeconfig, None, origin).await
+    }
+
+    async fn load(kubeconfig: Kubeconfig, context: Option<&str>, origin: &str) -> Result<Self, ConfigError> {
+        let options = KubeConfigOptions { context: context.map(String::from), ..KubeConfigOptions::default() };
+        let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
+        config.map(Self::new).map_err(|error| ConfigError::Read { origin: origin.into(), cause: causes(&error) })
+    }
+
+    fn new(mut config: Config) -> Self {
+        // The only provider that is built in; it may be installed already.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        // As in Go, the proxy variables do not apply to this machine itself.
+        let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local =
+            host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
+        let from_variable = |proxy: &http::Uri| {
+            ["HTTPS_PROXY", "https_proxy"]
+                .iter()
+                .filter_map(|name| std::env::var(name).ok()?.parse::<http::Uri>().ok())
+                .any(|set| set == *proxy)
+        };
+        config.proxy_url.take_if(|proxy| is_local && from_variable(proxy));
+        let uses_tls = config.proxy_url.as_ref().is_some_and(|proxy| proxy.scheme_str() == Some("https"));
+        Self { proxy_roots: if uses_tls { system_roots() } else { Vec::new() }, config }
+    }
+
+    /// Trusts the system's roots as well as the kubeconfig's CA.
+    pub fn with_system_roots(mut self) -> Self {
+        self.config.root_cert.get_or_insert_default().extend(system_roots());
+        self
+    }
+
+    /// Trusts the kubeconfig's CA alone, and so nothing if it names none.
+    pub fn with_given_roots_only(mut self) -> Self {
+        self.config.root_cert.get_or_insert_default();
+        self
+    }
+}
+
+fn parse(text: &[u8]) -> Result<Kubeconfig, String> {
+    let document = yaml::document(text).map_err(|error| error.to_string())?;
+    serde_json::from_value(document).map_err(|_| "it is not a kubeconfig".into())
+}
+
+/// The certificates in `PROXY_CA_BUNDLE`, as PEM.
+pub fn proxy_ca_bundle() -> Vec<u8> {
+    std::env::var("PROXY_CA_BUNDLE").unwrap_or_default().into_bytes()
+}
+
+fn system_roots() -> Vec<Vec<u8>> {
+    let proxy: Vec<CertificateDer<'_>> = CertificateDer::pem_slice_iter(&proxy_ca_bundle()).flatten().collect();
+    let all = rustls_native_certs::load_native_certs().certs.into_iter().chain(proxy);
+    // One root that rustls cannot use would fail the whole connection.
+    all.filter(|root| rustls::RootCertStore::empty().add(root.clone()).is_ok()).map(|root| root.to_vec()).collect()
+}
+
+impl Client {
+    /// This client's identity for a child process.
+    ///
+    /// Always a file: in a pod, client-go would ignore a flag that asks it to impersonate.
+    pub fn helm_access(&self) -> Access {
+        let config = self.config();
+        let pem = |der: &Vec<u8>| {
+            format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der))
+        };
+        let roots =
+            config.root_cert.as_ref().filter(|_| config.root_cert_file.is_none() && !config.accept_invalid_certs);
+        let cluster = json!({
+            "server": config.cluster_url.to_string().trim_end_matches('/'),
+            "certificate-authority": config.root_cert_file,
+            "certificate-authority-data": roots.map(|roots| BASE64_STANDARD.encode(roots.iter().map(pem).collect::<String>())),
+            "insecure-skip-tls-verify": config.accept_invalid_certs,
+            "tls-server-name": config.tls_server_name,
+            "proxy-url": config.proxy_url.as_ref().map(ToString::to_string),
+            "disable-compression": true,
+        });
+        let mut user = config.auth_info.clone();
+        if let Some(name) = self.impersonated() {
+            (user.impersonate, user.impersonate_groups) = (Some(name.into()), None);
+        }
+        let kubeconfig = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "it",
+            "clusters": [{"name": "it", "cluster": cluster}],
+            "users": [{"name": "it", "user": user}],
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        });
+        let inherited = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy")).unwrap_or_default();
+        let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+        Access { kubeconfig: kubeconfig.to_string(), no_proxy: format!("{host},{inherited}") }
+    }
+}

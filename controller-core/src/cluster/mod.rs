@@ -1,0 +1,12 @@
+//! The connections to the two clusters: requests, discovery, watches, rate limit and lease.
+
+pub(crate) mod client;
+pub(crate) mod discovery;
+pub(crate) mod downstream;
+pub(crate) mod error;
+pub(crate) mod kubeconfig;
+pub(crate) mod lease;
+pub(crate) mod releases;
+pub(crate) mod resource;
+mod transport;
+pub(crate) mod watch;

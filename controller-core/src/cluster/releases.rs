@@ -1,0 +1,85 @@
+//! Reading and mending Helm's storage on the cluster.
+
+use futures::TryStreamExt;
+use serde_json::Value;
+
+use super::downstream::Downstream;
+use super::error::ApiError;
+use super::resource::Kind;
+use crate::api::keys::ReleaseKey;
+use crate::api::marks;
+use crate::api::object::Object;
+use crate::api::revision::Revision;
+use crate::compute;
+use crate::helm::record::{self, Record, RecordError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StorageError {
+    #[error("cannot use Helm's storage: {0}")]
+    Api(#[from] ApiError),
+    #[error(transparent)]
+    Record(#[from] RecordError),
+}
+
+/// The records of one release, oldest first.
+#[derive(Default)]
+pub struct History(pub Vec<Record>);
+
+impl History {
+    pub fn revisions(&self) -> Vec<Revision> {
+        self.0.iter().map(|record| record.revision.clone()).collect()
+    }
+
+    pub fn get(&self, number: u32) -> Option<&Record> {
+        self.0.iter().find(|record| record.revision.number == number)
+    }
+
+    /// Each record's revision and resource version, to tell whether anything has changed.
+    pub fn versions(&self) -> Vec<(u32, String)> {
+        self.0.iter().map(|record| (record.revision.number, record.secret().resource_version().to_owned())).collect()
+    }
+
+    async fn add(&mut self, secret: Value) -> Result<(), RecordError> {
+        // Unpacked, a record is several times larger.
+        self.0.push(compute::heavy(secret.text("/data/release").len() * 2, move || Record::decode(secret)).await?);
+        self.0.sort_by_key(|record| record.revision.number);
+        Ok(())
+    }
+}
+
+impl Downstream {
+    pub async fn history(&self, release: &ReleaseKey) -> Result<History, StorageError> {
+        let (kind, mut history) = (Kind::secrets(), History::default());
+        let url =
+            kind.all(&release.namespace).query("labelSelector", &format!("{},name={}", record::SELECTOR, release.name));
+        let mut secrets = std::pin::pin!(self.list(&kind, url));
+        while let Some(secret) = secrets.try_next().await? {
+            history.add(secret).await?;
+        }
+        Ok(history)
+    }
+
+    /// Reads known revisions by name, which spares the server a scan of the namespace.
+    pub async fn history_of(&self, release: &ReleaseKey, revisions: &[u32]) -> Result<History, StorageError> {
+        let mut history = History::default();
+        for revision in revisions {
+            if let Some(secret) =
+                self.find(&Kind::secrets().one(&release.namespace, &record::secret_name(release, *revision))).await?
+            {
+                history.add(secret).await?;
+            }
+        }
+        Ok(history)
+    }
+
+    /// Fails if the record has changed since it was read.
+    pub async fn write_record(&self, secret: &Value) -> Result<(), StorageError> {
+        self.replace(&Kind::secrets().one(secret.namespace(), secret.name()).by(marks::OWN_MANAGER), secret).await?;
+        Ok(())
+    }
+
+    pub async fn delete_record(&self, record: &Record) -> Result<(), StorageError> {
+        let secret = record.secret();
+        Ok(self.delete(&Kind::secrets().one(secret.namespace(), secret.name()), secret, "Background", false).await?)
+    }
+}

@@ -1,0 +1,246 @@
+//! A watch that keeps going: with deadlines, a back-off that grows, and objects that are decoded only on demand.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::StreamExt;
+use kube::core::{ApiResource, DynamicResourceScope, ObjectMeta};
+use kube::runtime::watcher::{self, watcher};
+use kube::{Api, Resource};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+use super::client::{Client, typed};
+use super::error::{ApiError, causes};
+use super::resource::Kind;
+use crate::metrics::{Counted, METRICS};
+
+/// For one page of a list.
+const PAGE_LIMIT: Duration = Duration::from_mins(2);
+
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub kind: Kind,
+    /// Empty for all.
+    pub namespace: String,
+    pub labels: Option<String>,
+    pub name: Option<String>,
+    pub metadata_only: bool,
+    /// How often the watch is opened anew. Without HTTP/2's pings, only this reveals a dead link.
+    pub renew_seconds: u32,
+}
+
+impl Scope {
+    pub fn new(kind: Kind, namespace: &str) -> Self {
+        Self { kind, namespace: namespace.into(), labels: None, name: None, metadata_only: false, renew_seconds: 290 }
+    }
+
+    /// Only the existence and version of one object.
+    pub fn named(kind: Kind, namespace: &str, name: &str) -> Self {
+        Self { name: Some(name.into()), metadata_only: true, ..Self::new(kind, namespace) }
+    }
+}
+
+pub enum Event<'a> {
+    /// A list begins. Whatever it does not name before `Listed` is gone, though no `Deleted` says so.
+    Listing,
+    Seen(Item<'a>),
+    /// The object was deleted, or no longer has the labels.
+    Deleted(Item<'a>),
+    Listed,
+    /// Nothing is seen until the next `Listed`.
+    Failed(ApiError),
+}
+
+pub struct Item<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub resource_version: &'a str,
+    kind: &'a Kind,
+    json: &'a RawValue,
+}
+
+impl Item<'_> {
+    pub fn json(&self) -> &str {
+        self.json.get()
+    }
+
+    pub fn decode(&self) -> Result<Value, ApiError> {
+        let object = serde_json::from_str(self.json()).map_err(|error| ApiError::unreadable(&error))?;
+        Ok(typed(object, &self.kind.api_version, &self.kind.name))
+    }
+}
+
+/// A task that ends when this is dropped.
+pub struct Task(JoinHandle<()>);
+
+impl Task {
+    pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self(tokio::spawn(work))
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// Calls `handle` for every event, for ever. `handle` must not block.
+pub async fn watch(client: Client, scope: Scope, mut handle: impl FnMut(Event<'_>) + Send) {
+    let _counted = Counted::new(METRICS.watches.clone());
+    // With jitter, up to twice as long.
+    let delays =
+        ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_delay(Duration::from_secs(5));
+    let delays = delays.with_jitter().without_max_times();
+    let mut backoff = delays.build();
+    loop {
+        let started = Instant::now();
+        let error = if scope.metadata_only {
+            follow::<true>(&client, &scope, &mut handle).await
+        } else {
+            follow::<false>(&client, &scope, &mut handle).await
+        };
+        // An expired resource version is routine.
+        if error.code() != 410 {
+            tracing::debug!(kind = scope.kind.name, %error, "watch failed");
+            handle(Event::Failed(error));
+        }
+        if started.elapsed() > Duration::from_secs(30) {
+            backoff = delays.build();
+        }
+        tokio::time::sleep(backoff.next().unwrap_or_default()).await;
+    }
+}
+
+/// Lists, then watches until the first error. Starting over after that also covers a server restored from a backup.
+async fn follow<const METADATA: bool>(
+    client: &Client,
+    scope: &Scope,
+    handle: &mut (impl FnMut(Event<'_>) + Send),
+) -> ApiError {
+    let lane = match client.watch_lane() {
+        Ok(lane) => lane,
+        Err(error) => return error,
+    };
+    let (connection, resource) = ((*lane).clone(), scope.kind.api_resource());
+    let api: Api<Raw<METADATA>> = match scope.namespace.as_str() {
+        "" => Api::all_with(connection, &resource),
+        namespace => Api::namespaced_with(connection, namespace, &resource),
+    };
+    let config = watcher::Config {
+        label_selector: scope.labels.clone(),
+        field_selector: scope.name.as_ref().map(|name| format!("metadata.name={name}")),
+        timeout: Some(scope.renew_seconds),
+        page_size: Some(200),
+        ..watcher::Config::default()
+    };
+    let mut events = std::pin::pin!(watcher(api, config));
+    let mut listing = true;
+    loop {
+        let event = if listing {
+            tokio::time::timeout(PAGE_LIMIT, events.next()).await.unwrap_or(None)
+        } else {
+            events.next().await
+        };
+        match event {
+            Some(Ok(watcher::Event::Init)) => handle(Event::Listing),
+            Some(Ok(watcher::Event::InitApply(raw) | watcher::Event::Apply(raw))) => {
+                handle(Event::Seen(raw.item(&scope.kind)))
+            }
+            Some(Ok(watcher::Event::Delete(raw))) => handle(Event::Deleted(raw.item(&scope.kind))),
+            Some(Ok(watcher::Event::InitDone)) => {
+                listing = false;
+                handle(Event::Listed);
+            }
+            Some(Err(
+                watcher::Error::InitialListFailed(error)
+                | watcher::Error::WatchStartFailed(error)
+                | watcher::Error::WatchFailed(error),
+            )) => {
+                return error.into();
+            }
+            Some(Err(watcher::Error::WatchError(status))) => return ApiError::Refused(status),
+            Some(Err(other)) => return ApiError::Unreadable(causes(&other)),
+            None => return ApiError::Unreachable("the list did not finish in time".into()),
+        }
+    }
+}
+
+/// An object's JSON with only its identity decoded, so that no object can block the watch or cost more than a scan.
+#[derive(Clone, Debug)]
+struct Raw<const METADATA: bool> {
+    metadata: ObjectMeta,
+    json: Box<RawValue>,
+}
+
+impl<const METADATA: bool> Raw<METADATA> {
+    fn item<'a>(&'a self, kind: &'a Kind) -> Item<'a> {
+        let text = |field: &'a Option<String>| field.as_deref().unwrap_or_default();
+        let ObjectMeta { namespace, name, resource_version, .. } = &self.metadata;
+        Item {
+            namespace: text(namespace),
+            name: text(name),
+            resource_version: text(resource_version),
+            kind,
+            json: &self.json,
+        }
+    }
+}
+
+impl<'de, const METADATA: bool> Deserialize<'de> for Raw<METADATA> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Head {
+            metadata: Identity,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Identity {
+            name: Option<String>,
+            namespace: Option<String>,
+            resource_version: Option<String>,
+        }
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let head: Head = serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
+        let Identity { name, namespace, resource_version } = head.metadata;
+        Ok(Self { metadata: ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() }, json })
+    }
+}
+
+impl<const METADATA: bool> Resource for Raw<METADATA> {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        resource.kind.as_str().into()
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        resource.group.as_str().into()
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        resource.version.as_str().into()
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+
+    fn metadata_api() -> bool {
+        METADATA
+    }
+}

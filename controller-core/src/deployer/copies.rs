@@ -1,0 +1,103 @@
+//! `downstreamResources`: Secrets and ConfigMaps copied from the manager into the release's namespace.
+
+use serde_json::{Value, json};
+
+use super::error::DeployError;
+use super::namespace;
+use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::marks;
+use crate::api::object::Object;
+use crate::cluster::downstream::Downstream;
+use crate::cluster::resource::Kind;
+use crate::upstream::manager::Upstream;
+
+pub fn kinds() -> [Kind; 2] {
+    [Kind::secrets(), Kind::config_maps()]
+}
+
+/// Whether the bundle asks for this copy.
+pub fn is_wanted_by(deployment: &BundleDeployment, copy: &Value) -> bool {
+    let options = &deployment.spec.options;
+    options.target_namespace() == copy.namespace()
+        && options
+            .downstream_resources
+            .iter()
+            .any(|each| each.name == copy.name() && each.kind.eq_ignore_ascii_case(copy.kind()))
+}
+
+/// What a change of causes a deploy.
+pub fn payload(object: &Value) -> Value {
+    json!([object["type"], object["data"], object["binaryData"]])
+}
+
+/// Writes the copies that are missing or differ, and returns all of them.
+pub async fn sync(
+    cluster: &Downstream,
+    upstream: &Upstream,
+    deployment: &BundleDeployment,
+) -> Result<Vec<Value>, DeployError> {
+    let mut originals = Vec::new();
+    for wanted in &deployment.spec.options.downstream_resources {
+        let kind = kinds().into_iter().find(|kind| kind.name.eq_ignore_ascii_case(&wanted.kind));
+        let unknown = || {
+            DeployError::BadOption(format!(
+                "downstreamResources: the kind {:?} is neither Secret nor ConfigMap",
+                wanted.kind
+            ))
+        };
+        let kind = kind.ok_or_else(unknown)?;
+        originals.push((upstream.require(&kind, &wanted.name).await?, kind));
+    }
+    let target = deployment.spec.options.target_namespace();
+    let is_wrongly_marked =
+        |live: &Value| deployment.spec.options.keep_resources && !live.annotation(marks::AGENT).is_empty();
+    let mut copies = Vec::new();
+    for (original, kind) in originals {
+        let url = kind.one(target, original.name());
+        let failed = || DeployError::during(format!("copy the {} {} into {target}", kind.name, original.name()));
+        let live = cluster.find(&url).await.map_err(failed())?;
+        if let Some(live) = live.as_ref().filter(|live| is_current(live, &original) && !is_wrongly_marked(live)) {
+            copies.push(live.clone());
+            continue;
+        }
+        namespace::prepare(cluster, deployment).await?;
+        let copy = copy_of(&original, live.as_ref(), deployment, cluster.agent_namespace());
+        let written = match live {
+            Some(_) => cluster.replace(&url.by(marks::OWN_MANAGER), &copy).await,
+            None => cluster.create(&kind.all(target).by(marks::OWN_MANAGER), &copy).await,
+        };
+        copies.push(written.map_err(failed())?);
+        tracing::info!(bundle = deployment.name(), kind = kind.name, name = original.name(), "copied from the manager");
+    }
+    Ok(copies)
+}
+
+/// Two bundles may share a copy, so it is enough that one of them has labelled it.
+fn is_current(live: &Value, original: &Value) -> bool {
+    let has_all = |section: &str| {
+        let wanted = original["metadata"][section].as_object().into_iter().flatten();
+        wanted.filter(|(key, _)| *key != marks::COPIED_FOR).all(|(key, value)| live["metadata"][section][key] == *value)
+    };
+    payload(live) == payload(original)
+        && has_all("labels")
+        && has_all("annotations")
+        && !live.label(marks::COPIED_FOR).is_empty()
+}
+
+fn copy_of(original: &Value, live: Option<&Value>, deployment: &BundleDeployment, agent_namespace: &str) -> Value {
+    let mut copy = original.clone();
+    copy["metadata"] = live.map_or_else(|| json!({"name": original.name()}), |live| live["metadata"].clone());
+    for section in ["labels", "annotations"] {
+        for (key, value) in original["metadata"][section].as_object().into_iter().flatten() {
+            copy["metadata"][section][key] = value.clone();
+        }
+    }
+    copy.set_label(marks::COPIED_FOR, deployment.name());
+    // Only a copy that we made is ever swept up without its release.
+    if deployment.spec.options.keep_resources {
+        crate::bundle::post_render::drop_agent_mark(&mut copy);
+    } else if live.is_none() {
+        copy.set_annotation(marks::AGENT, agent_namespace);
+    }
+    copy
+}

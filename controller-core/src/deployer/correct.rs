@@ -1,0 +1,161 @@
+//! Putting one object right, with no Helm, no revision and no hook. `cluster` acts as the bundle's account.
+
+use serde_json::Value;
+
+use super::handover;
+use crate::api::keys::ObjectKey;
+use crate::api::marks;
+use crate::api::object::Object;
+use crate::cluster::downstream::Downstream;
+use crate::cluster::error::ApiError;
+use crate::detect::objects::Subject;
+use crate::plan::compare::{self, Comparison};
+use crate::plan::desired;
+use crate::plan::patch::Patch;
+
+/// For an object whose status is being written all the time.
+const CONFLICT_RETRIES: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CorrectionError {
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error("an immutable field differs, and only correctDrift.force lets the object be recreated: {0}")]
+    NeedsForce(ApiError),
+    #[error("an immutable field differs, and an object of this kind is never recreated: {0}")]
+    Irreplaceable(ApiError),
+}
+
+pub struct Correction<'a> {
+    pub cluster: &'a Downstream,
+    pub subject: Subject<'a>,
+    pub server_side: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Default)]
+pub struct Corrected {
+    /// The object as it is now.
+    pub live: Option<Value>,
+    /// What the write changed; `None` for a new object, or if the server found nothing to change.
+    pub undone: Option<Comparison>,
+    /// `live` is the server's answer to the patch.
+    pub is_answer: bool,
+}
+
+impl Correction<'_> {
+    pub async fn create(&self) -> Result<Corrected, CorrectionError> {
+        Ok(Corrected { live: Some(self.apply(self.subject.desired).await?), ..Corrected::default() })
+    }
+
+    pub async fn patch(&self, seen: &Value) -> Result<Corrected, CorrectionError> {
+        let key = &self.subject.observed.key;
+        let mut live = seen.clone();
+        let mut conflicts = 0;
+        loop {
+            let Some(comparison) = self.subject.compare(&live, false).filter(|_| !live.is_terminating()) else {
+                return Ok(Corrected { live: Some(live), ..Corrected::default() });
+            };
+            match self.send(&live, &comparison).await {
+                Ok(written) => {
+                    let undone = comparison.confirmed_by(&written, &live);
+                    return Ok(Corrected { live: Some(self.settle(written).await), undone, is_answer: true });
+                }
+                Err(error) if (error.is_conflict() || error.code() == 404) && conflicts < CONFLICT_RETRIES => {
+                    conflicts += 1;
+                    match self.cluster.as_account(None).read(key).await? {
+                        Some(newer) => live = newer,
+                        None => return Ok(Corrected::default()),
+                    }
+                }
+                Err(error) if error.is_immutable() => {
+                    return Ok(Corrected {
+                        live: Some(self.recreate(&live, error).await?),
+                        undone: Some(comparison),
+                        is_answer: false,
+                    });
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    /// Sends the narrow patch, and the wide one if the server finds that invalid.
+    pub async fn send(&self, live: &Value, narrow: &Comparison) -> Result<Value, ApiError> {
+        let url = self.cluster.url(&self.subject.observed.key).await?.by(marks::HELM_MANAGER).dry_run(self.dry_run);
+        let refusal = match self.cluster.merge(&url, Patch::between(live, &narrow.target, self.dry_run).body()).await {
+            Err(error) if error.is_invalid() && !error.is_immutable() => error,
+            answer => return answer,
+        };
+        let Some(wide) = self.subject.compare(live, true).filter(|wide| wide.target != narrow.target) else {
+            return Err(refusal);
+        };
+        let answer = self.cluster.merge(&url, Patch::between(live, &wide.target, self.dry_run).body()).await;
+        answer.map_err(|error| if error.is_invalid() { refusal } else { error })
+    }
+
+    /// A failure here loses nothing: the next upgrade does the same first.
+    async fn settle(&self, written: Value) -> Value {
+        if self.dry_run || !self.server_side {
+            return written;
+        }
+        let settled =
+            handover::consolidate(self.cluster, &self.subject.observed.key, &written, self.subject.desired).await;
+        settled.ok().flatten().unwrap_or(written)
+    }
+
+    async fn recreate(&self, live: &Value, refusal: ApiError) -> Result<Value, CorrectionError> {
+        let key = &self.subject.observed.key;
+        if desired::is_irreplaceable(key) {
+            return Err(CorrectionError::Irreplaceable(refusal));
+        }
+        if !self.subject.wanted.wish.correct_drift.force {
+            return Err(CorrectionError::NeedsForce(refusal));
+        }
+        let mut object = self.subject.desired.clone();
+        // Ignored and autoscaled fields carry over, where a plain pointer names them.
+        for pattern in self.subject.rules().paths {
+            let pointer = pattern.pointer();
+            if object.pointer(&pointer).is_some() || pointer.starts_with("/spec/") || pointer.starts_with("/data/") {
+                live.pointer(&pointer)
+                    .into_iter()
+                    .for_each(|value| compare::put(&mut object, &pointer, Some(value.clone())));
+            }
+        }
+        // The server validates and admits before it notices the name, so a conflict proves that the new object would do.
+        let kind = self.cluster.kind(&key.api_version, &key.kind).await?;
+        match self.cluster.create(&kind.all(&key.namespace).by(marks::HELM_MANAGER).dry_run(true), &object).await {
+            Err(error) if !error.is_conflict() && !error.to_string().contains("already allocated") => {
+                return Err(error.into());
+            }
+            _ if self.dry_run => return Ok(object),
+            _ => {}
+        }
+        // A StatefulSet may own its claims, which must not go with it.
+        let propagation = if key.is("apps", "StatefulSet") { "Orphan" } else { "Background" };
+        let url = kind.one(&key.namespace, &key.name);
+        self.cluster.delete(&url, live, propagation, false).await?;
+        for _ in 0..50 {
+            if self.cluster.as_account(None).find_metadata(&url).await?.is_none_or(|found| found.uid() != live.uid()) {
+                return Ok(self.apply(&object).await?);
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+        // A finalizer holds it. Its deletion will be seen, and put right, as any other.
+        Ok(self.cluster.as_account(None).get(&url).await?)
+    }
+
+    async fn apply(&self, object: &Value) -> Result<Value, ApiError> {
+        self.cluster
+            .apply(
+                self.cluster.url(&self.subject.observed.key).await?.by(marks::HELM_MANAGER).dry_run(self.dry_run),
+                object,
+            )
+            .await
+    }
+}
+
+/// Deletes an object that was seen to be ours, unless it has changed since.
+pub async fn prune(cluster: &Downstream, key: &ObjectKey, seen: &Value, dry_run: bool) -> Result<(), ApiError> {
+    cluster.delete(&cluster.url(key).await?, seen, "Background", dry_run).await
+}

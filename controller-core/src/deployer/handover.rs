@@ -1,0 +1,183 @@
+//! Changes of ownership around a run of Helm, which itself deletes whatever its last manifest lists.
+
+use std::collections::HashSet;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
+
+use super::PARALLEL_REQUESTS;
+use super::error::DeployError;
+use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::marks;
+use crate::api::object::Object;
+use crate::cluster::downstream::Downstream;
+use crate::cluster::error::ApiError;
+use crate::helm::record::Record;
+use crate::plan::desired;
+use crate::plan::ownership::{self, Holder};
+
+/// An object of a manifest, and what is on the cluster under its name.
+pub struct Found {
+    /// As the manifest has it.
+    pub stored: Value,
+    pub key: ObjectKey,
+    /// The metadata of the live object.
+    pub live: Option<Value>,
+    pub is_served: bool,
+}
+
+impl Found {
+    /// Whether Helm may delete the object. A kind that is no longer served would make Helm fail.
+    pub fn is_deletable_by(&self, release: &ReleaseKey) -> bool {
+        let is_ours = |live| ownership::holder(live, release, "") == Holder::Us && !desired::is_kept(live);
+        self.is_served && self.live.as_ref().is_none_or(is_ours)
+    }
+}
+
+/// Looks up each object, as the agent.
+pub async fn look_up(cluster: &Downstream, release: &ReleaseKey, objects: Vec<Value>) -> Result<Vec<Found>, ApiError> {
+    let cluster = &cluster.as_account(None);
+    let one = |stored: Value| async move {
+        let mut key = ObjectKey::of(&stored);
+        let Some(kind) = cluster.served_kind(&key.api_version, &key.kind).await? else {
+            return Ok(Found { stored, key, live: None, is_served: false });
+        };
+        key.namespace = namespace_of(&stored, kind.namespaced, release).into();
+        let live = cluster.find_metadata(&kind.one(&key.namespace, &key.name)).await?;
+        if live.is_some() {
+            return Ok(Found { stored, key, live, is_served: true });
+        }
+        // Its CRD may have gone since the kind was looked up.
+        cluster.forget_kind(&key.api_version, &key.kind);
+        let is_served = cluster.served_kind(&key.api_version, &key.kind).await?.is_some();
+        Ok(Found { stored, key, live, is_served })
+    };
+    stream::iter(objects).map(one).buffered(PARALLEL_REQUESTS).try_collect().await
+}
+
+fn namespace_of<'a>(object: &'a Value, namespaced: bool, release: &'a ReleaseKey) -> &'a str {
+    match object.namespace() {
+        _ if !namespaced => "",
+        "" => &release.namespace,
+        own => own,
+    }
+}
+
+/// The objects that a deploy is about to apply, for telling which older ones stay.
+pub struct Staying(HashSet<(String, String, String, String)>);
+
+impl Staying {
+    pub fn new(objects: &[Value], release: &ReleaseKey) -> Self {
+        let identities = |object: &Value| {
+            let key = ObjectKey::of(object);
+            // The scope may not be known yet, and no kind has objects of both scopes.
+            [true, false].map(|namespaced| {
+                (
+                    key.group().into(),
+                    key.kind.clone(),
+                    namespace_of(object, namespaced, release).into(),
+                    key.name.clone(),
+                )
+            })
+        };
+        Self(
+            objects.iter().filter(|object| !crate::bundle::post_render::is_hook(object)).flat_map(identities).collect(),
+        )
+    }
+
+    pub fn has(&self, key: &ObjectKey) -> bool {
+        self.0.contains(&(key.group().into(), key.kind.clone(), key.namespace.clone(), key.name.clone()))
+    }
+}
+
+/// Makes `base` safe to upgrade from. Returns whether its record was rewritten, which a running Helm has not seen.
+pub async fn prepare_upgrade(
+    cluster: &Downstream,
+    release: &ReleaseKey,
+    base: &Record,
+    staying: &Staying,
+    server_side: bool,
+) -> Result<bool, DeployError> {
+    let stored = base.objects().await?;
+    let found =
+        look_up(cluster, release, stored.clone()).await.map_err(DeployError::during("read the release's objects"))?;
+    let mut safe = Vec::new();
+    for each in found.into_iter().filter(|each| {
+        if staying.has(&each.key) { each.is_served } else { each.is_deletable_by(release) || is_kept(each) }
+    }) {
+        if let Some(live) = each
+            .live
+            .as_ref()
+            .filter(|live| server_side && !matches!(ownership::holder(live, release, ""), Holder::Other(_)))
+        {
+            let applied = desired::as_applied(each.stored.clone(), release);
+            consolidate(cluster, &each.key, live, &applied)
+                .await
+                .map_err(DeployError::during(format!("take over the fields of {}", each.key)))?;
+        }
+        safe.push(each.stored);
+    }
+    // A client-side upgrade patches from the old manifest, so that must be in the same form as the new one.
+    safe.iter_mut().for_each(desired::normalise);
+    if safe == stored {
+        return Ok(false);
+    }
+    cluster.write_record(&base.with_objects(&safe)?).await?;
+    Ok(true)
+}
+
+/// Helm spares these by itself on an upgrade.
+fn is_kept(found: &Found) -> bool {
+    found.live.as_ref().is_some_and(|live| live.annotation(marks::RESOURCE_POLICY) == "keep")
+}
+
+/// Leaves the object owned as an apply by Helm would. Returns the object, if it had to be written.
+pub async fn consolidate(
+    cluster: &Downstream,
+    key: &ObjectKey,
+    live: &Value,
+    applied: &Value,
+) -> Result<Option<Value>, ApiError> {
+    let mut newer = None;
+    for _ in 0..4 {
+        let Some(patch) = ownership::consolidation(newer.as_ref().unwrap_or(live), applied) else { break };
+        match cluster.merge(&cluster.url(key).await?.by(marks::HELM_MANAGER), &patch).await {
+            Err(error) if error.is_conflict() => {
+                newer = Some(cluster.as_account(None).get(&cluster.url(key).await?).await?)
+            }
+            written => return written.map(Some),
+        }
+    }
+    Ok(newer)
+}
+
+/// Marks an object as another release's, which may then install over it. Nothing else about it changes.
+pub async fn give_to(cluster: &Downstream, key: &ObjectKey, live: &Value, heir: &ReleaseKey) -> Result<(), ApiError> {
+    let mut patch = json!({"metadata": {"uid": live.uid()}});
+    desired::mark_as_part_of(&mut patch, heir);
+    cluster.merge(&cluster.url(key).await?.by(marks::HELM_MANAGER), &patch).await.map(drop)
+}
+
+/// Lets an install take over what is the bundle's own already: the objects of its `former` releases, and the
+/// namespace that was created for it a moment ago.
+pub async fn adopt(
+    cluster: &Downstream,
+    release: &ReleaseKey,
+    former: &[ReleaseKey],
+    objects: &[Value],
+) -> Result<(), ApiError> {
+    let is_own_namespace = |object: &Value| object.kind() == "Namespace" && object.name() == release.namespace;
+    let candidates =
+        objects.iter().filter(|object| !object.name().is_empty() && (!former.is_empty() || is_own_namespace(object)));
+    for found in look_up(cluster, release, candidates.cloned().collect()).await? {
+        let Some(live) = &found.live else { continue };
+        let is_fresh =
+            ownership::holder(live, release, "") == Holder::Nobody && ownership::has_manager(live, marks::OWN_MANAGER);
+        if (is_fresh && is_own_namespace(&found.stored))
+            || former.iter().any(|old| ownership::holder(live, old, "") == Holder::Us)
+        {
+            give_to(cluster, &found.key, live, release).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! The expected deployment against the newest Helm revision.
+
+use super::Detector;
+use super::finding::{Finding, FindingId, Remediation};
+use super::snapshot::{Observed, Wanted};
+use super::standing::State;
+
+pub struct RevisionDetector;
+
+impl Detector for RevisionDetector {
+    fn name(&self) -> &'static str {
+        "revision"
+    }
+
+    fn detect(&self, wanted: &Wanted, observed: &Observed, findings: &mut Vec<Finding>) -> Result<(), String> {
+        let release = &wanted.wish.release;
+        let newest = observed.revisions.last().map_or(0, |revision| revision.number);
+        let finding = |id, what: &str| Finding::new(id, format!("release {release} {what}"));
+        let expected = if wanted.wish.commit.is_empty() { &wanted.wish.deployment_id } else { &wanted.wish.commit };
+        findings.extend(match wanted.expectation(observed).standing(&observed.revisions, observed.now).state {
+            State::Current if observed.values_outdated => {
+                Some(finding(FindingId::ValuesOutdated, "was deployed with older values").details(
+                    "its valuesFrom sources changed under Fleet's agent; the next change or a sync deploys them",
+                ))
+            }
+            State::Current => None,
+            State::Absent => Some(finding(FindingId::ReleaseAbsent, "is not installed").remedy(Remediation::Deploy)),
+            State::Uninstalled => {
+                Some(finding(FindingId::ReleaseAbsent, "was uninstalled").remedy(Remediation::Redeploy))
+            }
+            State::Busy { .. } => Some(finding(FindingId::ReleaseForeign, "is being changed by someone else's helm")),
+            State::Stuck => Some(
+                finding(FindingId::ReleaseStuck, &format!("has the unfinished revision {newest}"))
+                    .remedy(Remediation::Recover),
+            ),
+            State::Failed => Some(
+                finding(FindingId::ReleaseFailed, &format!("failed at revision {newest}")).remedy(Remediation::Deploy),
+            ),
+            State::Foreign => Some(
+                finding(
+                    FindingId::ReleaseForeign,
+                    &format!("was upgraded or rolled back by hand, to revision {newest}"),
+                )
+                .remedy(Remediation::Redeploy),
+            ),
+            State::Claimed { by, was_ours } => Some(
+                finding(FindingId::ReleaseClaimed, &format!("is claimed by the bundle {by}"))
+                    .remedy((!was_ours).then_some(Remediation::Deploy)),
+            ),
+            State::OtherAgent { namespace } => {
+                Some(finding(FindingId::ReleaseClaimed, &format!("belongs to the agent in {namespace}")))
+            }
+            State::Outdated => Some(
+                finding(FindingId::ReleaseOutdated, "does not hold the expected deployment")
+                    .details(format!("expected {expected}"))
+                    .remedy(Remediation::Deploy),
+            ),
+        });
+        Ok(())
+    }
+}

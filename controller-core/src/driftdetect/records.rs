@@ -1,0 +1,93 @@
+//! An index of Helm's records, from a watch on their metadata alone.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use parking_lot::Mutex;
+
+use super::{Signal, Signals, send};
+use crate::api::keys::ReleaseKey;
+use crate::cluster::downstream::Downstream;
+use crate::cluster::resource::Kind;
+use crate::cluster::watch::{self, Event, Item, Scope};
+use crate::helm::record;
+
+/// The resource version of each revision's record.
+type Releases = HashMap<ReleaseKey, BTreeMap<u32, String>>;
+
+pub struct RecordIndex {
+    releases: Mutex<Releases>,
+    listed: tokio::sync::watch::Sender<bool>,
+}
+
+impl RecordIndex {
+    pub fn new() -> Self {
+        Self { releases: Mutex::default(), listed: tokio::sync::watch::Sender::new(false) }
+    }
+
+    pub async fn until_listed(&self) {
+        let _ = self.listed.subscribe().wait_for(|listed| *listed).await;
+    }
+
+    /// In the form of `History::versions`.
+    pub fn versions(&self, release: &ReleaseKey) -> Vec<(u32, String)> {
+        self.releases.lock().get(release).cloned().unwrap_or_default().into_iter().collect()
+    }
+
+    pub fn releases(&self) -> Vec<ReleaseKey> {
+        self.releases.lock().keys().cloned().collect()
+    }
+
+    pub async fn run(&self, cluster: &Downstream, signals: &Signals) {
+        let scope =
+            Scope { labels: Some(record::SELECTOR.into()), metadata_only: true, ..Scope::new(Kind::secrets(), "") };
+        let mut listing: Option<Releases> = None;
+        let mut has_failed = false;
+        let handle = |event: Event<'_>| match event {
+            Event::Listing => listing = Some(Releases::new()),
+            Event::Seen(item) if let Some(listing) = &mut listing => drop(insert(listing, &item)),
+            Event::Seen(item) => insert(&mut self.releases.lock(), &item)
+                .into_iter()
+                .for_each(|release| send(signals, Signal::Release(release))),
+            Event::Deleted(item) => remove(&mut self.releases.lock(), &item)
+                .into_iter()
+                .for_each(|release| send(signals, Signal::Release(release))),
+            Event::Listed => {
+                let mut releases = self.releases.lock();
+                let old = std::mem::replace(&mut *releases, listing.take().unwrap_or_default());
+                let changed: HashSet<&ReleaseKey> =
+                    old.keys().chain(releases.keys()).filter(|key| old.get(key) != releases.get(key)).collect();
+                if self.listed.send_replace(true) {
+                    changed.into_iter().for_each(|release| send(signals, Signal::Release(release.clone())));
+                    send(signals, Signal::Reconnected);
+                }
+                has_failed = false;
+            }
+            Event::Failed(error) if !std::mem::replace(&mut has_failed, true) => {
+                tracing::warn!(%error, "cannot watch Helm's records")
+            }
+            Event::Failed(_) => {}
+        };
+        watch::watch((**cluster).clone(), scope, handle).await;
+    }
+}
+
+fn parse(item: &Item<'_>) -> Option<(ReleaseKey, u32)> {
+    let (name, revision) = item.name.strip_prefix("sh.helm.release.v1.")?.rsplit_once(".v")?;
+    Some((ReleaseKey::new(item.namespace, name), revision.parse().ok()?))
+}
+
+fn insert(releases: &mut Releases, item: &Item<'_>) -> Option<ReleaseKey> {
+    let (release, revision) = parse(item)?;
+    releases.entry(release.clone()).or_default().insert(revision, item.resource_version.into());
+    Some(release)
+}
+
+fn remove(releases: &mut Releases, item: &Item<'_>) -> Option<ReleaseKey> {
+    let (release, revision) = parse(item)?;
+    let revisions = releases.get_mut(&release)?;
+    revisions.remove(&revision);
+    if revisions.is_empty() {
+        releases.remove(&release);
+    }
+    Some(release)
+}

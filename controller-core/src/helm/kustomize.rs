@@ -1,0 +1,63 @@
+//! One run of `kustomize build`, on a tree that `bundle` has already confined.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::io::AsyncReadExt;
+
+use super::programs::Programs;
+use super::workdir::Workdir;
+use super::{ProgramError, child, failure};
+use crate::bundle::{self, Kustomization};
+
+const TREE: &str = "kustomize";
+const LIMIT: Duration = Duration::from_mins(5);
+
+impl Programs {
+    /// Builds the kustomization, with `rendered` as its first resource.
+    pub async fn kustomize(
+        &self,
+        workdir: &Workdir,
+        kustomization: &Kustomization,
+        rendered: &[Value],
+    ) -> Result<Vec<Value>, ProgramError> {
+        workdir.write_tree(TREE, kustomization.files(rendered))?;
+        // With no PATH there is no git to fetch a remote base with.
+        let mut command = self.command(self.kustomize_path()?, workdir.path());
+        command.arg("build").arg(Path::new(".").join(TREE).join(kustomization.dir())).stdout(Stdio::piped());
+        let mut child =
+            command.spawn().map_err(|source| ProgramError::Start { program: "kustomize".into(), source })?;
+        let errors = tokio::spawn(child::read_tail(child.stderr.take()));
+        let limit = bundle::MAX_BYTES as u64;
+        let mut text = Vec::new();
+        let run = async {
+            if let Some(output) = child.stdout.take()
+                && output.take(limit + 1).read_to_end(&mut text).await? as u64 > limit
+            {
+                return Err(ProgramError::Failed(format!(
+                    "kustomize: the output is larger than the limit of {} MiB",
+                    limit >> 20
+                )));
+            }
+            Ok(child.wait().await?)
+        };
+        let late =
+            |_| ProgramError::Failed(format!("kustomize: it ran for more than the limit of {} s", LIMIT.as_secs()));
+        let status = tokio::time::timeout(LIMIT, run).await.map_err(late)??;
+        match status.code() {
+            Some(0) => {
+                Ok(crate::compute::heavy(text.len(), move || bundle::objects(&text, "the output of kustomize")).await?)
+            }
+            Some(_) => {
+                let tree = workdir.path().join(TREE).display().to_string();
+                let message = failure::message(&errors.await.unwrap_or_default())
+                    .replace(&format!("{tree}/"), "")
+                    .replace(&tree, ".");
+                Err(ProgramError::Failed(format!("kustomize: {message}")))
+            }
+            None => Err(ProgramError::Stopped { program: "kustomize", why: status.to_string() }),
+        }
+    }
+}

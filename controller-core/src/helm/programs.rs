@@ -1,0 +1,136 @@
+//! Finding the two programs, and limiting how many compute at once.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::process::Command;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::workdir::{Root, Workdir};
+use super::{ProgramError, child, relay};
+use crate::metrics::{Counted, METRICS, labels};
+
+pub struct Programs {
+    helm: PathBuf,
+    /// Only bundles with a kustomization need it.
+    kustomize: Option<PathBuf>,
+    own_binary: PathBuf,
+    root: Root,
+    places: Arc<Semaphore>,
+    pub(super) running: AtomicUsize,
+}
+
+/// The right to use a processor and memory for one bundle. Helm gives it up while it only waits.
+pub struct Place(Option<OwnedSemaphorePermit>);
+
+impl Place {
+    pub fn give_up(&mut self) {
+        self.0 = None;
+    }
+
+    pub(super) fn is_held(&self) -> bool {
+        self.0.is_some()
+    }
+}
+
+impl Programs {
+    pub fn find(helm: Option<&Path>, kustomize: Option<&Path>, places: usize) -> Result<Self, ProgramError> {
+        let named_kustomize = kustomize.is_some();
+        let kustomize = locate(kustomize, "kustomize");
+        if named_kustomize && kustomize.is_none() {
+            return Err(ProgramError::Find("kustomize"));
+        }
+        let helm = locate(helm, "helm").ok_or(ProgramError::Find("helm"))?;
+        let (root, own_binary) = (Root::create()?, std::env::current_exe()?);
+        std::os::unix::fs::symlink(&own_binary, root.path().join("self"))?;
+        relay::install(&root.path().join("plugins"))?;
+        Ok(Self {
+            helm,
+            kustomize,
+            own_binary,
+            root,
+            places: Arc::new(Semaphore::new(places.max(1))),
+            running: 0.into(),
+        })
+    }
+
+    /// Helm's version, if it is new enough.
+    pub async fn helm_version(&self) -> Result<String, ProgramError> {
+        let found = self.version(&self.helm, &["version", "--template={{.Version}}"]).await?;
+        match found.trim_start_matches('v').split('.').next().and_then(|major| major.parse::<u32>().ok()) {
+            Some(4..) => Ok(found),
+            _ => Err(ProgramError::TooOld { path: self.helm.display().to_string(), found }),
+        }
+    }
+
+    pub async fn kustomize_version(&self) -> Result<String, ProgramError> {
+        self.version(self.kustomize_path()?, &["version"]).await
+    }
+
+    async fn version(&self, program: &Path, arguments: &[&str]) -> Result<String, ProgramError> {
+        let failed = |source| ProgramError::Start { program: program.display().to_string(), source };
+        let mut command = self.command(program, self.root.path());
+        let run = command
+            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .args(arguments)
+            .stdout(Stdio::piped())
+            .output();
+        let output = tokio::time::timeout(Duration::from_mins(1), run)
+            .await
+            .map_err(|late| failed(late.into()))?
+            .map_err(failed)?;
+        if !output.status.success() {
+            return Err(failed(std::io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned())));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    pub fn workdir(&self) -> Result<Workdir, ProgramError> {
+        Ok(Workdir::create(&self.root)?)
+    }
+
+    pub async fn place(&self) -> Place {
+        let _waiting = Counted::new(METRICS.operations_waiting.get_or_create(&labels([("queue", "helm")])).clone());
+        Place(self.places.clone().acquire_owned().await.ok())
+    }
+
+    pub fn is_helm_running(&self) -> bool {
+        self.running.load(Ordering::Relaxed) > 0
+    }
+
+    pub(super) fn kustomize_path(&self) -> Result<&Path, ProgramError> {
+        self.kustomize.as_deref().ok_or(ProgramError::Find("kustomize"))
+    }
+
+    pub(super) fn command(&self, program: &Path, home: &Path) -> Command {
+        child::command(&self.own_binary, program, home)
+    }
+
+    pub(super) fn helm_command(&self, workdir: &Workdir) -> Command {
+        // PATH is for a kubeconfig's credential plugin; the rest, for schemas that a chart names by URL.
+        const PASSED: [&str; 7] =
+            ["PATH", "HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+        let mut command = self.command(&self.helm, workdir.path());
+        command.envs(PASSED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.env("HELM_PLUGINS", self.root.path().join("plugins"));
+        // Helm discards its discovery cache at once, so writing one only costs a sync for each API group.
+        command.env("KUBECACHEDIR", "/dev/null");
+        command
+    }
+}
+
+fn locate(given: Option<&Path>, name: &str) -> Option<PathBuf> {
+    let wanted = given.unwrap_or(Path::new(name));
+    let is_program =
+        |path: &PathBuf| path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0);
+    let candidates = if wanted.components().count() > 1 {
+        vec![wanted.to_owned()]
+    } else {
+        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(wanted)).collect()
+    };
+    candidates.into_iter().find(is_program).and_then(|path| std::path::absolute(path).ok())
+}

@@ -1,0 +1,155 @@
+//! One run of Helm, which stops half way to hand its rendered manifests to the agent.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::process::Child;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::command::Invocation;
+use super::programs::{Place, Programs};
+use super::workdir::Workdir;
+use super::{ProgramError, child, failure, relay};
+use crate::api::yaml;
+use crate::bundle::{self, post_render};
+use crate::metrics::{Counted, METRICS, labels};
+
+const RENDER_LIMIT: Duration = Duration::from_mins(3);
+const KUBECONFIG: &str = "kubeconfig";
+
+/// How a child reaches the cluster.
+pub struct Access {
+    pub kubeconfig: String,
+    pub no_proxy: String,
+}
+
+/// Dropping it kills Helm. Before [`Run::finish`], Helm has written nothing but a chart's `crds/`.
+pub struct Run<'a> {
+    programs: &'a Programs,
+    invocation: &'a Invocation,
+    child: Child,
+    errors: JoinHandle<String>,
+    listener: UnixListener,
+    plugin: Option<UnixStream>,
+    started: Instant,
+    _counted: Counted,
+}
+
+impl Programs {
+    pub fn start<'a>(
+        &'a self,
+        workdir: &Workdir,
+        invocation: &'a Invocation,
+        access: Option<&Access>,
+    ) -> Result<Run<'a>, ProgramError> {
+        let listener = relay::listen(workdir.path())?;
+        let mut command = self.helm_command(workdir);
+        // An empty file keeps Helm from finding credentials of its own.
+        workdir.write(KUBECONFIG, access.map_or("", |access| &access.kubeconfig))?;
+        command
+            .env("KUBECONFIG", workdir.path().join(KUBECONFIG))
+            .env("NO_PROXY", access.map_or("", |access| &access.no_proxy));
+        // Helm lives for a fraction of a second, so collecting garbage early only costs time.
+        command.env("GOGC", "200").env("GOMAXPROCS", "2").env("HELM_QPS", "200").env("HELM_BURST_LIMIT", "400");
+        let started = command.arg(invocation.verb).args(&invocation.arguments).spawn();
+        let mut child = started.map_err(|source| ProgramError::Start { program: "helm".into(), source })?;
+        tracing::debug!(verb = invocation.verb, arguments = ?invocation.arguments, "helm started");
+        self.running.fetch_add(1, Ordering::Relaxed);
+        Ok(Run {
+            programs: self,
+            invocation,
+            errors: tokio::spawn(child::read_tail(child.stderr.take())),
+            child,
+            listener,
+            plugin: None,
+            started: Instant::now(),
+            _counted: Counted::new(METRICS.operations_running.get_or_create(&labels([("queue", "helm")])).clone()),
+        })
+    }
+}
+
+impl Run<'_> {
+    /// Waits for what the chart renders, hooks included.
+    pub async fn rendered(&mut self) -> Result<Vec<Value>, ProgramError> {
+        let connected = tokio::select! {
+            connected = timeout(RENDER_LIMIT, self.listener.accept()) => connected,
+            _ = self.child.wait() => {
+                self.outcome().await?;
+                return Err(stopped("it ended before it had rendered the chart"));
+            }
+        };
+        let Ok(connected) = connected else {
+            return Err(ProgramError::Failed(format!(
+                "rendering took more than the limit of {} s",
+                RENDER_LIMIT.as_secs()
+            )));
+        };
+        let plugin = self.plugin.insert(connected?.0);
+        let mut text = Vec::new();
+        let limit = bundle::MAX_BYTES as u64;
+        if plugin.take(limit + 1).read_to_end(&mut text).await? as u64 > limit {
+            return Err(ProgramError::Failed(format!(
+                "the rendered chart is larger than the limit of {} MiB",
+                limit >> 20
+            )));
+        }
+        Ok(crate::compute::heavy(text.len(), move || bundle::objects(&text, "the rendered chart")).await?)
+    }
+
+    /// Hands `objects` to Helm in place of what it rendered, and waits for its end.
+    pub async fn apply(mut self, objects: Vec<Value>, place: &mut Place) -> Result<(), ProgramError> {
+        let waits = self.invocation.waits || objects.iter().any(post_render::is_hook);
+        let text = if objects.is_empty() { "---\n".into() } else { yaml::stream(&objects) };
+        drop(objects);
+        if let Some(mut plugin) = self.plugin.take() {
+            plugin.write_all(text.as_bytes()).await?;
+            plugin.write_all(&[0]).await?;
+        }
+        drop(text);
+        self.wait(waits, place).await
+    }
+
+    pub async fn finish(self, place: &mut Place) -> Result<(), ProgramError> {
+        let waits = self.invocation.waits;
+        self.wait(waits, place).await
+    }
+
+    async fn wait(mut self, waits: bool, place: &mut Place) -> Result<(), ProgramError> {
+        let computing = Duration::from_millis(if waits { 500 } else { 10_000 });
+        if place.is_held() && timeout(computing, self.child.wait()).await.is_err() {
+            place.give_up();
+        }
+        // Each hook has the timeout to itself, so only a Helm that hangs gets this far.
+        let limit = self.invocation.timeout * 10 + Duration::from_mins(10);
+        timeout(limit, self.outcome())
+            .await
+            .map_err(|_| stopped(&format!("it ran for more than {} s", limit.as_secs())))?
+    }
+
+    async fn outcome(&mut self) -> Result<(), ProgramError> {
+        let status = self.child.wait().await?;
+        METRICS.helm_run(self.invocation.verb, status.success(), self.started.elapsed());
+        if status.success() {
+            return Ok(());
+        }
+        let errors = (&mut self.errors).await.unwrap_or_default();
+        match status.code() {
+            Some(_) => Err(ProgramError::Failed(failure::message(&errors))),
+            None => Err(stopped(&status.to_string())),
+        }
+    }
+}
+
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        self.programs.running.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+fn stopped(why: &str) -> ProgramError {
+    ProgramError::Stopped { program: "helm", why: why.into() }
+}

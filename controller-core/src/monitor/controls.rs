@@ -1,0 +1,87 @@
+//! What an operator asks for through a DriftMonitor's annotations.
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use crate::api::condition::format_time;
+use crate::api::drift_monitor::{HOLD_REASON, HOLD_UNTIL, REMOVAL, SYNC, SyncRequest};
+use crate::api::object::Object;
+use crate::bundle::redact::shorten;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Controls {
+    pub hold: Option<Hold>,
+    pub removal: Option<RemovalChoice>,
+    pub sync: Option<SyncRequest>,
+    /// The annotations that cannot be read.
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hold {
+    pub until: Timestamp,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RemovalChoice {
+    Confirm,
+    Cancel,
+}
+
+impl Controls {
+    pub fn of(monitor: &Value) -> Self {
+        let mut problems = Vec::new();
+        let choice = |text: &str| match text {
+            "confirm" => Some(RemovalChoice::Confirm),
+            "cancel" => Some(RemovalChoice::Cancel),
+            _ => None,
+        };
+        let until = read(monitor, HOLD_UNTIL, "an RFC 3339 time", |text| text.parse().ok(), &mut problems);
+        Self {
+            hold: until.map(|until| Hold { until, reason: shorten(monitor.annotation(HOLD_REASON), 500) }),
+            removal: read(monitor, REMOVAL, "confirm or cancel", choice, &mut problems),
+            sync: read(monitor, SYNC, "JSON with an id", |text| serde_json::from_str(text).ok(), &mut problems),
+            problems,
+        }
+    }
+
+    pub fn hold_at(&self, now: Timestamp) -> Option<&Hold> {
+        self.hold.as_ref().filter(|hold| hold.until > now)
+    }
+}
+
+impl Hold {
+    pub fn describe(&self) -> String {
+        let colon = if self.reason.is_empty() { "" } else { ": " };
+        format!("correction is held until {}{colon}{}", format_time(self.until), self.reason)
+    }
+}
+
+fn read<T>(
+    monitor: &Value,
+    key: &str,
+    expected: &str,
+    parse: impl Fn(&str) -> Option<T>,
+    problems: &mut Vec<String>,
+) -> Option<T> {
+    let text = monitor.annotation(key);
+    let value = parse(text);
+    if value.is_none() && !text.is_empty() {
+        problems.push(format!("the DriftMonitor's annotation {key} is {:?}, not {expected}", shorten(text, 80)));
+    }
+    value
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_misspelt_annotation_is_a_problem_and_confirms_nothing() {
+        let controls = Controls::of(&json!({"metadata": {"annotations": {REMOVAL: "yes", HOLD_UNTIL: "tomorrow"}}}));
+        assert_eq!((controls.removal, controls.hold, controls.problems.len()), (None, None, 2));
+    }
+}

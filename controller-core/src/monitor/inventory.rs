@@ -1,0 +1,178 @@
+//! What is remembered of each object between events: its desired form, packed, and verdicts. Never the live object.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
+use std::sync::{Arc, LazyLock};
+
+use flate2::Compression;
+use flate2::read::DeflateDecoder;
+use flate2::write::DeflateEncoder;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::release::Manifest;
+use crate::api::drift_monitor::Health;
+use crate::api::keys::ObjectKey;
+use crate::cluster::watch::Task;
+use crate::detect::finding::{Finding, FindingId};
+use crate::health::Verdict;
+
+pub type Inventory = BTreeMap<Arc<ObjectKey>, Tracked>;
+
+#[derive(Default)]
+pub struct Tracked {
+    /// Absent for an extra object.
+    pub desired: Option<Packed>,
+    /// Absent until the object has been examined.
+    pub seen: Option<Seen>,
+    pub trouble: Option<Box<Trouble>>,
+    /// Keeps autoscalers watched while the object's replicas differ.
+    pub autoscalers: Option<Arc<Task>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Seen {
+    pub version: String,
+    /// Of all that the findings depend on. Zero asks for a new comparison.
+    pub digest: u64,
+    /// Absent if the object is missing or not ours.
+    pub live: Option<Live>,
+    /// It is a Job that has finished, and that the cluster deletes.
+    pub expiring: bool,
+    /// Absent when it is healthy and ready.
+    pub verdict: Option<Box<Verdict>>,
+    pub findings: Vec<Finding>,
+    /// Why it could not be examined.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Live {
+    pub uid: String,
+    pub created_at: String,
+}
+
+/// Why an object's drift is still there although correction is on.
+#[derive(Clone, Debug)]
+pub enum Trouble {
+    Failed {
+        message: String,
+        attempts: u32,
+        retry_at: Option<Instant>,
+    },
+    /// Someone undoes each correction.
+    Fight {
+        retry_at: Instant,
+    },
+}
+
+impl Trouble {
+    pub fn retry_at(&self) -> Option<Instant> {
+        match self {
+            Self::Failed { retry_at, .. } => *retry_at,
+            Self::Fight { retry_at } => Some(*retry_at),
+        }
+    }
+}
+
+impl Tracked {
+    /// The finding that makes the object modified, missing or extra.
+    pub fn drift(&self) -> Option<&Finding> {
+        self.seen.as_ref()?.findings.iter().find(|finding| finding.id.is_out_of_sync())
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.seen.as_ref().is_some_and(|seen| seen.error.is_some())
+    }
+
+    pub fn health(&self) -> Health {
+        match &self.seen {
+            Some(Seen { error: None, verdict: Some(verdict), .. }) => verdict.health,
+            Some(Seen { error: None, .. }) => match self.drift().map(|finding| finding.id) {
+                Some(FindingId::ObjectMissing | FindingId::ObjectNotOwned) => Health::Missing,
+                _ => Health::Healthy,
+            },
+            _ => Health::Unknown,
+        }
+    }
+
+    /// The verdict, if it is that the object is not ready.
+    pub fn unready(&self) -> Option<&Verdict> {
+        self.seen.as_ref()?.verdict.as_deref().filter(|verdict| !verdict.is_ready())
+    }
+}
+
+pub fn build(manifest: &Manifest) -> Inventory {
+    let extras = manifest.extras.iter().map(|key| (Arc::new(key.clone()), Tracked::default()));
+    let track = |object| {
+        (Arc::new(ObjectKey::of(object)), Tracked { desired: Some(Packed::new(object)), ..Tracked::default() })
+    };
+    extras.chain(manifest.objects.iter().map(track)).collect()
+}
+
+/// A hash of all but the status and the bookkeeping, so that a status-only change is recognised.
+pub fn digest(live: &Value) -> u64 {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    fn members<'a>(map: &'a Value, without: &[&str]) -> Vec<(&'a String, &'a Value)> {
+        map.as_object().into_iter().flatten().filter(|(key, _)| !without.contains(&key.as_str())).collect()
+    }
+    HASHER.hash_one((
+        members(live, &["status", "metadata"]),
+        members(&live["metadata"], &["resourceVersion", "managedFields"]),
+    )) | 1
+}
+
+/// JSON text, deflated if it is long. It takes a small fraction of a parsed value's memory, and spares a
+/// correction from reading and parsing the whole release.
+#[derive(Clone)]
+pub struct Packed {
+    bytes: Arc<[u8]>,
+    deflated: bool,
+}
+
+impl Packed {
+    fn new(object: &Value) -> Self {
+        const WORTH_DEFLATING: usize = 2048;
+        let text = object.to_string();
+        let deflate = || {
+            let mut encoder = DeflateEncoder::new(Vec::new(), Compression::fast());
+            encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).ok()
+        };
+        match (text.len() > WORTH_DEFLATING).then(deflate).flatten() {
+            Some(bytes) => Self { bytes: bytes.into(), deflated: true },
+            None => Self { bytes: text.as_bytes().into(), deflated: false },
+        }
+    }
+
+    pub fn unpack(&self) -> Result<Value, serde_json::Error> {
+        if self.deflated {
+            serde_json::from_reader(std::io::BufReader::new(DeflateDecoder::new(&*self.bytes)))
+        } else {
+            serde_json::from_slice(&self.bytes)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn objects_of_any_size_come_back_as_they_were_packed() {
+        for object in [json!({"a": 1}), json!({"a": "text ".repeat(10_000)})] {
+            let packed = Packed::new(&object);
+            assert!(packed.bytes.len() < 2048);
+            assert_eq!(packed.unpack().unwrap(), object);
+        }
+    }
+
+    #[test]
+    fn the_digest_ignores_status_and_bookkeeping_only() {
+        let object = |version, label, phase| json!({"metadata": {"resourceVersion": version, "labels": {"a": label}}, "status": {"phase": phase}});
+        assert_eq!(digest(&object("1", "x", "old")), digest(&object("2", "x", "new")));
+        assert_ne!(digest(&object("1", "x", "old")), digest(&object("1", "y", "old")));
+    }
+}

@@ -1,0 +1,70 @@
+//! A release as it was last read from Helm's storage, and the objects that it holds the cluster to.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::revision::Revision;
+use crate::bundle::redact::Redactor;
+use crate::cluster::downstream::Downstream;
+use crate::cluster::releases::{History, StorageError};
+use crate::plan::desired;
+
+#[derive(Clone, Debug, Default)]
+pub struct ReleaseView {
+    pub revisions: Vec<Revision>,
+    /// See [`History::versions`].
+    pub versions: Vec<(u32, String)>,
+}
+
+impl ReleaseView {
+    pub fn of(history: &History) -> Self {
+        Self { revisions: history.revisions(), versions: history.versions() }
+    }
+
+    pub fn revision(&self, number: Option<u32>) -> Option<&Revision> {
+        self.revisions.iter().find(|revision| Some(revision.number) == number)
+    }
+}
+
+/// The inventory is the release's manifest, never a label query.
+#[derive(Default)]
+pub struct Manifest {
+    /// As they are applied.
+    pub objects: Vec<Value>,
+    /// In the previous revision, and not in this one.
+    pub extras: Vec<ObjectKey>,
+    /// Knows the Secrets among `objects`.
+    pub redactor: Redactor,
+}
+
+impl Manifest {
+    pub async fn load(
+        cluster: &Downstream,
+        release: &ReleaseKey,
+        history: &History,
+        baseline: u32,
+    ) -> Result<Self, StorageError> {
+        let Some(record) = history.get(baseline) else { return Ok(Self::default()) };
+        let mut manifest = Self::default();
+        let mut objects = record.objects().await?;
+        cluster.place(&mut objects, &release.namespace).await?;
+        objects.iter().for_each(|object| manifest.redactor.learn_object(object));
+        manifest.objects = objects.into_iter().map(|object| desired::as_applied(object, release)).collect();
+
+        let previous =
+            history.0.iter().rev().find(|each| each.revision.number < baseline && each.revision.origin.is_some());
+        if let Some(previous) = previous.filter(|previous| previous.manifest() != record.manifest()) {
+            let mut earlier = previous.objects().await?;
+            // Extras are a courtesy: an API that is down for a kind we no longer use must not stop the monitoring.
+            if cluster.place(&mut earlier, &release.namespace).await.is_ok() {
+                let keys: Vec<ObjectKey> = manifest.objects.iter().map(ObjectKey::of).collect();
+                let current: HashSet<_> = keys.iter().map(ObjectKey::identity).collect();
+                manifest.extras =
+                    earlier.iter().map(ObjectKey::of).filter(|key| !current.contains(&key.identity())).collect();
+            }
+        }
+        Ok(manifest)
+    }
+}

@@ -1,0 +1,16 @@
+//! Desired against live: what differs, who did it, and the patch that puts it right. Pure.
+//!
+//! The live object's `managedFields` do the work of a schema. They say which lists are keyed and which values are
+//! atomic, and a field that our own manager still owns has been changed by nobody, however the server spells it.
+
+pub(crate) mod compare;
+pub(crate) mod desired;
+mod managers;
+mod owners;
+pub(crate) mod ownership;
+mod pairing;
+pub(crate) mod patch;
+pub(crate) mod pointer;
+pub(crate) mod rules;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,203 @@
+//! From events to the two snapshots that the detectors take, for just the objects that changed.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::DriftReconciler;
+use super::schedule::{Changes, Pending};
+use crate::api::keys::ObjectKey;
+use crate::api::object::Object;
+use crate::api::{marks, names};
+use crate::cluster::client::typed;
+use crate::cluster::error::ApiError;
+use crate::deployer::PARALLEL_REQUESTS;
+use crate::detect::snapshot::{Observed, ObservedObject, Wanted};
+use crate::driftdetect::{Change, Source};
+use crate::monitor::examine::{self, Examiner};
+use crate::monitor::inventory::{self, Packed};
+
+/// From this many objects of one kind in one namespace, a list is cheaper than reading each.
+const WORTH_A_LIST: usize = 20;
+
+pub struct Batch {
+    pub wanted: Wanted,
+    pub observed: Observed,
+    /// One for each of `observed.objects`.
+    pub notes: Vec<Note>,
+}
+
+pub struct Note {
+    /// Its place in `wanted.objects`; absent for an extra object.
+    pub desired: Option<usize>,
+    pub since: Instant,
+    pub replicas_differ: bool,
+}
+
+/// What is remembered of an object, as far as reading it needs.
+struct Memory {
+    desired: Option<Packed>,
+    version: Option<u64>,
+    digest: u64,
+    /// `None` if it has never been seen.
+    expiring: Option<bool>,
+}
+
+impl DriftReconciler {
+    /// Turns many reads of one kind into one list. If that fails, each object is read alone and gets its own error.
+    pub(super) async fn list_in_bulk(&self, changes: &mut Changes) {
+        let mut groups: HashMap<ObjectKey, usize> = HashMap::new();
+        for key in changes.iter().filter(|(_, pending)| matches!(pending.change, Change::Reread)).map(|(key, _)| key) {
+            *groups.entry(ObjectKey::new(&key.api_version, &key.kind, &key.namespace, "")).or_default() += 1;
+        }
+        for (group, _) in groups.into_iter().filter(|(_, count)| *count >= WORTH_A_LIST) {
+            let Ok(kind) = self.agent.cluster.kind(&group.api_version, &group.kind).await else { continue };
+            let label = format!(
+                "{}={}",
+                marks::SET_HASH,
+                names::set_hash(&names::set_id(&self.bundle.name, &self.agent.settings.scope))
+            );
+            let mut objects = std::pin::pin!(
+                self.agent.cluster.list(&kind, kind.all(&group.namespace).query("labelSelector", &label))
+            );
+            while let Ok(Some(object)) = objects.try_next().await {
+                if let Some(pending) = changes.get_mut(&ObjectKey::of(&object)) {
+                    pending.change = Change::Seen {
+                        version: object.resource_version().into(),
+                        json: object.to_string().into(),
+                        source: Source::Read,
+                    };
+                }
+            }
+        }
+    }
+
+    pub(super) async fn observe(&self, changes: Vec<(Arc<ObjectKey>, Pending)>, will_correct: bool) -> Batch {
+        let mut batch = self.empty_batch();
+        let reads = stream::iter(changes)
+            .map(|(key, pending)| async move { (self.read(&key, pending.change).await, pending.since) });
+        for (read, since) in reads.buffered(PARALLEL_REQUESTS).collect::<Vec<_>>().await {
+            let Some((object, desired)) = read else { continue };
+            batch.notes.push(Note {
+                desired: desired.is_some().then_some(batch.wanted.objects.len()),
+                since,
+                replicas_differ: false,
+            });
+            batch.wanted.objects.extend(desired);
+            batch.observed.objects.push(object);
+        }
+        if !batch.notes.is_empty() {
+            batch.wanted.redactor = self.bundle.state().redactor();
+        }
+        self.examine(&mut batch, will_correct).await;
+        batch
+    }
+
+    pub(super) fn examiner<'a>(&'a self, wanted: &'a Wanted) -> Examiner<'a> {
+        Examiner {
+            cluster: &self.account,
+            wanted,
+            trust_helm: self.standing.state.trusts_helm(),
+            server_side: self.server_side,
+        }
+    }
+
+    pub(super) async fn examine(&self, batch: &mut Batch, will_correct: bool) {
+        let (examiner, desired) = (self.examiner(&batch.wanted), &batch.wanted.objects);
+        let objects = stream::iter(batch.observed.objects.iter_mut().zip(&mut batch.notes));
+        objects
+            .for_each_concurrent(PARALLEL_REQUESTS, |(object, note)| async move {
+                if let Some(desired) = note.desired.and_then(|index| desired.get(index)) {
+                    note.replicas_differ |= examiner.examine(desired, object, will_correct).await;
+                }
+            })
+            .await;
+    }
+
+    fn empty_batch(&self) -> Batch {
+        let (state, versions) = (self.bundle.state(), self.agent.versions.lock().clone());
+        let wanted = Wanted {
+            bundle: state.name.clone(),
+            agent_namespace: state.agent_namespace.clone(),
+            wish: state.wish.clone(),
+            inputs: state.inputs.clone(),
+            min_kubelet_version: self.agent.settings.rules.min_kubelet_version.clone(),
+            ..Wanted::default()
+        };
+        let observed = Observed {
+            now: Timestamp::now().as_second(),
+            revisions: state.revisions().to_vec(),
+            known: state.known(),
+            values_outdated: state.values_outdated,
+            kube_version: versions.server,
+            rendered_for: state.report.kube_version.clone(),
+            kubelets: versions.kubelets,
+            objects: Vec::new(),
+        };
+        Batch { wanted, observed, notes: Vec::new() }
+    }
+
+    /// The object and its desired form; `None` if the change needs no comparison.
+    async fn read(&self, key: &ObjectKey, change: Change) -> Option<(ObservedObject, Option<Value>)> {
+        let memory = self.memory(key)?;
+        let parse = |json: &str| serde_json::from_str(json).map(|object| typed(object, &key.api_version, &key.kind));
+        let mut expiring = memory.expiring;
+        let from_event = match &change {
+            Change::Seen { version, json, source } => {
+                match (source, version.parse::<u64>().ok().zip(memory.version).map(|(new, old)| new.cmp(&old))) {
+                    (Source::Watch | Source::List, Some(order))
+                        if order.is_eq() || (order.is_lt() && *source == Source::Watch) =>
+                    {
+                        return None;
+                    }
+                    (Source::List, Some(order)) if order.is_lt() => None,
+                    _ => parse(json).ok(),
+                }
+            }
+            Change::Deleted(last) => {
+                expiring = parse(last).ok().map(|last| examine::is_expiring(&last));
+                None
+            }
+            Change::Reread => None,
+        };
+        let mut object = match from_event {
+            Some(live) => ObservedObject { key: key.clone(), live: Some(live), ..ObservedObject::default() },
+            None => examine::read(&self.agent.cluster, key).await,
+        };
+        // An autoscaler's change asks for a reread, and leaves the object itself as it was.
+        if let Some(live) = object
+            .live
+            .as_ref()
+            .filter(|live| !matches!(change, Change::Reread) && inventory::digest(live) == memory.digest)
+        {
+            self.keep_health(key, live);
+            return None;
+        }
+        object.extra = memory.desired.is_none();
+        let desired = memory.desired.map(|packed| packed.unpack()).transpose().unwrap_or_else(|error| {
+            object.error = Some(ApiError::unreadable(&error).to_string());
+            None
+        });
+        // One that went while nobody looked is taken to have finished: running a Job twice is the worse mistake.
+        object.expired =
+            object.live.is_none() && expiring.unwrap_or_else(|| desired.as_ref().is_some_and(examine::can_expire));
+        Some((object, desired))
+    }
+
+    fn memory(&self, key: &ObjectKey) -> Option<Memory> {
+        let state = self.bundle.state();
+        let tracked = state.inventory.get(key)?;
+        let seen = tracked.seen.as_ref();
+        let can_tell = seen.filter(|seen| seen.expiring || (seen.live.is_none() && seen.error.is_none()));
+        Some(Memory {
+            desired: tracked.desired.clone(),
+            version: seen.and_then(|seen| seen.version.parse().ok()),
+            digest: seen.map_or(0, |seen| seen.digest),
+            expiring: can_tell.map(|seen| seen.expiring),
+        })
+    }
+}

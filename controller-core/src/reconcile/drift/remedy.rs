@@ -1,0 +1,168 @@
+//! Carrying out a plan: corrections under `DefaultRetry` and the limit on fights, and requests for a deploy.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::DriftReconciler;
+use super::observe::Batch;
+use crate::api::keys::ObjectKey;
+use crate::bundle::redact::shorten;
+use crate::deployer::PARALLEL_REQUESTS;
+use crate::deployer::correct::{self, Corrected, CorrectionError};
+use crate::detect::finding::{Finding, Remediation};
+use crate::detect::remedies::is_needed_first;
+use crate::metrics::METRICS;
+use crate::monitor::inventory::Trouble;
+use crate::reconcile::journal::Reason;
+use crate::reconcile::retry::DefaultRetry;
+
+/// A finding, and the place of its object in the batch.
+pub type Step<'a> = (&'a Finding, usize);
+
+impl Batch {
+    pub(super) fn locate<'a>(&self, findings: &[&'a Finding]) -> Vec<Step<'a>> {
+        let places: HashMap<&ObjectKey, usize> =
+            self.observed.objects.iter().enumerate().map(|(index, object)| (&object.key, index)).collect();
+        findings.iter().filter_map(|finding| Some((*finding, *places.get(finding.object.as_ref()?)?))).collect()
+    }
+}
+
+impl DriftReconciler {
+    /// Hands the release to the deployer, and withdraws the permit for the rest of this pass.
+    pub(super) fn request_deploy(&mut self, remediation: Remediation) {
+        let mut state = self.bundle.state();
+        match remediation {
+            Remediation::Redeploy => {
+                (self.permits.redeploy, self.permits.correct_by_deploy) = (false, false);
+                if state.requested != Some(remediation) {
+                    if let Err(wait) = self.agent.fights.admit_redeploy(&state.wish.release) {
+                        self.wake_at = self.wake_at.into_iter().chain([Instant::now() + wait]).min();
+                        return;
+                    }
+                    state.requested = Some(remediation);
+                }
+                // Helm is about to write every object.
+                (self.permits.correct, self.permits.prune) = (false, false);
+            }
+            Remediation::Rerender => {
+                self.permits.rerender = false;
+                state.requested.get_or_insert(remediation);
+            }
+            _ => self.permits.deploy = false,
+        }
+        self.agent.queues.deploy.add(&self.bundle.name);
+    }
+
+    /// Leaves in `batch` each object as it is afterwards.
+    pub(super) async fn correct_all(&self, batch: &mut Batch, findings: &[&Finding]) {
+        let admitted = batch.locate(findings).into_iter().filter(|(finding, _)| self.admit(finding));
+        let (first, rest): (Vec<Step<'_>>, Vec<Step<'_>>) = admitted.partition(|(finding, _)| is_needed_first(finding));
+        for stage in [first, rest] {
+            for ((finding, index), result) in self.carry_out(batch, stage, false).await {
+                if let Some(corrected) = self.conclude(batch, (finding, index), result) {
+                    let object = &mut batch.observed.objects[index];
+                    // The write's answer is the server's word on whatever still differs.
+                    object.answer = corrected.live.clone().filter(|_| corrected.is_answer);
+                    object.live = corrected.live;
+                }
+            }
+        }
+    }
+
+    pub(super) async fn carry_out<'a>(
+        &self,
+        batch: &Batch,
+        steps: Vec<Step<'a>>,
+        dry_run: bool,
+    ) -> Vec<(Step<'a>, Result<Corrected, CorrectionError>)> {
+        let one = |step: Step<'a>| async move {
+            let (object, note) = (&batch.observed.objects[step.1], &batch.notes[step.1]);
+            let desired = note.desired.and_then(|index| batch.wanted.objects.get(index)).unwrap_or(&Value::Null);
+            let correction = self.examiner(&batch.wanted).correction(desired, object, dry_run);
+            let result = match &object.live {
+                None => correction.create().await,
+                Some(live) if object.extra => correct::prune(&self.account, &object.key, live, dry_run)
+                    .await
+                    .map(|()| Corrected::default())
+                    .map_err(Into::into),
+                Some(live) => correction.patch(live).await,
+            };
+            (step, result)
+        };
+        let work: Vec<_> = steps.into_iter().map(one).collect();
+        stream::iter(work).buffered(PARALLEL_REQUESTS).collect().await
+    }
+
+    /// Whether the object may be corrected now.
+    fn admit(&self, finding: &Finding) -> bool {
+        let mut state = self.bundle.state();
+        let Some((key, tracked)) = finding.object.as_ref().and_then(|key| Some((key, state.inventory.get_mut(key)?)))
+        else {
+            return false;
+        };
+        let is_same_drift =
+            tracked.drift().is_some_and(|before| before.id == finding.id && before.changed_by == finding.changed_by);
+        match tracked.trouble.as_deref() {
+            Some(Trouble::Failed { retry_at, .. }) if is_same_drift => {
+                return retry_at.is_some_and(|due| due <= Instant::now());
+            }
+            Some(Trouble::Fight { retry_at }) if *retry_at > Instant::now() => return false,
+            _ => tracked.trouble = None,
+        }
+        let Err(wait) = self.agent.fights.admit_correction(key) else { return true };
+        tracked.trouble = Some(Box::new(Trouble::Fight { retry_at: Instant::now() + wait }));
+        METRICS.correction("slowed");
+        let rival = finding.authors().unwrap_or_else(|| "something".into());
+        self.agent.journal.note(
+            &self.bundle.name,
+            Reason::Fight,
+            &format!("{rival} keeps undoing the correction of {key}"),
+        );
+        false
+    }
+
+    /// Keeps the account of one correction.
+    pub(super) fn conclude(
+        &self,
+        batch: &Batch,
+        (finding, index): Step<'_>,
+        result: Result<Corrected, CorrectionError>,
+    ) -> Option<Corrected> {
+        let object = &batch.observed.objects[index];
+        let mut state = self.bundle.state();
+        let revision = self.standing.baseline.unwrap_or_default();
+        let tracked = state.inventory.get_mut(&object.key)?;
+        let was_reported = tracked.drift().is_some();
+        let earlier = tracked.trouble.take();
+        let corrected = match result {
+            Ok(corrected) => corrected,
+            Err(error) => {
+                let message = shorten(&String::from(batch.wanted.redactor.text(&error.to_string())), 1000);
+                let attempts =
+                    if let Some(Trouble::Failed { attempts, .. }) = earlier.as_deref() { attempts + 1 } else { 1 };
+                let told = format!("{}: {message}", finding.title);
+                let retry_at = DefaultRetry::after(attempts).map(|wait| Instant::now() + wait);
+                tracked.trouble = Some(Box::new(Trouble::Failed { message, attempts, retry_at }));
+                METRICS.correction("failed");
+                self.agent.journal.record(&mut state, Reason::CorrectionFailed, &told, revision);
+                return None;
+            }
+        };
+        let by = finding.authors().map(|authors| format!(" by {authors}")).unwrap_or_default();
+        let (reason, what) = match (&object.live, &corrected.undone) {
+            _ if object.extra => (Reason::Pruned, "had left the bundle, and was deleted".to_owned()),
+            (None, _) => (Reason::DriftCorrected, "was missing, and was created again".to_owned()),
+            (Some(_), Some(_)) => (Reason::DriftCorrected, format!("was changed{by}, and was put back")),
+            (Some(_), None) => return Some(corrected),
+        };
+        METRICS.correction("ok");
+        if !was_reported {
+            METRICS.correction_seconds.observe(batch.notes[index].since.elapsed().as_secs_f64());
+        }
+        self.agent.journal.record(&mut state, reason, &format!("{} {what}", object.key), revision);
+        Some(corrected)
+    }
+}

@@ -1,0 +1,106 @@
+//! What a bundle's next drift pass must look at, and when a pass is due without an event.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::api::keys::ObjectKey;
+use crate::driftdetect::Change;
+use crate::monitor::inventory::{Inventory, Tracked, Trouble};
+use crate::reconcile::retry::backoff;
+
+pub struct Pending {
+    pub change: Change,
+    /// When the first of the merged events came.
+    pub since: Instant,
+}
+
+pub type Changes = BTreeMap<Arc<ObjectKey>, Pending>;
+
+#[derive(Default)]
+pub struct Schedule {
+    changes: Changes,
+    /// Every verdict is void.
+    all: bool,
+    /// Corrections that were given up may work now.
+    retry: bool,
+    /// Whether the last pass was allowed to correct.
+    could_correct: bool,
+    resync_at: Option<Instant>,
+    /// While the bundle is out of sync: when its drifted objects are read again, and how often they have been.
+    recheck: Option<(Instant, u32)>,
+    /// The release's records are to be read, whatever the index says.
+    pub reread_release: bool,
+}
+
+impl Schedule {
+    pub fn note(&mut self, key: Arc<ObjectKey>, change: Change) {
+        match self.changes.get_mut(&key) {
+            Some(pending) => pending.change.absorb(change),
+            None => drop(self.changes.insert(key, Pending { change, since: Instant::now() })),
+        }
+    }
+
+    pub fn reconsider(&mut self, all: bool, retry: bool) {
+        self.all |= all;
+        self.retry |= retry;
+    }
+
+    /// Starts the slow resync if it is due. Returns whether that, or the recheck of a drifted bundle, is.
+    pub fn start_resync(&mut self, interval: Duration) -> bool {
+        let now = Instant::now();
+        let is_due = self.resync_at.is_some_and(|due| due <= now);
+        if (is_due || self.resync_at.is_none()) && !interval.is_zero() {
+            // Spread out, so that bundles that came together do not resync together.
+            self.resync_at = Some(now + interval.mul_f64(0.75 + fastrand::f64() / 4.0));
+        }
+        self.all |= is_due;
+        self.reread_release |= is_due;
+        if let Some((due, rounds)) = self.recheck.as_mut().filter(|(due, _)| *due <= now) {
+            *rounds += 1;
+            *due = now + recheck_after(*rounds + 1, interval);
+            self.retry = true;
+            return true;
+        }
+        is_due
+    }
+
+    /// The events so far, and every object that is due for another reason.
+    pub fn take(&mut self, inventory: &mut Inventory, can_correct: bool) -> Changes {
+        let now = Instant::now();
+        let all = std::mem::take(&mut self.all);
+        let retry = std::mem::take(&mut self.retry) || all || (can_correct && !self.could_correct);
+        self.could_correct = can_correct;
+        for (key, tracked) in inventory.iter_mut() {
+            let is_due = tracked.trouble.as_deref().and_then(Trouble::retry_at).is_some_and(|due| due <= now);
+            if retry {
+                tracked.trouble.take_if(|trouble| matches!(**trouble, Trouble::Failed { .. }));
+            }
+            if all || is_due || tracked.seen.is_none() || tracked.has_error() || (retry && tracked.drift().is_some()) {
+                tracked.seen.iter_mut().for_each(|seen| seen.digest = 0);
+                self.note(key.clone(), Change::Reread);
+            }
+        }
+        let mut changes = std::mem::take(&mut self.changes);
+        changes.retain(|key, _| inventory.contains_key(key));
+        changes
+    }
+
+    /// When the next pass is due, at the latest.
+    pub fn next_pass(&mut self, inventory: &Inventory, interval: Duration) -> Option<Instant> {
+        // Some drift hides from the watches: an object without our label, or of a kind that is not served.
+        if inventory.values().any(|tracked| tracked.drift().is_some()) {
+            self.recheck.get_or_insert_with(|| (Instant::now() + recheck_after(1, interval), 0));
+        } else {
+            self.recheck = None;
+        }
+        let retries = inventory.values().filter_map(|tracked: &Tracked| tracked.trouble.as_deref()?.retry_at());
+        retries.chain(self.resync_at).chain(self.recheck.map(|(due, _)| due)).min()
+    }
+}
+
+fn recheck_after(round: u32, interval: Duration) -> Duration {
+    backoff(Duration::from_mins(1), round, if interval.is_zero() { Duration::from_hours(1) } else { interval })
+}

@@ -1,0 +1,177 @@
+//! An operator's sync: correct now, also where correction is off, after a dry run of everything.
+
+use std::collections::BTreeMap;
+
+use tokio::time::Instant;
+
+use super::observe::Batch;
+use super::remedy::Step;
+use super::schedule::{Changes, Pending};
+use super::{BATCH, DriftReconciler};
+use crate::api::drift_monitor::{SyncReport, SyncRequest, SyncResult};
+use crate::bundle::redact::shorten;
+use crate::deployer::correct::CorrectionError;
+use crate::detect::finding::{Finding, FindingId, Remediation};
+use crate::detect::remedies::{Permits, Plan, is_needed_first, plan};
+use crate::detect::standing::State;
+use crate::driftdetect::Change;
+use crate::monitor::state::Outcome;
+
+/// More would not fit into a DriftMonitor.
+const MAX_RESULTS: usize = 500;
+
+impl DriftReconciler {
+    pub(super) async fn answer_sync(&self) {
+        let request = {
+            let state = self.bundle.state();
+            let is_answered = |id: &String| {
+                state.syncing.as_ref() == Some(id) || state.report.sync.as_ref().is_some_and(|last| last.id == *id)
+            };
+            state.controls.sync.clone().filter(|request| !is_answered(&request.id))
+        };
+        let Some(request) = request else { return };
+        let Some((message, mut results)) = self.sync(&request).await else { return };
+        let succeeded = message.is_empty() && results.iter().all(|each| each.result != "failed");
+        results.sort_by_key(|each| each.result != "failed");
+        results.truncate(MAX_RESULTS);
+        self.bundle.state().report.sync = Some(SyncReport { id: request.id, succeeded, message, results });
+        self.bundle.schedule.lock().reconsider(true, true);
+        self.agent.queues.monitor.add_after(&self.bundle.name, std::time::Duration::from_millis(100));
+    }
+
+    /// Why nothing was done, if so, and the results. `None` if the deployer will answer.
+    async fn sync(&self, request: &SyncRequest) -> Option<(String, Vec<SyncResult>)> {
+        let refuse = |why: &str| Some((why.to_owned(), Vec::new()));
+        {
+            let mut state = self.bundle.state();
+            if state.wish.paused {
+                return refuse("the manager has paused the bundle");
+            }
+            let needs_deploy = self.standing.state != State::Current
+                || state.values_outdated
+                || matches!(state.outcome, Outcome::Rejected(_));
+            if needs_deploy && self.agent.link.is_connected() && state.deployment.is_some() {
+                if request.dry_run {
+                    let message = state.findings.first().map(|finding| finding.title.clone()).unwrap_or_default();
+                    return Some((
+                        String::new(),
+                        vec![SyncResult { object: None, action: "deploy".into(), result: "would do".into(), message }],
+                    ));
+                }
+                (state.requested, state.syncing) = (Some(Remediation::Redeploy), Some(request.id.clone()));
+                (state.report.rejected, state.backoff, state.outcome) = (None, None, Outcome::Open);
+                self.agent.queues.deploy.add(&self.bundle.name);
+                return None;
+            }
+            if !self.standing.state.allows_correction() || state.baseline.is_none() {
+                return refuse("the release must be deployed again, and the manager cannot be reached for its files");
+            }
+        }
+        let mut results = Vec::new();
+        let mut plans = Vec::new();
+        for batch in self.drifted_batches().await {
+            let findings = self.detect(&batch).findings;
+            let unreadable =
+                batch.observed.objects.iter().filter_map(|object| Some((&object.key, object.error.clone()?)));
+            results.extend(unreadable.map(|(key, message)| SyncResult {
+                object: Some(key.clone()),
+                action: "read".into(),
+                result: "failed".into(),
+                message,
+            }));
+            plans.push((batch, findings));
+        }
+        let permits = Permits { correct: true, prune: request.prune, ..Permits::default() };
+        let mut stages: Vec<(&Batch, Vec<Step<'_>>)> = Vec::new();
+        for (batch, findings) in &plans {
+            let Plan::Objects(steps) = plan(findings, permits) else { continue };
+            results.extend(
+                findings
+                    .iter()
+                    .filter(|finding| finding.id.is_out_of_sync() && !steps.contains(finding))
+                    .filter_map(skipped),
+            );
+            let (first, rest) = batch.locate(&steps).into_iter().partition(|(finding, _)| is_needed_first(finding));
+            stages.insert(0, (batch, first));
+            stages.push((batch, rest));
+        }
+        let rehearsal = self.run_stages(&stages, true).await;
+        if request.dry_run {
+            return Some((String::new(), [rehearsal, results].concat()));
+        }
+        if results.iter().chain(&rehearsal).any(|each| each.result == "failed") {
+            return Some(("the dry run failed, so nothing was changed".into(), [rehearsal, results].concat()));
+        }
+        Some((String::new(), [self.run_stages(&stages, false).await, results].concat()))
+    }
+
+    /// Reads every object afresh, and keeps the batches in which something is wrong.
+    async fn drifted_batches(&self) -> Vec<Batch> {
+        let mut changes: Changes = BTreeMap::new();
+        for (key, tracked) in &mut self.bundle.state().inventory {
+            tracked.seen.iter_mut().for_each(|seen| seen.digest = 0);
+            changes.insert(key.clone(), Pending { change: Change::Reread, since: Instant::now() });
+        }
+        self.list_in_bulk(&mut changes).await;
+        let (mut changes, mut batches) = (changes.into_iter().peekable(), Vec::new());
+        while changes.peek().is_some() {
+            let batch = self.observe(changes.by_ref().take(BATCH).collect(), false).await;
+            let detection = self.detect(&batch);
+            batches.extend(
+                (detection.error.is_some() || detection.findings.iter().any(|finding| finding.object.is_some()))
+                    .then_some(batch),
+            );
+        }
+        batches
+    }
+
+    async fn run_stages(&self, stages: &[(&Batch, Vec<Step<'_>>)], dry_run: bool) -> Vec<SyncResult> {
+        let creates_home = stages
+            .iter()
+            .flat_map(|(_, steps)| steps)
+            .any(|(finding, _)| finding.id == FindingId::ObjectMissing && is_needed_first(finding));
+        let mut results = Vec::new();
+        for (batch, steps) in stages {
+            for (step, result) in self.carry_out(batch, steps.clone(), dry_run).await {
+                let failure = match &result {
+                    // Its namespace or CRD does not exist until the real run.
+                    Err(CorrectionError::Api(error)) if dry_run && creates_home && error.is_absent() => None,
+                    Err(error) => Some(shorten(&String::from(batch.wanted.redactor.text(&error.to_string())), 500)),
+                    Ok(_) => None,
+                };
+                results.push(SyncResult {
+                    object: step.0.object.clone(),
+                    action: step.0.remediation.map_or("", Remediation::name).into(),
+                    result: if failure.is_some() {
+                        "failed"
+                    } else if dry_run {
+                        "would do"
+                    } else {
+                        "done"
+                    }
+                    .into(),
+                    message: failure.unwrap_or_default(),
+                });
+                if !dry_run {
+                    self.conclude(batch, step, result);
+                }
+            }
+        }
+        results
+    }
+}
+
+fn skipped(finding: &Finding) -> Option<SyncResult> {
+    let message = match (finding.id, finding.remediation) {
+        (_, Some(Remediation::Prune)) => "extra objects are deleted only with --prune",
+        (FindingId::ObjectNotOwned | FindingId::ObjectExtra, _) if !finding.details.is_empty() => &finding.details,
+        _ => "it is being deleted",
+    };
+    let action = if finding.id == FindingId::ObjectExtra { "prune" } else { "patch" };
+    Some(SyncResult {
+        object: Some(finding.object.clone()?),
+        action: action.into(),
+        result: "skipped".into(),
+        message: message.into(),
+    })
+}

@@ -1,0 +1,57 @@
+//! Finds this agent's releases that no listed bundle names. The removal queue then asks for proof.
+
+use std::collections::HashMap;
+
+use super::{Job, JobResult, Trigger};
+use crate::api::keys::ReleaseKey;
+use crate::cluster::releases::StorageError;
+use crate::reconcile::agent::Agent;
+
+#[derive(Default)]
+pub struct Collect {
+    /// Releases that are someone else's, as of these records. They are not read again until those change.
+    foreign: HashMap<ReleaseKey, Vec<(u32, String)>>,
+}
+
+impl Job for Collect {
+    const NAME: &'static str = "collection";
+    const TRIGGER: Trigger = Trigger::Manager;
+
+    async fn run(&mut self, agent: &Agent) -> JobResult {
+        agent.fights.forget_the_calm();
+        self.foreign.retain(|release, versions| agent.records.versions(release) == *versions);
+        let mut result = Ok(());
+        for release in agent.records.releases() {
+            if self.foreign.contains_key(&release) || !agent.bundles.claimants(&release).is_empty() {
+                continue;
+            }
+            let versions = agent.records.versions(&release);
+            match owner(agent, &release, &versions).await {
+                Ok(Some(name)) => {
+                    let bundle = agent.bundle(&name);
+                    bundle.state().leftovers.entry(release).or_default();
+                    agent.queues.removal.add(&bundle.name);
+                }
+                // A record that nobody can decode is nobody's to remove.
+                Ok(None) | Err(StorageError::Record(_)) => drop(self.foreign.insert(release, versions)),
+                Err(error) => result = Err(error.into()),
+            }
+        }
+        result
+    }
+}
+
+/// The bundle of this agent that made the newest revision that any agent made.
+async fn owner(
+    agent: &Agent,
+    release: &ReleaseKey,
+    versions: &[(u32, String)],
+) -> Result<Option<String>, StorageError> {
+    for (number, _) in versions.iter().rev() {
+        let revision = agent.cluster.history_of(release, &[*number]).await?.revisions().pop();
+        if let Some(origin) = revision.and_then(|revision| revision.origin) {
+            return Ok((origin.agent_namespace == agent.settings.namespace).then_some(origin.bundle));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,89 @@
+//! Background jobs. Each has an interval of its own, and survives its own errors.
+
+mod check_in;
+mod collect;
+mod repair;
+mod sources;
+mod sweep;
+mod versions;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+pub use self::check_in::recall_contact;
+pub use self::sources::note_source;
+use super::agent::Agent;
+use super::link::Contact;
+use super::retry::backoff;
+use crate::cleanup::orphans::OrphanMode;
+use crate::metrics::{METRICS, labels};
+
+type JobResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+
+/// What brings a job's next run, besides its interval.
+#[derive(Clone, Copy, PartialEq)]
+enum Trigger {
+    /// Nothing; and its first run waits too, to keep start-up light.
+    Time,
+    /// The manager's return. The job runs only while that is connected.
+    Manager,
+    /// The return of the managed cluster's API server.
+    Cluster,
+}
+
+trait Job: Send + 'static {
+    const NAME: &'static str;
+    const TRIGGER: Trigger;
+
+    fn run(&mut self, agent: &Agent) -> impl Future<Output = JobResult> + Send;
+}
+
+pub fn spawn_all(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, collection_interval: Duration) {
+    let intervals = &agent.settings.intervals;
+    let sweep_interval =
+        if agent.settings.orphans == OrphanMode::Off { Duration::ZERO } else { intervals.orphan_sweep };
+    tasks.spawn(check_in::record_contact(agent.clone()));
+    spawn(tasks, agent, intervals.check_in, check_in::CheckIn);
+    spawn(tasks, agent, collection_interval, collect::Collect::default());
+    spawn(tasks, agent, intervals.version_check, versions::VersionCheck);
+    spawn(tasks, agent, sweep_interval, sweep::Sweep::default());
+    spawn(tasks, agent, intervals.repair, repair::Repair);
+    spawn(tasks, agent, intervals.source_check, sources::SourceCheck);
+}
+
+fn spawn<J: Job>(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, interval: Duration, mut job: J) {
+    if interval.is_zero() {
+        return;
+    }
+    let agent = agent.clone();
+    tasks.spawn(async move {
+        let (mut contacts, mut failures) = (agent.link.contacts(), 0);
+        if J::TRIGGER == Trigger::Time {
+            sleep(interval.min(Duration::from_mins(10))).await;
+        }
+        loop {
+            if J::TRIGGER == Trigger::Manager {
+                let _ = contacts.wait_for(|contact| *contact == Contact::Connected).await;
+            }
+            match job.run(&agent).await {
+                Ok(()) => {
+                    failures = 0;
+                    METRICS.job_success.get_or_create(&labels([("job_name", J::NAME)])).set(Timestamp::now().as_second());
+                }
+                Err(error) => {
+                    failures += 1;
+                    tracing::warn!(job = J::NAME, %error, "a background job failed");
+                }
+            }
+            tokio::select! {
+                () = sleep(if failures == 0 { interval } else { backoff(Duration::from_secs(5), failures, interval) }) => {}
+                _ = contacts.changed(), if J::TRIGGER == Trigger::Manager => {}
+                () = agent.reconnected.notified(), if J::TRIGGER == Trigger::Cluster => {}
+            }
+        }
+    });
+}

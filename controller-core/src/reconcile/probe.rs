@@ -1,0 +1,111 @@
+//! What the agent says about itself: health, readiness and metrics.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::agent::Agent;
+use crate::api::drift_monitor::{Health, SyncState};
+use crate::detect::finding::FindingId;
+use crate::metrics::{METRICS, gauge_value, labels};
+
+const BEAT: Duration = Duration::from_secs(5);
+
+/// A view of the agent from outside its runtime. The manager's absence never shows in it as ill health.
+pub struct Probe {
+    ready: AtomicBool,
+    /// When the runtime last ran, and found no reconciler stuck.
+    last_beat: Mutex<Instant>,
+    agent: OnceLock<Weak<Agent>>,
+}
+
+impl Default for Probe {
+    fn default() -> Self {
+        Self { ready: false.into(), last_beat: Mutex::new(Instant::now()), agent: OnceLock::new() }
+    }
+}
+
+impl Probe {
+    /// Whether the agent has started up. A standby is ready too.
+    pub fn is_ready(&self) -> bool {
+        self.ready.load(Ordering::Relaxed)
+    }
+
+    /// For how long a reconciler, or the whole runtime, has been stuck; `None` while the agent is healthy.
+    pub fn stuck_for(&self) -> Option<Duration> {
+        self.last_beat.lock().elapsed().checked_sub(BEAT * 4)
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn metrics(&self) -> String {
+        // Gauges are set and then read, which two scrapes must not interleave.
+        static SCRAPE: Mutex<()> = Mutex::new(());
+        let _scrape = SCRAPE.lock();
+        measure(self.agent().as_deref());
+        METRICS.encode()
+    }
+
+    pub(super) fn set_ready(&self) {
+        self.ready.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn attach(&self, agent: &Arc<Agent>) {
+        let _ = self.agent.set(Arc::downgrade(agent));
+    }
+
+    fn agent(&self) -> Option<Arc<Agent>> {
+        self.agent.get()?.upgrade()
+    }
+
+    pub(super) async fn beat(&self) -> std::convert::Infallible {
+        loop {
+            match self.agent().and_then(|agent| stuck_queue(&agent)) {
+                None => *self.last_beat.lock() = Instant::now(),
+                Some(queue) => tracing::error!(queue, "a reconciler is stuck"),
+            }
+            tokio::time::sleep(BEAT).await;
+        }
+    }
+}
+
+fn stuck_queue(agent: &Agent) -> Option<&'static str> {
+    // Hooks and downloads may rightly take long, and have deadlines of their own.
+    let is_excused = agent.programs.is_helm_running() || Arc::strong_count(&agent.downloading) > 1;
+    let queues =
+        agent.queues.all().into_iter().filter(|queue| !(is_excused && matches!(queue.name, "deploy" | "removal")));
+    queues.filter(|queue| queue.longest_pass() > agent.settings.stuck_after).map(|queue| queue.name).next()
+}
+
+/// Sets the gauges that describe bundles and queues, zeros included.
+fn measure(agent: Option<&Agent>) {
+    let (mut bundles, mut findings, mut held) = (HashMap::new(), HashMap::new(), 0);
+    for bundle in agent.iter().flat_map(|agent| agent.bundles.all()) {
+        let state = bundle.state();
+        *bundles.entry((state.report.state, state.report.health)).or_insert(0) += 1;
+        state.all_findings().for_each(|finding| *findings.entry(finding.id).or_insert(0) += 1);
+        held += state.report.held_removals.len();
+    }
+    for state in [SyncState::Synced, SyncState::OutOfSync, SyncState::Waiting, SyncState::Failed, SyncState::Unknown] {
+        for health in [Health::Healthy, Health::Progressing, Health::Missing, Health::Degraded, Health::Unknown] {
+            let count = bundles.get(&(state, health)).copied().unwrap_or(0);
+            METRICS
+                .bundles
+                .get_or_create(&labels([("state", &state.to_string()), ("health", &health.to_string())]))
+                .set(count);
+        }
+    }
+    for id in FindingId::ALL {
+        METRICS.findings.get_or_create(&labels([("id", &id.name())])).set(findings.get(&id).copied().unwrap_or(0));
+    }
+    METRICS.removals_held.set(gauge_value(held));
+    METRICS.last_contact.set(agent.and_then(|agent| agent.link.last_contact()).map_or(0, Timestamp::as_second));
+    for queue in agent.iter().flat_map(|agent| agent.queues.all()) {
+        let ((waiting, running), name) = (queue.load(), labels([("queue", queue.name)]));
+        METRICS.operations_waiting.get_or_create(&name).set(gauge_value(waiting));
+        METRICS.operations_running.get_or_create(&name).set(gauge_value(running));
+    }
+}

@@ -1,0 +1,260 @@
+//! The removal of one release.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::drift_monitor::{DriftMonitorSpec, HeldRemoval};
+use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::marks;
+use crate::api::object::Object;
+use crate::api::revision::{Origin, Phase};
+use crate::bundle::redact::shorten;
+use crate::cleanup::brakes::Case;
+use crate::cleanup::leftovers;
+use crate::cleanup::uninstall::Uninstall;
+use crate::cluster::downstream::Downstream;
+use crate::cluster::releases::History;
+use crate::deployer::error::DeployError;
+use crate::deployer::{copies, correct};
+use crate::detect::finding::Remediation;
+use crate::detect::standing::State;
+use crate::reconcile::agent::Agent;
+use crate::reconcile::journal::Reason;
+use crate::reconcile::registry::Bundle;
+use crate::upstream::manager::{Answer, Upstream};
+
+pub struct Removal<'a> {
+    pub agent: &'a Agent,
+    pub bundle: &'a Bundle,
+    pub upstream: &'a Upstream,
+    pub release: &'a ReleaseKey,
+    /// The last wish that named the release, if we saw one.
+    pub wish: Option<&'a DriftMonitorSpec>,
+}
+
+impl Removal<'_> {
+    /// `None` once the release is no longer this bundle's concern.
+    pub async fn run(&self) -> Option<HeldRemoval> {
+        let earlier =
+            self.bundle.state().report.held_removals.iter().find(|held| held.release == *self.release).cloned();
+        let choice = self.bundle.state().controls.removal;
+        let mut case = Case {
+            release: self.release,
+            choice,
+            wanted_in: None,
+            cluster_namespace: &self.upstream.namespace,
+            awaits_successor: false,
+            earlier: earlier.as_ref(),
+        };
+        case.awaits_successor = {
+            let state = self.bundle.state();
+            state.is_wanted() && state.standing(Timestamp::now()).state != State::Current
+        };
+        self.remove(&case).await.unwrap_or_else(|error| {
+            let mut state = self.bundle.state();
+            let message = shorten(&String::from(state.redactor().text(&error.to_string())), 1000);
+            self.agent.journal.record(
+                &mut state,
+                Reason::RemovalFailed,
+                &format!("release {}: {message}", self.release),
+                0,
+            );
+            Some(case.hold("Failed", message, None, Timestamp::now()))
+        })
+    }
+
+    async fn remove(&self, case: &Case<'_>) -> Result<Option<HeldRemoval>, DeployError> {
+        let agent = self.agent;
+        let mut place = agent.programs.place().await;
+        let lock = agent.bundles.lock_of(self.release);
+        let _lock = match lock.try_lock() {
+            Ok(guard) => guard,
+            Err(_) => {
+                // A deploy may wait for a hook, and no place must be held meanwhile.
+                place.give_up();
+                lock.lock().await
+            }
+        };
+        let _work = agent.helm_work.read().await;
+        let history = agent.cluster.history(self.release).await?;
+        let Some(origin) = self.origin_if_ours(&history) else { return Ok(None) };
+        let stamped_in = origin.stamp.as_ref().map(|stamp| stamp.cluster_namespace.as_str());
+        let case = Case { wanted_in: self.wish.map(|wish| wish.cluster_namespace.as_str()).or(stamped_in), ..*case };
+        // What has begun, or has passed the brakes and failed, is finished.
+        let has_begun =
+            history.0.last().is_some_and(|newest| newest.revision.removing && newest.revision.phase != Phase::Deployed);
+        if (!has_begun || case.choice.is_some())
+            && let Some(hold) = agent.settings.brakes.apply(&case, &mut agent.removals.recent.lock(), Timestamp::now())
+        {
+            return Ok(Some(hold));
+        }
+        // The proof that counts is the one just before the deed.
+        match self
+            .upstream
+            .ask_for(&self.bundle.name)
+            .await
+            .map_err(DeployError::during("get proof from the manager"))?
+        {
+            Answer::Present(deployment) if deployment.release() == *self.release => return Ok(None),
+            _ if !agent.link.is_connected() => {
+                return Err(DeployError::Unmet("the link to the manager is down".into()));
+            }
+            _ if self.hand_to_claimants() => return Ok(None),
+            _ => {}
+        }
+
+        let cluster = &agent
+            .cluster
+            .for_bundle(&origin.service_account)
+            .await
+            .map_err(DeployError::during("look up the service account"))?;
+        let uninstall = Uninstall { cluster, programs: &agent.programs, release: self.release, history: &history };
+        let is_agent = self.upstream.is_agent_bundle(&self.bundle.name)
+            || origin.stamp.as_ref().is_some_and(|stamp| stamp.agent_bundle);
+        if is_agent || origin.keep_resources || self.wish.is_some_and(|wish| wish.keep_resources || wish.agent_bundle) {
+            uninstall.forget().await?;
+            self.disown(cluster, &history, origin).await;
+            self.note_removed("forgot", " and kept its objects");
+            return Ok(None);
+        }
+        let mut heirs = HashSet::new();
+        let overwriting = self.overwriting();
+        let result = uninstall
+            .run(&mut place, |key| self.heir(key, &overwriting).map(|(name, release)| (heirs.insert(name), release).1))
+            .await;
+        for heir in heirs.iter().filter_map(|name| agent.bundles.get(name)) {
+            heir.state().requested = Some(Remediation::Redeploy);
+            agent.retry_deploy(&heir);
+        }
+        result?;
+        drop(place);
+        self.note_removed("uninstalled", "");
+        if let Err(error) = self.remove_the_rest(cluster, origin).await {
+            tracing::warn!(release = %self.release, %error, "cannot remove what belonged to the release");
+        }
+        Ok(None)
+    }
+
+    /// The newest revision that an agent made says whose the release is.
+    fn origin_if_ours<'h>(&self, history: &'h History) -> Option<&'h Origin> {
+        let since_uninstall = history
+            .0
+            .iter()
+            .rev()
+            .take_while(|record| record.revision.phase != Phase::Uninstalled || record.revision.removing);
+        let origin = since_uninstall.filter_map(|record| record.revision.origin.as_ref()).next();
+        let origin = origin.filter(|origin| origin.agent_namespace == self.agent.settings.namespace)?;
+        if self.hand_to_claimants() {
+            return None;
+        }
+        if origin.bundle != *self.bundle.name {
+            let owner = self.agent.bundle(&origin.bundle);
+            owner.state().leftovers.entry(self.release.clone()).or_default();
+            self.agent.queues.removal.add(&owner.name);
+            return None;
+        }
+        Some(origin)
+    }
+
+    /// Returns whether a bundle that the manager lists names the release.
+    fn hand_to_claimants(&self) -> bool {
+        let claimants = self.agent.bundles.claimants(self.release);
+        claimants.iter().for_each(|claimant| self.agent.retry_deploy(claimant));
+        !claimants.is_empty()
+    }
+
+    fn overwriting(&self) -> Vec<Arc<crate::api::bundle_deployment::BundleDeployment>> {
+        self.agent.bundles.deployments().into_iter().filter(|each| !each.spec.options.overwrites.is_empty()).collect()
+    }
+
+    /// Another bundle that has the object too, or says in `overwrites` that it shares it.
+    fn heir(
+        &self,
+        key: &ObjectKey,
+        overwriting: &[Arc<crate::api::bundle_deployment::BundleDeployment>],
+    ) -> Option<(Arc<str>, ReleaseKey)> {
+        let wants_it = |bundle: Arc<Bundle>| {
+            let state = bundle.state();
+            let is_desired = state.inventory.get(key).is_some_and(|tracked| tracked.desired.is_some());
+            (is_desired && state.deployment.is_some() && state.wish.release != *self.release)
+                .then(|| (bundle.name.clone(), state.wish.release.clone()))
+        };
+        let tracking = self
+            .agent
+            .objects
+            .bundles_tracking(key)
+            .into_iter()
+            .filter_map(|name| self.agent.bundles.get(&name))
+            .find_map(wants_it);
+        tracking.or_else(|| {
+            let shares = |each: &crate::api::options::Overwrite| {
+                each.kind.eq_ignore_ascii_case(&key.kind)
+                    && each.name == key.name
+                    && (each.namespace.is_empty() || key.namespace.is_empty() || each.namespace == key.namespace)
+            };
+            let heir = overwriting.iter().find(|deployment| deployment.spec.options.overwrites.iter().any(shares))?;
+            Some((heir.name().into(), heir.release()))
+        })
+    }
+
+    /// Objects that were deployed before `keepResources` was set still carry the mark that the orphan sweep goes by.
+    async fn disown(&self, cluster: &Downstream, history: &History, origin: &Origin) {
+        let Some(newest) = history.0.last().filter(|_| !origin.keep_resources && origin.stamp.is_some()) else {
+            return;
+        };
+        let mut objects = newest.objects().await.unwrap_or_default();
+        let _ = cluster.place(&mut objects, &self.release.namespace).await;
+        let copies = leftovers::copies(cluster, &self.release.namespace).await.unwrap_or_default();
+        let patch = serde_json::json!({"metadata": {"annotations": {marks::AGENT: null}}});
+        for key in objects
+            .iter()
+            .chain(copies.iter().filter(|copy| copy.label(marks::COPIED_FOR) == &*self.bundle.name))
+            .map(ObjectKey::of)
+        {
+            let unmark = async { cluster.merge(&cluster.url(&key).await?.by(marks::HELM_MANAGER), &patch).await };
+            if let Some(error) = unmark.await.err().filter(|error| !error.is_absent()) {
+                tracing::warn!(object = %key, %error, "cannot mark the object as kept");
+            }
+        }
+    }
+
+    async fn remove_the_rest(
+        &self,
+        cluster: &Downstream,
+        origin: &Origin,
+    ) -> Result<(), crate::cluster::error::ApiError> {
+        let namespace = &self.release.namespace;
+        let deployments = self.agent.bundles.deployments();
+        for copy in leftovers::copies(cluster, namespace).await? {
+            if copy.label(marks::COPIED_FOR) == &*self.bundle.name
+                && !deployments.iter().any(|each| copies::is_wanted_by(each, &copy))
+            {
+                correct::prune(cluster, &ObjectKey::of(&copy), &copy, false).await?;
+            }
+        }
+        let is_asked = self.wish.map_or_else(
+            || origin.stamp.as_ref().is_some_and(|stamp| stamp.delete_namespace),
+            |wish| wish.delete_namespace,
+        );
+        let is_targeted = deployments.iter().any(|each| each.spec.options.target_namespace() == namespace);
+        if is_asked
+            && self.agent.settings.delete_namespaces
+            && !is_targeted
+            && leftovers::delete_namespace(cluster, namespace).await?
+        {
+            self.agent.journal.note(&self.bundle.name, Reason::Removed, &format!("deleted the namespace {namespace}"));
+        }
+        Ok(())
+    }
+
+    fn note_removed(&self, verb: &str, rest: &str) {
+        self.agent.journal.record(
+            &mut self.bundle.state(),
+            Reason::Removed,
+            &format!("{verb} the release {}{rest}", self.release),
+            0,
+        );
+    }
+}

@@ -1,0 +1,262 @@
+//! The agent's life: check the set-up, become the leader, recall, work, and stop.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::agent::Agent;
+use super::bundle_deployment::BundleDeploymentReconciler;
+use super::drift::{self, DriftReconciler};
+use super::link::{self, Contact};
+use super::probe::Probe;
+use super::queue::{Next, Queue};
+use super::settings::Settings;
+use super::{jobs, journal, monitors, removal, writers};
+use crate::api::names;
+use crate::cluster::client::Client;
+use crate::cluster::downstream::{DEFAULT_ACCOUNT, Downstream};
+use crate::cluster::error::ApiError;
+use crate::cluster::kubeconfig::{ConfigError, Target};
+use crate::cluster::lease::{Leadership, LeaseLost};
+use crate::cluster::resource::Kind;
+use crate::cluster::watch::{self, Event, Scope};
+use crate::detect::default_detectors;
+use crate::driftdetect::{Signal, Signals};
+use crate::helm::ProgramError;
+use crate::helm::programs::Programs;
+use crate::metrics::METRICS;
+use crate::upstream::config::{AgentConfig, AgentConfigError};
+use crate::upstream::manager::Upstream;
+
+/// Why the agent could not start, or had to stop. Its text says what to do.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct AgentError(#[from] Fatal);
+
+#[derive(Debug, thiserror::Error)]
+enum Fatal {
+    #[error(transparent)]
+    Program(#[from] ProgramError),
+    #[error(transparent)]
+    Kubeconfig(#[from] ConfigError),
+    #[error(transparent)]
+    Config(#[from] AgentConfigError),
+    #[error("{0:?} is not a valid name for a namespace; check NAMESPACE and --cluster-namespace")]
+    BadNamespace(String),
+    #[error("the agent's namespace {0} does not exist; create it, or set NAMESPACE to another")]
+    NoNamespace(String),
+    #[error("cannot use the cluster at {server}: {error}; check the kubeconfig, and that the agent is a cluster admin")]
+    Cluster { server: String, error: ApiError },
+    #[error("{0}; stopping, so that two agents never work at once")]
+    Lease(#[from] LeaseLost),
+    #[error("a task of the agent has ended, which is a bug")]
+    TaskEnded,
+}
+
+/// Runs the agent until `stop` completes, and then until running Helm work has finished.
+///
+/// After an error the process must exit: only that is sure to end all work.
+pub async fn run(settings: Settings, probe: &Probe, stop: impl Future<Output = ()>) -> Result<(), AgentError> {
+    tokio::select! {
+        result = Box::pin(live(settings, probe, stop)) => Ok(result?),
+        never = probe.beat() => match never {},
+    }
+}
+
+async fn live(settings: Settings, probe: &Probe, stop: impl Future<Output = ()>) -> Result<(), Fatal> {
+    let mut stop = pin!(stop);
+    let (signals, receiver) = flume::unbounded();
+    let prepare = async {
+        let (agent, upstream) = check(settings, &signals).await?;
+        probe.set_ready();
+        let leadership = match agent.settings.election.clone() {
+            Some(election) => Some(Leadership::acquire(agent.cluster.clone(), election).await),
+            None => None,
+        };
+        Ok::<_, Fatal>((Arc::new(agent), upstream, leadership))
+    };
+    let (agent, upstream, mut leadership) = tokio::select! {
+        prepared = prepare => prepared?,
+        () = &mut stop => return Ok(()),
+    };
+    METRICS.leader.set(1);
+    probe.attach(&agent);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = agent.settings.namespace, "started");
+
+    let mut tasks = JoinSet::new();
+    let work = async {
+        tokio::select! {
+            started = start(&agent, &mut tasks, upstream, signals, receiver) => started?,
+            () = &mut stop => return Ok(()),
+        }
+        tokio::select! {
+            _ = tasks.join_next() => return Err(Fatal::TaskEnded),
+            () = &mut stop => wind_down(&agent).await,
+        }
+        Ok(())
+    };
+    let result = match &mut leadership {
+        Some(leadership) => tokio::select! { result = work => result, lost = leadership.keep() => Err(lost.into()) },
+        None => work.await,
+    };
+    tasks.shutdown().await;
+    if let Some(leadership) = leadership.filter(|_| !matches!(result, Err(Fatal::Lease(_)))) {
+        leadership.release().await;
+    }
+    result
+}
+
+/// Finds whatever is wrong with the set-up, before anything is changed.
+async fn check(settings: Settings, signals: &Signals) -> Result<(Agent, Option<Upstream>), Fatal> {
+    if let Some(bad) = [Some(&settings.namespace), settings.cluster_namespace.as_ref()]
+        .into_iter()
+        .flatten()
+        .find(|name| !names::is_dns_label(name))
+    {
+        return Err(Fatal::BadNamespace(bad.clone()));
+    }
+    let programs = Programs::find(settings.helm.as_deref(), settings.kustomize.as_deref(), settings.helm_processes)?;
+    let connect = async {
+        let target = Target::find(settings.kubeconfig.as_deref(), None).await?;
+        let cluster = Downstream::new(Client::new(target, "downstream", settings.downstream_qps)?, &settings.namespace);
+        let mut upstream = None;
+        if let Some(path) = &settings.upstream_kubeconfig {
+            let target = Target::from_files(path, None).await?;
+            let namespace =
+                settings.cluster_namespace.clone().unwrap_or_else(|| target.config.default_namespace.clone());
+            upstream = Some(Upstream::new(target, namespace, None, settings.upstream_qps)?);
+        }
+        let home = Kind::namespaces().one("", &settings.namespace);
+        patiently(&cluster, || cluster.find_metadata(&home))
+            .await?
+            .ok_or_else(|| Fatal::NoNamespace(settings.namespace.clone()))?;
+        Ok::<_, Fatal>((cluster, upstream))
+    };
+    let (_, (cluster, upstream)) = tokio::try_join!(async { Ok(programs.helm_version().await?) }, connect)?;
+    Ok((Agent::new(settings, cluster, programs, default_detectors(), signals), upstream))
+}
+
+/// After a power cut the API server may come up later than the agent.
+async fn patiently<T, F: Future<Output = Result<T, ApiError>>>(
+    cluster: &Downstream,
+    request: impl Fn() -> F,
+) -> Result<T, Fatal> {
+    let deadline = Instant::now() + Duration::from_secs(20);
+    loop {
+        match request().await {
+            Err(error)
+                if matches!(error.code(), 0 | 429 | 500..)
+                    && !error.to_string().contains("certificate")
+                    && Instant::now() < deadline =>
+            {
+                sleep(Duration::from_millis(500)).await;
+            }
+            result => {
+                return result
+                    .map_err(|error| Fatal::Cluster { server: cluster.config().cluster_url.to_string(), error });
+            }
+        }
+    }
+}
+
+async fn start(
+    agent: &Arc<Agent>,
+    tasks: &mut JoinSet<()>,
+    upstream: Option<Upstream>,
+    signals: Signals,
+    receiver: flume::Receiver<Signal>,
+) -> Result<(), Fatal> {
+    let (cluster, settings) = (&agent.cluster, &agent.settings);
+    let (loaded, is_loaded) = oneshot::channel();
+    tasks.spawn(drift::dispatch(agent.clone(), receiver));
+    tasks.spawn(journal::publish(agent.clone()));
+    tasks.spawn(monitors::follow(agent.clone(), loaded));
+    tasks.spawn(follow_default_account(agent.clone()));
+    tasks.spawn({
+        let agent = agent.clone();
+        async move { agent.records.run(&agent.cluster, &signals).await }
+    });
+    let (_, server, has_default_account, (), config) = tokio::try_join!(
+        patiently(cluster, || monitors::install_crd(cluster)),
+        patiently(cluster, || cluster.version()),
+        patiently(cluster, || cluster.has_account(DEFAULT_ACCOUNT)),
+        patiently(cluster, || jobs::recall_contact(agent)),
+        async { Ok(AgentConfig::read(cluster).await?) },
+    )?;
+    agent.versions.lock().server = server;
+    agent.has_default_account.fetch_or(has_default_account, Ordering::Relaxed);
+    // What the manager says now must come after what it said before.
+    let _ = is_loaded.await;
+    tasks.spawn(link::supervise(agent.clone(), upstream));
+    agent.records.until_listed().await;
+    // A bundle may have been paused meanwhile, so a manager that answers is heard first.
+    let _ =
+        timeout(Duration::from_secs(3), agent.link.contacts().wait_for(|contact| *contact != Contact::Pending)).await;
+
+    spawn_queue(tasks, agent, |agent| &agent.queues.drift, settings.drift_workers, DriftReconciler::reconcile);
+    spawn_queue(
+        tasks,
+        agent,
+        |agent| &agent.queues.deploy,
+        settings.deploy_workers,
+        BundleDeploymentReconciler::reconcile,
+    );
+    spawn_queue(tasks, agent, |agent| &agent.queues.removal, settings.deploy_workers, removal::reconcile);
+    spawn_queue(tasks, agent, |agent| &agent.queues.status, 8, writers::write_status);
+    spawn_queue(tasks, agent, |agent| &agent.queues.monitor, 2, writers::write_monitor);
+    let collection = Some(settings.intervals.collection).filter(|set| !set.is_zero());
+    jobs::spawn_all(tasks, agent, collection.unwrap_or_else(|| config.collection_interval()));
+    Ok(())
+}
+
+fn spawn_queue<F>(
+    tasks: &mut JoinSet<()>,
+    agent: &Arc<Agent>,
+    queue: fn(&Agent) -> &Queue,
+    workers: usize,
+    pass: fn(Arc<Agent>, Arc<str>) -> F,
+) where
+    F: Future<Output = Next> + Send + 'static,
+{
+    let agent = agent.clone();
+    tasks.spawn(async move { queue(&agent).run(workers, |name| pass(agent.clone(), name)).await });
+}
+
+/// Corrections run as `fleet-default` if that exists, and must not cost a request to find out.
+async fn follow_default_account(agent: Arc<Agent>) {
+    let mut exists = false;
+    let handle = |event: Event<'_>| {
+        match event {
+            Event::Listing => return exists = false,
+            Event::Failed(_) => return,
+            Event::Seen(_) | Event::Deleted(_) => exists = matches!(event, Event::Seen(_)),
+            Event::Listed => {}
+        }
+        agent.has_default_account.store(exists, Ordering::Relaxed);
+    };
+    let scope = Scope::named(Kind::service_accounts(), &agent.settings.namespace, DEFAULT_ACCOUNT);
+    watch::watch((*agent.cluster).clone(), scope, handle).await;
+}
+
+/// Lets running Helm work finish and starts no more, then gives the reports a moment to follow.
+async fn wind_down(agent: &Agent) {
+    tracing::info!(helm_is_running = agent.programs.is_helm_running(), "stopping");
+    // Never given back: the tasks that wait for it are about to be dropped.
+    std::mem::forget(agent.helm_work.write().await);
+    let reporting = [&agent.queues.drift, &agent.queues.status, &agent.queues.monitor];
+    let flush = async {
+        loop {
+            sleep(Duration::from_millis(20)).await;
+            reporting[1..].iter().for_each(|queue| queue.hurry(Duration::from_secs(1)));
+            if reporting.iter().all(|queue| queue.load() == (0, 0)) {
+                return;
+            }
+        }
+    };
+    let _ = timeout(Duration::from_secs(3), flush).await;
+}

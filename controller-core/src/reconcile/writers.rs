@@ -1,0 +1,111 @@
+//! The one writer of each BundleDeployment's status, and of each DriftMonitor. Both write only on a change.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::agent::Agent;
+use super::monitors;
+use super::queue::Next;
+use super::registry::Bundle;
+use crate::api::drift_monitor::REMOVAL;
+use crate::api::marks;
+use crate::api::object::Object;
+use crate::cluster::error::ApiError;
+use crate::cluster::resource::Kind;
+use crate::detect::standing::State;
+use crate::monitor::controls::RemovalChoice;
+use crate::monitor::state::{Outcome, Stored};
+use crate::monitor::{bundle_status, report};
+
+pub async fn write_status(agent: Arc<Agent>, name: Arc<str>) -> Next {
+    // A link that returns queues every bundle.
+    let Some((upstream, bundle)) = agent.link.upstream().zip(agent.bundles.get(&name)) else { return Next::Done };
+    let change = {
+        let state = bundle.state();
+        let status = bundle_status::status(&state, Timestamp::now());
+        status
+            .zip(state.deployment.clone())
+            .and_then(|(new, old)| Some((bundle_status::patch(old.status.as_ref(), &new)?, new, old)))
+    };
+    let Some((patch, status, deployment)) = change else { return Next::Done };
+    match upstream.write_status(&name, patch).await {
+        Ok(()) => {
+            // Until the watch echoes it, so that it is not written twice.
+            let mut state = bundle.state();
+            if let Some(current) = state.deployment.as_mut().filter(|current| Arc::ptr_eq(current, &deployment)) {
+                Arc::make_mut(current).status = Some(status);
+            }
+            drop(state);
+            std::mem::take(&mut *agent.bundles.dependants.lock()).iter().for_each(|name| agent.queues.deploy.add(name));
+            Next::Done
+        }
+        Err(error) if error.code() == 404 => Next::Done,
+        Err(error) => {
+            tracing::warn!(bundle = &*name, %error, "cannot write the status");
+            Next::Backoff
+        }
+    }
+}
+
+pub async fn write_monitor(agent: Arc<Agent>, name: Arc<str>) -> Next {
+    let Some(bundle) = agent.bundles.get(&name) else { return Next::Done };
+    match write(&agent, &bundle).await {
+        Ok(()) => Next::Done,
+        Err(error) => {
+            if error.code() != 404 || monitors::install_crd(&agent.cluster).await.is_err() {
+                tracing::warn!(bundle = &*name, %error, "cannot write the DriftMonitor");
+            }
+            Next::Backoff
+        }
+    }
+}
+
+async fn write(agent: &Agent, bundle: &Bundle) -> Result<(), ApiError> {
+    let url = Kind::drift_monitors().one(&agent.settings.namespace, &bundle.name).by(marks::OWN_MANAGER);
+    if let Some((object, digest)) = changed(bundle) {
+        let written = agent.cluster.apply(url.clone(), &object).await?;
+        bundle.state().stored = Some(Stored { uid: written.uid().into(), digest });
+    }
+    // A confirmation was for the removals that were held then, and must not wave through a later one.
+    let is_spent = {
+        let state = bundle.state();
+        state.controls.removal == Some(RemovalChoice::Confirm)
+            && state.deployment.is_some()
+            && state.report.held_removals.is_empty()
+    };
+    if is_spent {
+        agent.cluster.merge(&url, &json!({"metadata": {"annotations": {REMOVAL: null}}})).await?;
+    }
+    Ok(())
+}
+
+/// The DriftMonitor as it should be, if it is not so.
+fn changed(bundle: &Bundle) -> Option<(Value, String)> {
+    let (mut state, now) = (bundle.state(), Timestamp::now());
+    let is_removing = !state.is_wanted();
+    if is_removing && state.report.held_removals.is_empty() {
+        return None;
+    }
+    let has_verdict = is_removing || state.is_settled() || state.error.is_some();
+    // A first install is soon over, and there is nothing to remember before.
+    let is_installing =
+        state.outcome == Outcome::Open && state.standing(now).state == State::Absent && !state.wish.paused;
+    if state.stored.is_none() && !is_removing && (is_installing || !has_verdict) {
+        return None;
+    }
+    if has_verdict {
+        report::refresh(&mut state, now);
+    }
+    let digest = monitors::digest(&state.wish, &state.report);
+    if state.stored.as_ref().is_some_and(|stored| stored.digest == digest) {
+        return None;
+    }
+    let kind = Kind::drift_monitors();
+    let metadata = json!({"name": &*bundle.name});
+    Some((
+        json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": state.wish, "status": state.report}),
+        digest,
+    ))
+}

@@ -1,0 +1,125 @@
+//! The connection to the manager, within the few rights that it grants.
+
+use std::num::NonZeroU32;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::condition::format_time;
+use crate::api::registration::CheckIn;
+use crate::api::{lenient, marks, names};
+use crate::cluster::client::Client;
+use crate::cluster::error::ApiError;
+use crate::cluster::kubeconfig::{ConfigError, Target};
+use crate::cluster::resource::Kind;
+use crate::cluster::watch::{self, Event, Scope};
+
+/// The Cluster object that stands for this cluster.
+#[derive(Clone, Debug)]
+pub struct ClusterName {
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Clone)]
+pub struct Upstream {
+    client: Client,
+    /// Where this cluster's BundleDeployments live.
+    pub namespace: String,
+    /// Absent without a registration.
+    pub cluster: Option<ClusterName>,
+}
+
+/// What the manager says when asked for one BundleDeployment directly.
+pub enum Answer {
+    Present(Box<BundleDeployment>),
+    /// The only proof on which anything is removed.
+    ProvenGone,
+}
+
+impl Upstream {
+    pub fn new(
+        target: Target,
+        namespace: String,
+        cluster: Option<ClusterName>,
+        per_second: NonZeroU32,
+    ) -> Result<Self, ConfigError> {
+        Ok(Self { client: Client::new(target, "upstream", per_second)?, namespace, cluster })
+    }
+
+    pub fn server(&self) -> String {
+        self.client.config().cluster_url.to_string()
+    }
+
+    pub fn is_agent_bundle(&self, bundle: &str) -> bool {
+        self.cluster.as_ref().is_some_and(|cluster| names::agent_bundle(&cluster.name) == bundle)
+    }
+
+    pub async fn watch(&self, handle: impl FnMut(Event<'_>) + Send) {
+        let scope = Scope { renew_seconds: 45, ..Scope::new(Kind::bundle_deployments(), &self.namespace) };
+        watch::watch(self.client.clone(), scope, handle).await;
+    }
+
+    /// Whether the credential can list BundleDeployments.
+    pub async fn verify(&self) -> Result<(), ApiError> {
+        self.client.get(&Kind::bundle_deployments().all(&self.namespace).query("limit", "1")).await.map(drop)
+    }
+
+    pub async fn ask_for(&self, name: &str) -> Result<Answer, ApiError> {
+        let kind = Kind::bundle_deployments();
+        match self.client.get(&kind.one(&self.namespace, name)).await {
+            Ok(found) => Ok(Answer::Present(Box::new(decode(found)?))),
+            Err(error) if error.proves_absence_of(&kind.plural, name) => Ok(Answer::ProvenGone),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// An object of the cluster namespace, or a cluster-scoped one.
+    pub async fn find(&self, kind: &Kind, name: &str) -> Result<Option<Value>, ApiError> {
+        self.client.find(&kind.one(&self.namespace, name)).await
+    }
+
+    pub async fn write_status(&self, name: &str, patch: Value) -> Result<(), ApiError> {
+        let url = Kind::bundle_deployments().one(&self.namespace, name).join("status").by(marks::OWN_MANAGER);
+        self.client.patch_quietly(url, &json!({"status": patch})).await
+    }
+
+    pub async fn check_in(&self, agent_namespace: &str) -> Result<(), ApiError> {
+        let Some(cluster) = &self.cluster else { return Ok(()) };
+        let kind = Kind::namespaced("fleet.cattle.io/v1alpha1", "Cluster", "clusters");
+        let url = kind.one(&cluster.namespace, &cluster.name).join("status").by(marks::OWN_MANAGER);
+        let agent = CheckIn { last_seen: format_time(Timestamp::now()), namespace: agent_namespace.into() };
+        match self
+            .client
+            .patch_quietly(url.clone(), &json!([{"op": "add", "path": "/status/agent", "value": agent}]))
+            .await
+        {
+            // A Cluster that has no status yet has nothing to add to.
+            Err(error) if error.is_invalid() => {
+                self.client.patch_quietly(url, &json!({"status": {"agent": agent}})).await
+            }
+            result => result,
+        }
+    }
+}
+
+/// Keeps only what the agent reads.
+pub fn decode(mut object: Value) -> Result<BundleDeployment, ApiError> {
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.retain(|key, _| ["name", "namespace", "uid", "labels"].contains(&key.as_str()));
+    }
+    crate::api::object::Object::section(&mut object, "spec");
+    lenient::decode(object).map_err(|error| ApiError::unreadable(&error))
+}
+
+/// What an operator can do about a failed request to the manager.
+pub fn advice(error: &ApiError) -> &'static str {
+    match error.code() {
+        401 => "the token has expired or was revoked; put a new registration token in the Secret fleet-agent-bootstrap",
+        403 => "the manager does not grant this; check that it still has this cluster, or register again",
+        404 => "check that the URL is the manager's API server, and that Fleet's CRDs are installed there",
+        0 if error.to_string().contains("certificate") => "check apiServerCA and agentTLSMode",
+        _ => "check the URL, the network and the proxy settings; the agent keeps trying",
+    }
+}
