@@ -12,7 +12,7 @@ use crate::api::object::Object;
 struct Objection<'a> {
     weight: Weight,
     state: &'a str,
-    message: &'a str,
+    condition: Condition<'a>,
 }
 
 /// Heaviest first. Every `FailedStep` counts; of the rest only the heaviest does, and only if nothing gave a state.
@@ -21,7 +21,7 @@ enum Weight {
     FailedStep,
     RunningStep,
     Reconciling,
-    Goal { unknown: bool },
+    Goal,
     NotReady,
 }
 
@@ -79,19 +79,19 @@ fn weigh_conditions(object: &Value, conditions: &Conditions, verdict: &mut Verdi
     for step in failed {
         verdict.flag_error(health);
         verdict.summary.state = step.state.into();
-        verdict.note(step.message);
+        verdict.note(step.condition.message);
     }
     if verdict.summary.state.is_empty()
         && let Some(heaviest) = waiting.iter().min_by_key(|each| each.weight)
     {
-        if heaviest.weight == (Weight::Goal { unknown: true }) {
+        if heaviest.weight == Weight::Goal && heaviest.condition.status == "Unknown" {
             // An error to Fleet, but it is how many controllers say that they are at work.
             verdict.flag_error(Health::Progressing);
         } else {
             verdict.summary.transitioning = true;
         }
         verdict.suggest_state(heaviest.state);
-        verdict.note(heaviest.message);
+        verdict.note(heaviest.condition.message);
     }
 }
 
@@ -102,11 +102,11 @@ fn objection(condition: Condition<'_>) -> Option<Objection<'_>> {
         (kind, status @ ("False" | "Unknown")) => match (step_state(kind), status == "Unknown") {
             (Some(state), false) => (Weight::FailedStep, state),
             (Some(state), true) => (Weight::RunningStep, state),
-            (None, unknown) => (Weight::Goal { unknown }, goal_state(condition)?),
+            (None, _) => (Weight::Goal, goal_state(condition)?),
         },
         _ => return None,
     };
-    Some(Objection { weight, state, message: condition.message })
+    Some(Objection { weight, state, condition })
 }
 
 /// A goal is False until it is reached.

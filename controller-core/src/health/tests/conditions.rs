@@ -21,6 +21,7 @@ fn each_family_of_conditions_has_its_own_reading() {
         (&["NodeHealthy=False/NodeGone"], "nodegone", Progressing, "[progressing] about NodeHealthy"),
         (&["Ready=False", "Available=False"], "updating", Progressing, "[progressing] about Available, about Ready"),
         (&["Ready=Unknown", "Reconciling=True"], "reconciling", Progressing, "[progressing] about Reconciling"),
+        (&["Completed=Unknown", "Available=False"], "activating", Progressing, "[error] about Completed"),
         (&["Provisioned=Unknown"], "provisioning", Progressing, "[progressing] about Provisioned"),
         (&["Ready=True", "Installed=False"], "installing", Degraded, "[error] about Installed"),
         (&["Stalled=True"], "error", Degraded, "[error] about Stalled"),
