@@ -34,6 +34,8 @@ mod driftdetect;
 
 mod reconcile;
 
+pub mod inspect;
+
 pub use api::duration::{DurationError, parse_duration};
 pub use cleanup::brakes::Brakes;
 pub use cleanup::orphans::OrphanMode;

@@ -1,0 +1,395 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: driftmonitors.mooring.dev
+spec:
+  group: mooring.dev
+  names:
+    kind: DriftMonitor
+    plural: driftmonitors
+    shortNames:
+    - dm
+    singular: driftmonitor
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.health
+      name: Health
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Synced")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.release
+      name: Release
+      type: string
+    - jsonPath: .status.commit
+      name: Commit
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: What the manager last asked of one bundle, and what the agent found.
+        properties:
+          spec:
+            description: The last known wish of the manager. It holds no values and no secrets.
+            properties:
+              agentBundle:
+                description: The bundle holds the agent's own manifests.
+                type: boolean
+              clusterNamespace:
+                description: The namespace on the manager that the BundleDeployment came from.
+                type: string
+              commit:
+                type: string
+              comparePatches:
+                items:
+                  properties:
+                    apiVersion:
+                      type: string
+                    jsonPointers:
+                      items:
+                        type: string
+                      type: array
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    operations:
+                      items:
+                        properties:
+                          op:
+                            type: string
+                          path:
+                            type: string
+                          value:
+                            type: string
+                        type: object
+                      type: array
+                  type: object
+                type: array
+              correctDrift:
+                properties:
+                  enabled:
+                    type: boolean
+                  force:
+                    type: boolean
+                  keepFailHistory:
+                    type: boolean
+                type: object
+              deleteNamespace:
+                description: The release's namespace is to go with it.
+                type: boolean
+              deploymentID:
+                description: Empty when the bundle was gone before this agent saw it.
+                type: string
+              ignore:
+                properties:
+                  conditions:
+                    items:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    type: array
+                type: object
+              ignoreRules:
+                description: The agent-wide ignore rules.
+                items:
+                  description: Fields that are not compared. An empty selector matches all; no `paths` and no `managers` is the whole object.
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    managers:
+                      description: "Field managers whose changes are accepted: under `paths`, if there are any."
+                      items:
+                        type: string
+                      type: array
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    paths:
+                      description: JSON pointers, in which `*` matches any one step.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                type: array
+              keepResources:
+                type: boolean
+              paused:
+                description: The bundle is paused, off its schedule or waiting for values.
+                type: boolean
+              release:
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                type: object
+              secretValues:
+                description: The Secrets that `valuesFrom` names, so that their values can be masked in reports.
+                items:
+                  properties:
+                    key:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                  type: object
+                type: array
+              serviceAccount:
+                type: string
+              strict:
+                description: The agent-wide strict mode.
+                type: boolean
+            type: object
+          status:
+            nullable: true
+            properties:
+              commit:
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    lastUpdateTime:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                type: array
+              deploymentID:
+                description: The deployment that Helm's storage holds.
+                type: string
+              failedCorrections:
+                description: The last 10 failed corrections, with `keepFailHistory`.
+                items:
+                  properties:
+                    action:
+                      description: "`deploy`, `correct`, `prune`, `recover` or `uninstall`."
+                      type: string
+                    commit:
+                      type: string
+                    message:
+                      type: string
+                    revision:
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    succeeded:
+                      type: boolean
+                    time:
+                      type: string
+                  type: object
+                type: array
+              findings:
+                description: At most 50, the most urgent first.
+                items:
+                  description: One way in which the cluster has left its wanted state. Secret values are masked.
+                  properties:
+                    changedBy:
+                      items:
+                        description: A field manager that wrote drifted fields.
+                        properties:
+                          fields:
+                            description: JSON pointers.
+                            items:
+                              type: string
+                            type: array
+                          manager:
+                            type: string
+                          time:
+                            type: string
+                        type: object
+                      type: array
+                    details:
+                      type: string
+                    id:
+                      type: string
+                    object:
+                      description: The order is that of Fleet's status lists.
+                      nullable: true
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      type: object
+                    remedy:
+                      description: What would put it right. Empty for a finding that only informs.
+                      type: string
+                    title:
+                      type: string
+                  type: object
+                type: array
+              health:
+                description: Ordered from best to worst, so a bundle's health is the `max` of its objects'.
+                enum:
+                - Healthy
+                - Progressing
+                - Missing
+                - Degraded
+                - Unknown
+                type: string
+              heldRemovals:
+                items:
+                  properties:
+                    message:
+                      type: string
+                    reason:
+                      description: "`Inherited`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`."
+                      type: string
+                    release:
+                      properties:
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      type: object
+                    since:
+                      type: string
+                    until:
+                      description: When it goes ahead by itself. Empty if it waits for an operator or an event.
+                      type: string
+                  type: object
+                type: array
+              kubeVersion:
+                description: The Kubernetes version for which the release is known to be rendered right.
+                type: string
+              operations:
+                description: The last 10, oldest first.
+                items:
+                  properties:
+                    action:
+                      description: "`deploy`, `correct`, `prune`, `recover` or `uninstall`."
+                      type: string
+                    commit:
+                      type: string
+                    message:
+                      type: string
+                    revision:
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    succeeded:
+                      type: boolean
+                    time:
+                      type: string
+                  type: object
+                type: array
+              rejected:
+                description: A deploy that is not tried again until its inputs change.
+                nullable: true
+                properties:
+                  attempt:
+                    description: Names the deployment and the versions of its sources.
+                    type: string
+                  message:
+                    type: string
+                type: object
+              release:
+                description: "`<namespace>/<name>:<revision>`"
+                type: string
+              state:
+                enum:
+                - Synced
+                - OutOfSync
+                - Waiting
+                - Failed
+                - Unknown
+                type: string
+              sync:
+                nullable: true
+                properties:
+                  id:
+                    type: string
+                  message:
+                    type: string
+                  results:
+                    items:
+                      properties:
+                        action:
+                          description: "`patch`, `create`, `prune`, `deploy` or `recover`."
+                          type: string
+                        message:
+                          type: string
+                        object:
+                          description: Absent for the release as a whole.
+                          nullable: true
+                          properties:
+                            apiVersion:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          type: object
+                        result:
+                          description: "`done`, `would do`, `skipped` or `failed`."
+                          type: string
+                      type: object
+                    type: array
+                  succeeded:
+                    type: boolean
+                type: object
+              unhealthy:
+                description: At most 50 objects that are not Healthy.
+                items:
+                  properties:
+                    health:
+                      description: Ordered from best to worst, so a bundle's health is the `max` of its objects'.
+                      enum:
+                      - Healthy
+                      - Progressing
+                      - Missing
+                      - Degraded
+                      - Unknown
+                      type: string
+                    message:
+                      type: string
+                    object:
+                      description: The order is that of Fleet's status lists.
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      type: object
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: DriftMonitor
+        type: object
+    served: true
+    storage: true
