@@ -8,7 +8,7 @@ use e2e::{Link, Site, SiteBuilder};
 use serde_json::json;
 
 /// Long enough that a busy machine does not cost the leader its Lease.
-fn with_short_lease() -> SiteBuilder {
+pub fn with_short_lease() -> SiteBuilder {
     Site::builder()
         .env("CATTLE_ELECTION_LEASE_DURATION", "12s")
         .env("CATTLE_ELECTION_RENEW_DEADLINE", "10s")

@@ -5,6 +5,8 @@ use e2e::objects::{IMAGE, config_map, deployment, hook};
 use e2e::{Bundle, Site};
 use serde_json::json;
 
+use super::election::with_short_lease;
+
 const IMAGE_FIELD: &str = "/spec/template/spec/containers/0/image";
 
 fn own_bundle(site: &Site) -> Bundle<'_> {
@@ -43,23 +45,37 @@ fn the_own_bundle_adopts_the_deployment_is_always_corrected_and_is_never_uninsta
     assert_eq!(bundle.uid(DEPLOYMENT, "fleet-agent"), running["metadata"]["uid"]);
 }
 
-#[test]
-fn the_successor_finishes_a_deploy_that_replaced_the_agent() {
-    let site = Site::builder().env("CATTLE_ELECTION_RETRY_PERIOD", "1s").start();
+/// `meanwhile` happens after the pod was told to stop, while a hook still holds Helm. Gives the revisions at the end.
+fn replace_in_mid_deploy(meanwhile: impl FnOnce(&Site)) -> Vec<(u64, String)> {
+    let site = with_short_lease().start();
     let gate = site.gate();
     let running = site.downstream().create(&site.namespace, &deployment("fleet-agent", "stand-in/old"));
     let mut bundle = own_bundle(&site);
-    // The hook holds Helm after it has changed the Deployment, which is when the pod is told to stop.
-    bundle.chart([deployment("fleet-agent", IMAGE), hook("linger", "post-install,post-upgrade", gate.image())]).apply();
+    let linger = hook("linger", "post-install,post-upgrade", gate.image());
+    bundle.chart([deployment("fleet-agent", IMAGE), linger]).apply();
     gate.wait_for_pods(1);
     let successor = site.agent.replica("successor");
     successor.start();
-    site.agent.stop();
+    site.agent.terminate();
+    meanwhile(&site);
     gate.open();
+    site.agent.wait_exit();
 
+    site.barrier();
     bundle.wait_ready();
     bundle.wait_record("deployed");
     assert_eq!(bundle.uid(DEPLOYMENT, "fleet-agent"), running["metadata"]["uid"]);
+    bundle.revisions()
+}
+
+#[test]
+fn an_agent_that_replaces_itself_finishes_that_deploy_first() {
+    assert_eq!(replace_in_mid_deploy(|_| {}), [(1, "deployed".into())]);
+}
+
+#[test]
+fn the_successor_finishes_a_deploy_that_outlasted_the_grace_period() {
+    assert_eq!(replace_in_mid_deploy(|site| site.agent.kill()).last(), Some(&(2, "deployed".into())));
 }
 
 #[test]
