@@ -30,9 +30,8 @@ pub async fn start(flags: &OutputFlags, probe: &Arc<Probe>) -> Result<(), Listen
             get(async move |probe: State<Arc<Probe>>| answer(probe.stuck_for().is_none(), "a reconciler is stuck\n")),
         )
         .route("/readyz", get(async move |probe: State<Arc<Probe>>| answer(probe.is_ready(), "starting\n")));
-    let open_metrics = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
-    let metrics =
-        Router::new().route("/metrics", get(async move |probe: State<Arc<Probe>>| (open_metrics, probe.metrics())));
+    let text = [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
+    let metrics = Router::new().route("/metrics", get(async move |probe: State<Arc<Probe>>| (text, probe.metrics())));
     listen(&flags.probe_bind_address, "FLEET_AGENT_PROBE_BIND_ADDRESS", probes.with_state(probe.clone())).await?;
     listen(&flags.metrics_bind_address, "FLEET_AGENT_METRICS_BIND_ADDRESS", metrics.with_state(probe.clone())).await
 }

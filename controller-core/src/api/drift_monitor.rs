@@ -237,7 +237,7 @@ pub struct Rejected {
 #[serde(default, rename_all = "camelCase")]
 pub struct HeldRemoval {
     pub release: ReleaseKey,
-    /// `Inherited`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`.
+    /// `Inherited`, `UnvouchedHooks`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`.
     pub reason: String,
     pub message: String,
     pub since: String,

@@ -20,8 +20,6 @@ pub struct Stamp {
     pub inputs: String,
     pub cluster_namespace: String,
     pub kube_version: String,
-    /// The bundle asked for the release's namespace to go with it.
-    pub delete_namespace: bool,
     pub agent_bundle: bool,
 }
 
@@ -129,7 +127,7 @@ mod tests {
 
     #[test]
     fn the_first_stamp_format_opens() {
-        let stamp = r#"{"revision":3,"deploymentID":"s-1:2","inputs":"ab","clusterNamespace":"c","kubeVersion":"v1.34.3","deleteNamespace":true,"agentBundle":false}"#;
+        let stamp = r#"{"revision":3,"deploymentID":"s-1:2","inputs":"ab","clusterNamespace":"c","kubeVersion":"v1.34.3","agentBundle":false}"#;
         let annotations = [(marks::BUNDLE_ID, "shop"), (marks::KEEP_RESOURCES, "true"), (marks::STAMP, stamp)];
         let origin =
             Origin::from_annotations(&annotations.map(|(key, value)| (key.into(), value.into())).into()).unwrap();

@@ -22,7 +22,7 @@ pub use self::chart::Chart;
 pub use self::content::{decode_content, decode_json, encode_content};
 pub use self::error::BundleError;
 pub(crate) use self::files::{Collector, join, resolve};
-pub use self::files::{Files, MAX_BYTES, MAX_FILES};
+pub use self::files::{Files, MAX_BYTES};
 pub use self::kustomize::Kustomization;
 pub use self::layout::{Layout, layout};
 pub use self::manifests::{MAX_OBJECTS, objects};

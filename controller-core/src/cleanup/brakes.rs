@@ -31,6 +31,11 @@ pub struct Case<'a> {
     pub cluster_namespace: &'a str,
     /// The bundle now names another release, which does not run yet.
     pub awaits_successor: bool,
+    /// Uninstalling would run hooks, and only the record says that the release is ours. Whoever can create a Secret
+    /// could forge that.
+    pub has_unvouched_hooks: bool,
+    /// An earlier attempt has passed the brakes.
+    pub has_begun: bool,
     /// The hold on record, from which the grace period counts.
     pub earlier: Option<&'a HeldRemoval>,
 }
@@ -73,6 +78,16 @@ impl Brakes {
             }
             (None, Some(namespace)) => namespace,
         };
+        if case.has_unvouched_hooks {
+            return hold(
+                "UnvouchedHooks",
+                "it has delete hooks, and no DriftMonitor shows that this agent deployed it",
+                None,
+            );
+        }
+        if case.has_begun {
+            return None;
+        }
         if case.awaits_successor {
             return hold(
                 "SuccessorNotDeployed",
@@ -132,6 +147,8 @@ mod tests {
             wanted_in: Some("here"),
             cluster_namespace: "here",
             awaits_successor: false,
+            has_unvouched_hooks: false,
+            has_begun: false,
             earlier: None,
         }
     }
@@ -141,6 +158,10 @@ mod tests {
         let release = ReleaseKey::default();
         let reason = |case| NONE.apply(&case, &mut VecDeque::new(), at(0)).map(|held| held.reason);
         assert_eq!(reason(case(&release)), None);
+        assert_eq!(
+            reason(Case { has_unvouched_hooks: true, has_begun: true, ..case(&release) }).unwrap(),
+            "UnvouchedHooks"
+        );
         assert_eq!(reason(Case { wanted_in: None, ..case(&release) }).unwrap(), "Inherited");
         assert_eq!(reason(Case { wanted_in: None, choice: Some(RemovalChoice::Confirm), ..case(&release) }), None);
         assert_eq!(reason(Case { choice: Some(RemovalChoice::Cancel), ..case(&release) }).unwrap(), "Cancelled");

@@ -60,7 +60,8 @@ impl Uninstall<'_> {
         newest.mark_removing(&mut secret);
         self.cluster.write_record(&secret).await?;
 
-        let (workdir, invocation) = (self.programs.workdir()?, command::uninstall(self.release, newest.has_hooks));
+        let (workdir, invocation) =
+            (self.programs.workdir()?, command::uninstall(self.release, newest.has_delete_hooks));
         Ok(self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access()))?.finish(place).await?)
     }
 }

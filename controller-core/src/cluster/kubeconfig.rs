@@ -71,7 +71,8 @@ impl Target {
     }
 
     fn new(mut config: Config) -> Self {
-        // The only provider that is built in; it may be installed already.
+        // It may be installed already.
+        #[allow(deprecated, reason = "ring is the one provider in this program")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         // As in Go, the proxy variables do not apply to this machine itself.
         let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);

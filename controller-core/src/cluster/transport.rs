@@ -46,6 +46,7 @@ impl Transport {
         let proxy = proxy.ok_or("the proxy's URL must start with http:// or https://")?;
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(self.proxy_roots.iter().map(|der| der.as_slice().into()));
+        #[allow(deprecated, reason = "`Target` has installed the one provider")]
         let tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
         let to_proxy =
             HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().wrap_connector(tcp);

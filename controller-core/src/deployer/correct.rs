@@ -59,7 +59,8 @@ impl Correction<'_> {
             match self.send(&live, &comparison).await {
                 Ok(written) => {
                     let undone = comparison.confirmed_by(&written, &live);
-                    return Ok(Corrected { live: Some(self.settle(written).await), undone, is_answer: true });
+                    self.settle(&written).await;
+                    return Ok(Corrected { live: Some(written), undone, is_answer: true });
                 }
                 Err(error) if (error.is_conflict() || error.code() == 404) && conflicts < CONFLICT_RETRIES => {
                     conflicts += 1;
@@ -95,13 +96,11 @@ impl Correction<'_> {
     }
 
     /// A failure here loses nothing: the next upgrade does the same first.
-    async fn settle(&self, written: Value) -> Value {
-        if self.dry_run || !self.server_side {
-            return written;
+    async fn settle(&self, written: &Value) {
+        if self.server_side && !self.dry_run {
+            let _ =
+                handover::consolidate(self.cluster, &self.subject.observed.key, written, self.subject.desired).await;
         }
-        let settled =
-            handover::consolidate(self.cluster, &self.subject.observed.key, &written, self.subject.desired).await;
-        settled.ok().flatten().unwrap_or(written)
     }
 
     async fn recreate(&self, live: &Value, refusal: ApiError) -> Result<Value, CorrectionError> {

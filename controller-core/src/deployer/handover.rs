@@ -131,13 +131,8 @@ fn is_kept(found: &Found) -> bool {
     found.live.as_ref().is_some_and(|live| live.annotation(marks::RESOURCE_POLICY) == "keep")
 }
 
-/// Leaves the object owned as an apply by Helm would. Returns the object, if it had to be written.
-pub async fn consolidate(
-    cluster: &Downstream,
-    key: &ObjectKey,
-    live: &Value,
-    applied: &Value,
-) -> Result<Option<Value>, ApiError> {
+/// Leaves the object owned as an apply by Helm would.
+pub async fn consolidate(cluster: &Downstream, key: &ObjectKey, live: &Value, applied: &Value) -> Result<(), ApiError> {
     let mut newer = None;
     for _ in 0..4 {
         let Some(patch) = ownership::consolidation(newer.as_ref().unwrap_or(live), applied) else { break };
@@ -145,10 +140,10 @@ pub async fn consolidate(
             Err(error) if error.is_conflict() => {
                 newer = Some(cluster.as_account(None).get(&cluster.url(key).await?).await?)
             }
-            written => return written.map(Some),
+            written => return written.map(drop),
         }
     }
-    Ok(newer)
+    Ok(())
 }
 
 /// Marks an object as another release's, which may then install over it. Nothing else about it changes.

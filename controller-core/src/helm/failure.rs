@@ -1,7 +1,25 @@
 //! Reading Helm's errors. It has one exit code, so only its words tell a wrong bundle from a bad moment.
 
-/// The error itself, without the log lines before it.
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// The forms in which Helm and kustomize quote a Secret's data: JSON or Go maps, YAML blocks, literals, and one value.
+static QUOTED_DATA: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let forms = [
+        r#"\b(?:data|stringData)\\*"?: ?(?:map\[[^\]]*\]|\{[^}]*\})"#,
+        r"(?m:^(?:data|stringData):\n(?:[ \t].*\n?|\n)*)",
+        r"literal sources? .*",
+        r"\{Value:[^}]*\}",
+    ];
+    Regex::new(&forms.join("|")).ok()
+});
+
+/// The error itself, without the log lines before it and without any Secret's data.
 pub fn message(stderr: &str) -> String {
+    let is_about_secrets = stderr.contains("Secret") || stderr.contains("literal source");
+    let masked = QUOTED_DATA.as_ref().filter(|_| is_about_secrets).map(|data| data.replace_all(stderr, "[data] "));
+    let stderr = masked.as_deref().unwrap_or(stderr);
     let start = if stderr.starts_with("Error: ") { Some(0) } else { stderr.find("\nError: ").map(|at| at + 1) };
     let text = match start {
         Some(start) => &stderr[start + "Error: ".len()..],
@@ -90,6 +108,21 @@ mod tests {
             "level=WARN msg=\"upgrade failed\"\nError: UPGRADE FAILED: bad\n  thing\n\nUse --debug flag to render\n";
         assert_eq!(message(stderr), "bad thing");
         assert_eq!(message("fatal error: out of memory\n\ngoroutine 1"), "fatal error: out of memory");
+    }
+
+    #[test]
+    fn a_quoted_secret_loses_its_data_and_keeps_its_name() {
+        for stderr in [
+            r#"Error: bad {"data":{"a":"hunter2"},"kind":"Secret","metadata":{"name":"login"}}"#,
+            r#"Error: patch "{\"data\":{\"a\":\"hunter2\"},\"kind\":\"Secret\"}" of login"#,
+            "Error: bad map[kind:Secret metadata:map[name:login] stringData:map[a:hunter2]]",
+            "Error: bad\nkind: Secret\nstringData:\n  a: |\n    hunter2\nmetadata:\n  name: login\n",
+            "Error: login: literal sources [a=hunter2 b]: invalid literal source hunter2, expected key=value",
+            "Error: (ns/login; /v1, Kind=Secret): .data.a: expected string, got &value.valueUnstructured{Value:hunter2}",
+        ] {
+            let shown = message(stderr);
+            assert!(!shown.contains("hunter2") && shown.contains("login"), "{shown}");
+        }
     }
 
     #[test]

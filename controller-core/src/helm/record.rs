@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
@@ -39,7 +39,7 @@ pub enum RecordError {
 /// One revision of a release.
 pub struct Record {
     pub revision: Revision,
-    pub has_hooks: bool,
+    pub has_delete_hooks: bool,
     manifest: String,
     secret: Value,
 }
@@ -51,7 +51,7 @@ struct Stored {
     info: Info,
     chart: Option<Chart>,
     manifest: String,
-    hooks: Option<Vec<IgnoredAny>>,
+    hooks: Option<Vec<Hook>>,
     apply_method: String,
 }
 
@@ -60,6 +60,11 @@ struct Stored {
 struct Info {
     status: Phase,
     description: String,
+}
+
+#[derive(Deserialize)]
+struct Hook {
+    events: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -95,8 +100,9 @@ impl Record {
             // A rollback copies the labels of an older record.
             written_at: written.max(created).unwrap_or_default(),
         };
-        let has_hooks = stored.hooks.is_some_and(|hooks| !hooks.is_empty());
-        Ok(Self { revision, has_hooks, manifest: stored.manifest, secret })
+        let mut events = stored.hooks.into_iter().flatten().filter_map(|hook| hook.events).flatten();
+        let has_delete_hooks = events.any(|event| event.ends_with("-delete"));
+        Ok(Self { revision, has_delete_hooks, manifest: stored.manifest, secret })
     }
 
     pub fn secret(&self) -> &Value {

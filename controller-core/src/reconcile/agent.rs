@@ -114,7 +114,7 @@ impl Agent {
         self.bundles.get_or_add(name, &self.settings.namespace)
     }
 
-    /// The cluster as the account that a release names, without a request.
+    /// The cluster as the account that a bundle names, without a request.
     pub fn acting_for(&self, named: &str) -> Downstream {
         let default = self.has_default_account.load(Ordering::Relaxed).then_some(DEFAULT_ACCOUNT);
         self.cluster.as_account(Some(named).filter(|name| !name.is_empty()).or(default))

@@ -40,7 +40,7 @@ impl Probe {
         self.last_beat.lock().elapsed().checked_sub(BEAT * 4)
     }
 
-    /// In the OpenMetrics text format.
+    /// In Prometheus's text format.
     pub fn metrics(&self) -> String {
         // Gauges are set and then read, which two scrapes must not interleave.
         static SCRAPE: Mutex<()> = Mutex::new(());

@@ -3,7 +3,7 @@ use std::path::{Component, Path};
 use proptest::prelude::*;
 
 use super::*;
-use crate::bundle::MAX_FILES;
+use crate::bundle::files::MAX_FILES;
 use crate::bundle::fixtures::{assert_refused, bomb, files, gzip, seeded};
 
 fn holding(json: &str) -> Content {

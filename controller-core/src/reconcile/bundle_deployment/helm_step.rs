@@ -144,7 +144,6 @@ impl BundleDeploymentReconciler {
                 inputs,
                 cluster_namespace: wish.cluster_namespace,
                 kube_version: self.agent.versions.lock().server.clone(),
-                delete_namespace: wish.delete_namespace,
                 agent_bundle: wish.agent_bundle,
             }),
         }

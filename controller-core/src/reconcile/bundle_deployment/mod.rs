@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
 use tokio::time::Instant;
 
 use self::outcome::Ending;
@@ -141,7 +142,8 @@ impl BundleDeploymentReconciler {
         self.redactor.extend(&inputs.redactor);
         // A bundle that an older Kubernetes refused deserves another try on a newer one.
         let minor = kube_version::parse(&self.agent.versions.lock().server).map_or(0, |[_, minor, _]| minor);
-        self.attempt = format!("{} {minor} {}", spec.deployment_id, inputs.versions.join(",")).trim_end().into();
+        let beyond_id = json!([minor, inputs.versions, spec.correct_drift.force, spec.helm_chart_options]);
+        self.attempt = format!("{} {:.12}", spec.deployment_id, names::sha256_hex(beyond_id.to_string()));
         let values_outdated = self.has_outdated_values(&inputs).await?;
 
         let mut state = self.bundle.state();

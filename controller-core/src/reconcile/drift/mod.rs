@@ -33,7 +33,7 @@ const BATCH: usize = 64;
 pub struct DriftReconciler {
     agent: Arc<Agent>,
     bundle: Arc<Bundle>,
-    /// Acts as the account that deployed the release.
+    /// Acts as the account that the manager names. Never as the one in Helm's record, which a tenant can rewrite.
     account: Downstream,
     standing: Standing,
     permits: Permits,
@@ -128,8 +128,7 @@ impl DriftReconciler {
     fn new(agent: Arc<Agent>, bundle: Arc<Bundle>, standing: Standing) -> Self {
         let now = Timestamp::now();
         let state = bundle.state();
-        let origin = state.baseline.as_ref().and_then(|revision| revision.origin.as_ref());
-        let account = agent.acting_for(origin.map_or(&state.wish.service_account, |origin| &origin.service_account));
+        let account = agent.acting_for(&state.wish.service_account);
         let server_side = state.baseline.as_ref().is_some_and(|revision| revision.server_side);
         let busy_until =
             if let State::Busy { until } = standing.state { Timestamp::from_second(until).ok() } else { None };

@@ -19,7 +19,7 @@ pub enum Contact {
     /// The BundleDeployments are listed, and the watch runs.
     Connected,
     Lost,
-    /// The manager answers, but not to this credential.
+    /// There is no credential, or the manager refuses it.
     Refused,
 }
 

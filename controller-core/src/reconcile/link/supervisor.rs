@@ -78,7 +78,7 @@ impl Supervisor {
             }
         }
         if self.following.is_none() {
-            agent.link.set(Contact::Lost);
+            agent.link.set(Contact::Refused);
         }
         // An unreachable manager is not a refused credential.
         let is_refused = *agent.link.contact.borrow() == Contact::Refused;
@@ -111,12 +111,12 @@ impl Supervisor {
             self.said = problem.into();
         }
         if self.following.is_none() {
-            self.agent.link.set(Contact::Lost);
+            self.agent.link.set(Contact::Refused);
         }
     }
 }
 
-/// Tries until it succeeds, or the old credential is accepted again.
+/// Tries until it succeeds, but only while no credential is accepted.
 async fn register(agent: Arc<Agent>, bootstrap: Bootstrap) {
     for failures in 1.. {
         let attempt = async {
@@ -127,6 +127,6 @@ async fn register(agent: Arc<Agent>, bootstrap: Bootstrap) {
         tracing::error!(%error, "registration failed");
         tokio::time::sleep(backoff(Duration::from_secs(1), failures, Duration::from_secs(45))).await;
         let mut contacts = agent.link.contacts();
-        let _ = contacts.wait_for(|contact| *contact != Contact::Connected).await;
+        let _ = contacts.wait_for(|contact| *contact == Contact::Refused).await;
     }
 }

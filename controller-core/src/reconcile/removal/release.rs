@@ -46,6 +46,8 @@ impl Removal<'_> {
             wanted_in: None,
             cluster_namespace: &self.upstream.namespace,
             awaits_successor: false,
+            has_unvouched_hooks: false,
+            has_begun: false,
             earlier: earlier.as_ref(),
         };
         case.awaits_successor = {
@@ -69,25 +71,26 @@ impl Removal<'_> {
         let agent = self.agent;
         let mut place = agent.programs.place().await;
         let lock = agent.bundles.lock_of(self.release);
-        let _lock = match lock.try_lock() {
-            Ok(guard) => guard,
-            Err(_) => {
-                // A deploy may wait for a hook, and no place must be held meanwhile.
-                place.give_up();
-                lock.lock().await
-            }
-        };
+        if lock.try_lock().is_err() {
+            // A deploy may wait for a hook, and no place must be held meanwhile.
+            place.give_up();
+        }
+        let _lock = lock.lock().await;
         let _work = agent.helm_work.read().await;
         let history = agent.cluster.history(self.release).await?;
         let Some(origin) = self.origin_if_ours(&history) else { return Ok(None) };
         let stamped_in = origin.stamp.as_ref().map(|stamp| stamp.cluster_namespace.as_str());
-        let case = Case { wanted_in: self.wish.map(|wish| wish.cluster_namespace.as_str()).or(stamped_in), ..*case };
-        // What has begun, or has passed the brakes and failed, is finished.
-        let has_begun =
-            history.0.last().is_some_and(|newest| newest.revision.removing && newest.revision.phase != Phase::Deployed);
-        if (!has_begun || case.choice.is_some())
-            && let Some(hold) = agent.settings.brakes.apply(&case, &mut agent.removals.recent.lock(), Timestamp::now())
-        {
+        let newest = history.0.last();
+        let case = Case {
+            wanted_in: self.wish.map(|wish| wish.cluster_namespace.as_str()).or(stamped_in),
+            has_unvouched_hooks: self.wish.is_none()
+                && !origin.keep_resources
+                && newest.is_some_and(|newest| newest.has_delete_hooks),
+            has_begun: newest
+                .is_some_and(|newest| newest.revision.removing && newest.revision.phase != Phase::Deployed),
+            ..*case
+        };
+        if let Some(hold) = agent.settings.brakes.apply(&case, &mut agent.removals.recent.lock(), Timestamp::now()) {
             return Ok(Some(hold));
         }
         // The proof that counts is the one just before the deed.
@@ -105,11 +108,10 @@ impl Removal<'_> {
             _ => {}
         }
 
-        let cluster = &agent
-            .cluster
-            .for_bundle(&origin.service_account)
-            .await
-            .map_err(DeployError::during("look up the service account"))?;
+        // A tenant can rewrite its own records, so the account that the manager named comes first.
+        let account = self.wish.map(|wish| &wish.service_account).filter(|named| !named.is_empty());
+        let cluster = agent.cluster.for_bundle(account.unwrap_or(&origin.service_account)).await;
+        let cluster = &cluster.map_err(DeployError::during("look up the service account"))?;
         let uninstall = Uninstall { cluster, programs: &agent.programs, release: self.release, history: &history };
         let is_agent = self.upstream.is_agent_bundle(&self.bundle.name)
             || origin.stamp.as_ref().is_some_and(|stamp| stamp.agent_bundle);
@@ -131,7 +133,7 @@ impl Removal<'_> {
         result?;
         drop(place);
         self.note_removed("uninstalled", "");
-        if let Err(error) = self.remove_the_rest(cluster, origin).await {
+        if let Err(error) = self.remove_the_rest(cluster).await {
             tracing::warn!(release = %self.release, %error, "cannot remove what belonged to the release");
         }
         Ok(None)
@@ -220,11 +222,7 @@ impl Removal<'_> {
         }
     }
 
-    async fn remove_the_rest(
-        &self,
-        cluster: &Downstream,
-        origin: &Origin,
-    ) -> Result<(), crate::cluster::error::ApiError> {
+    async fn remove_the_rest(&self, cluster: &Downstream) -> Result<(), crate::cluster::error::ApiError> {
         let namespace = &self.release.namespace;
         let deployments = self.agent.bundles.deployments();
         for copy in leftovers::copies(cluster, namespace).await? {
@@ -234,10 +232,7 @@ impl Removal<'_> {
                 correct::prune(cluster, &ObjectKey::of(&copy), &copy, false).await?;
             }
         }
-        let is_asked = self.wish.map_or_else(
-            || origin.stamp.as_ref().is_some_and(|stamp| stamp.delete_namespace),
-            |wish| wish.delete_namespace,
-        );
+        let is_asked = self.wish.is_some_and(|wish| wish.delete_namespace);
         let is_targeted = deployments.iter().any(|each| each.spec.options.target_namespace() == namespace);
         if is_asked
             && self.agent.settings.delete_namespaces
