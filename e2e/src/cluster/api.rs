@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::tls::{Certificate, RootCerts};
 
 use super::{Kind, Watch};
-use crate::host::lock;
+use crate::host::{client_trusting, lock};
 
 /// The field manager of the rig's writes, which stand for a person's.
 pub const EDITOR: &str = "kubectl-edit";
@@ -44,8 +44,7 @@ pub struct Api {
 impl Api {
     pub fn new(server: &str, ca: &str, token: &str) -> Self {
         let ca = Certificate::from_pem(ca.as_bytes()).expect("the authority is PEM");
-        let config = ureq::Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::new_with_certs(&[ca])).build())
+        let config = client_trusting(RootCerts::new_with_certs(&[ca]))
             .http_status_as_error(false)
             .proxy(None)
             .max_idle_connections(32)

@@ -60,7 +60,9 @@ fn upstream_crds() -> Vec<PathBuf> {
     let folder = env::var_os("MOORING_CRDS").filter(|path| !path.is_empty());
     let folder = workspace().join(folder.unwrap_or_else(|| "crds".into()));
     let entries = fs::read_dir(&folder).unwrap_or_else(|error| panic!("cannot read {}: {error}", folder.display()));
-    (entries.flatten().map(|entry| entry.path()))
+    let files: Vec<_> = (entries.flatten().map(|entry| entry.path()))
         .filter(|path| path.extension().is_some_and(|end| end == "yaml") && !path.ends_with("driftmonitors.yaml"))
-        .collect()
+        .collect();
+    assert!(!files.is_empty(), "{} holds no CRDs: run `make crds`", folder.display());
+    files
 }

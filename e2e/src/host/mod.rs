@@ -1,6 +1,7 @@
 //! What the rig takes from this machine, and gives back however it ends: processes, ports and folders.
 
 mod command;
+mod http;
 mod port;
 mod process;
 mod scratch;
@@ -11,6 +12,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use command::{Output, run, run_with_input};
+pub use http::client_trusting;
 pub use port::Port;
 pub use process::Process;
 pub use scratch::Scratch;

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
+use ureq::tls::RootCerts;
 
 use super::{Download, Error};
+use crate::host::client_trusting;
 
 pub fn install(download: &Download, program: &Path) -> Result<(), Error> {
     let Download { url, checksum_url, member } = download;
@@ -41,7 +43,7 @@ pub fn install(download: &Download, program: &Path) -> Result<(), Error> {
 
 fn fetch(url: &str) -> Result<File, Error> {
     let failed = |cause: String| Error::Download { url: url.into(), cause };
-    let mut config = ureq::Agent::config_builder()
+    let mut config = client_trusting(RootCerts::WebPki)
         .timeout_connect(Some(Duration::from_secs(30)))
         .timeout_global(Some(Duration::from_mins(30)))
         // The checksum is only as good as the connection, so no redirect may leave TLS.

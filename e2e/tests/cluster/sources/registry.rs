@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use e2e::cluster::Pki;
-use e2e::host::run_with_input;
+use e2e::host::{client_trusting, run_with_input};
 use e2e::{Port, Process, Scratch, Tool, eventually};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::tls::{Certificate, RootCerts};
 
 pub const USER: &str = "reader";
 pub const PASSWORD: &str = "open-sesame";
@@ -36,7 +36,7 @@ impl Registry {
         });
         home.write("config.yaml", config.to_string());
         let roots = RootCerts::new_with_certs(&[Certificate::from_pem(pki.ca.as_bytes()).unwrap()]);
-        let http = ureq::Agent::config_builder().proxy(None).tls_config(TlsConfig::builder().root_certs(roots).build());
+        let http = client_trusting(roots).proxy(None);
         let mut registry = Self { process: None, port, ca: pki.ca, http: http.build().new_agent(), home };
         registry.resume();
         registry
