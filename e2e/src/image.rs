@@ -1,5 +1,6 @@
 //! The container image: its files are laid out on disk, so that the Dockerfile needs no base and runs nothing.
 
+use std::ffi::CStr;
 use std::fs::{self, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -78,12 +79,14 @@ impl Root {
         }
         let bytes = fs::read(program)?;
         self.write(&format!("{PROGRAMS}/{name}"), &bytes, 0o755)?;
-        if needs_a_loader(&bytes) {
+        if let Some(loader) = loader(&bytes) {
             if !tools::foreign::native().is_ok_and(|native| native == arch) {
                 return Err(refuse("it needs shared libraries of another architecture; link it statically".into()));
             }
             // The copy is asked, since search paths relative to the original do not hold in the image.
-            for library in libraries(&self.0.join(PROGRAMS).join(name)).map_err(refuse)? {
+            let libraries = libraries(&self.0.join(PROGRAMS).join(name)).map_err(refuse)?;
+            // ldd does not list the loader of a program that needs nothing else.
+            for library in libraries.into_iter().chain([loader]) {
                 self.write(&library, fs::read(&library)?, 0o755)?;
             }
         }
@@ -91,13 +94,15 @@ impl Root {
     }
 }
 
-/// Whether a 64-bit little-endian ELF file has a `PT_INTERP` segment.
-fn needs_a_loader(elf: &[u8]) -> bool {
+/// The path in the `PT_INTERP` segment of a 64-bit little-endian ELF file.
+fn loader(elf: &[u8]) -> Option<String> {
     let number = |at: usize, size: usize| {
         elf.iter().skip(at).take(size).rev().fold(0, |number: usize, byte| number << 8 | usize::from(*byte))
     };
     let (table, entry_size, entries) = (number(32, 8), number(54, 2), number(56, 2));
-    (0..entries).any(|index| number(table.saturating_add(index * entry_size), 4) == 3)
+    let entry = (0..entries).map(|index| table.saturating_add(index * entry_size)).find(|at| number(*at, 4) == 3)?;
+    let path = CStr::from_bytes_until_nul(elf.get(number(entry + 8, 8)..)?).ok()?;
+    Some(path.to_string_lossy().into_owned())
 }
 
 fn libraries(program: &Path) -> Result<Vec<String>, String> {

@@ -3,11 +3,13 @@
 mod chart;
 mod sandbox;
 
+use std::process::Command;
+
 use e2e::host::run_with_input;
 use e2e::kind::{CLUSTER_ROLE, DEPLOYMENT, POD, SERVICE_ACCOUNT};
 use e2e::objects::{config_map, merged, namespace, object, secret};
 use e2e::site::manager::{ACCOUNT, binding};
-use e2e::{Port, Site, Tool, workspace};
+use e2e::{Port, Scratch, Site, Tool, image, run, tools, workspace};
 use serde_json::{Value, json};
 
 use self::sandbox::{Container, IMAGE, text};
@@ -142,7 +144,6 @@ fn the_charts_pod_registers_deploys_and_accepts_the_managers_bundle_over_itself(
         let get = &container.pod["spec"]["containers"][0][probe]["httpGet"];
         http.get(format!("http://127.0.0.1:{}{}", get["port"], text(&get["path"]))).call().unwrap();
     }
-    container.exec(&["mooring", "doctor"]).success();
 
     let before = site.downstream().get(DEPLOYMENT, &site.namespace, "fleet-agent").unwrap();
     assert_eq!(deploy_own_bundle(&site, &ports)["metadata"]["uid"], before["metadata"]["uid"]);
@@ -154,6 +155,7 @@ fn the_charts_pod_registers_deploys_and_accepts_the_managers_bundle_over_itself(
     let successor = Container::start(&site);
     assert_eq!(successor.pod["spec"]["containers"][0]["image"], "stand-in/agent-image");
     assert_deploys_and_corrects(&site);
+    successor.exec(&["mooring", "doctor"]).success();
 }
 
 #[test]
@@ -179,4 +181,17 @@ fn the_managers_pod_registers_and_deploys() {
     invitation.grant();
     deploy_own_bundle(&site, &ports);
     assert_deploys_and_corrects(&site);
+}
+
+/// The agent under test brings shared libraries that the released one does not, and so can hide a missing one.
+#[test]
+#[ignore = "needs buildah and bubblewrap: make test IMAGE_TESTS=1"]
+fn helm_and_kustomize_need_nothing_that_the_agent_brings() {
+    let (context, arch) = (Scratch::new("image"), tools::foreign::native().unwrap());
+    image::lay_out(context.path(), arch, &Tool::Helm.path()).unwrap();
+    for program in ["/usr/local/bin/helm", "/usr/local/bin/kustomize"] {
+        let mut sandbox = Command::new("bwrap");
+        sandbox.args(["--unshare-user", "--ro-bind"]).arg(context.join("target/image").join(arch));
+        run(sandbox.args(["/", program, "version"])).success();
+    }
 }
