@@ -22,7 +22,7 @@ pub enum Command {
         #[arg(short = 'f', long = "values")]
         values_files: Vec<PathBuf>,
     },
-    /// Print the CustomResourceDefinitions
+    /// Print the `CustomResourceDefinitions`
     Crds {
         #[arg(long)]
         dir: Option<PathBuf>,

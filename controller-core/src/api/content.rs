@@ -9,6 +9,7 @@ use super::lenient::is_zero;
 /// The files of a bundle.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[allow(clippy::struct_field_names, reason = "the names are Fleet's")]
 pub struct Content {
     #[serde(flatten)]
     #[schemars(skip)]

@@ -1,4 +1,4 @@
-//! The CustomResourceDefinitions, generated from the wire types.
+//! The CRDs, generated from the wire types.
 
 use kube::CustomResourceExt;
 use schemars::generate::SchemaSettings;

@@ -1,9 +1,11 @@
 //! Wire types, conditions, and Fleet's names and hashes. Pure.
 
+#[allow(clippy::duplicated_attributes, reason = "each printer column repeats its keys")]
 pub(crate) mod bundle_deployment;
 pub(crate) mod condition;
 pub(crate) mod content;
 pub(crate) mod crds;
+#[allow(clippy::duplicated_attributes, reason = "each printer column repeats its keys")]
 pub(crate) mod drift_monitor;
 pub(crate) mod duration;
 pub(crate) mod keys;

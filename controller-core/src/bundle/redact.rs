@@ -70,6 +70,12 @@ impl Redactor {
         }
     }
 
+    pub fn learn_objects(&mut self, objects: &[Value]) {
+        for object in objects {
+            self.learn_object(object);
+        }
+    }
+
     pub fn extend(&mut self, other: &Self) {
         self.0.extend(other.0.iter().cloned());
     }
@@ -106,7 +112,7 @@ impl Redactor {
         for (name, member) in members {
             if is_secret(key) && (name == "data" || name == "stringData") {
                 each_leaf(member, &mut |leaf| {
-                    *leaf = mask(&leaf.as_str().map_or_else(|| leaf.to_string(), String::from)).into()
+                    *leaf = mask(&leaf.as_str().map_or_else(|| leaf.to_string(), String::from)).into();
                 });
             } else if name == "metadata" {
                 // Names and labels identify things, whatever else they may equal.

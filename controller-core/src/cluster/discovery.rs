@@ -36,7 +36,7 @@ impl Discovery {
             kinds_in(&group, api_version)
                 .map(|(kind, _)| ((api_version.to_owned(), kind.name.clone()), Arc::new(kind))),
         );
-        known.get(&key).cloned().ok_or_else(|| ApiError::UnknownKind { api_version: key.0, kind: key.1 })
+        known.get(&key).cloned().ok_or(ApiError::UnknownKind { api_version: key.0, kind: key.1 })
     }
 
     /// For a kind whose CRD may have been deleted or replaced.

@@ -150,7 +150,7 @@ async fn follow<const METADATA: bool>(
         match event {
             Some(Ok(watcher::Event::Init)) => handle(Event::Listing),
             Some(Ok(watcher::Event::InitApply(raw) | watcher::Event::Apply(raw))) => {
-                handle(Event::Seen(raw.item(&scope.kind)))
+                handle(Event::Seen(raw.item(&scope.kind)));
             }
             Some(Ok(watcher::Event::Delete(raw))) => handle(Event::Deleted(raw.item(&scope.kind))),
             Some(Ok(watcher::Event::InitDone)) => {

@@ -72,7 +72,7 @@ impl Deploy<'_> {
         let (access, programs) = (self.cluster.helm_access(), self.renderer.programs);
         let mut run = programs.start(self.renderer.workdir, &invocation, Some(&access))?;
         let mut objects = self.renderer.finish(&layout, run.rendered().await?).await?;
-        objects.iter().for_each(|object| redactor.learn_object(object));
+        redactor.learn_objects(&objects);
         if self.only_if_changed && self.renders_as_before(&objects).await? {
             return Ok(Deployed::Unchanged);
         }
@@ -81,7 +81,7 @@ impl Deploy<'_> {
             drop(run);
             run = programs.start(self.renderer.workdir, &invocation, Some(&access))?;
             objects = self.renderer.finish(&layout, run.rendered().await?).await?;
-            objects.iter().for_each(|object| redactor.learn_object(object));
+            redactor.learn_objects(&objects);
         }
         drop(layout);
         let staying = Staying::new(&objects, self.release);

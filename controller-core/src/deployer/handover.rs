@@ -138,7 +138,7 @@ pub async fn consolidate(cluster: &Downstream, key: &ObjectKey, live: &Value, ap
         let Some(patch) = ownership::consolidation(newer.as_ref().unwrap_or(live), applied) else { break };
         match cluster.merge(&cluster.url(key).await?.by(marks::HELM_MANAGER), &patch).await {
             Err(error) if error.is_conflict() => {
-                newer = Some(cluster.as_account(None).get(&cluster.url(key).await?).await?)
+                newer = Some(cluster.as_account(None).get(&cluster.url(key).await?).await?);
             }
             written => return written.map(drop),
         }

@@ -37,14 +37,14 @@ impl Detector for VersionDetector {
         }
         let minimum = &wanted.min_kubelet_version;
         for (version, nodes) in &observed.kubelets {
-            let than = if parse(version).zip(parse(minimum)).is_some_and(|(version, minimum)| version < minimum) {
+            let bar = if parse(version).zip(parse(minimum)).is_some_and(|(version, minimum)| version < minimum) {
                 format!("the configured {minimum}")
             } else if is_older_minor(version, now) {
                 format!("the control plane's {now}")
             } else {
                 continue;
             };
-            let title = format!("{nodes} node(s) run the kubelet {version}, which is older than {than}");
+            let title = format!("{nodes} node(s) run the kubelet {version}, which is older than {bar}");
             findings.push(Finding::new(FindingId::KubeletOutdated, title));
         }
         Ok(())

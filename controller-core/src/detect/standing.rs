@@ -78,7 +78,10 @@ impl State {
 impl Expectation<'_> {
     pub fn standing(&self, history: &[Revision], now: i64) -> Standing {
         let state = self.state(history, now);
-        let usable = |revision: &&Revision| self.is_ours(revision) && has_run(revision);
+        // An uninstall that is under way must not make an older revision look like the deployed one.
+        let usable = |revision: &&Revision| {
+            self.is_ours(revision) && (has_run(revision) || revision.phase == Phase::Uninstalling)
+        };
         let mut newest_first = history.iter().rev();
         let baseline = match state {
             State::Absent | State::Uninstalled | State::OtherAgent { .. } => None,

@@ -76,7 +76,8 @@ fn an_atomic_rollback_is_not_foreign() {
 fn our_unfinished_revision_is_stuck_at_once_and_a_persons_after_a_while() {
     assert_eq!(standing(&[ours(1, Deployed, "old"), ours(2, PendingUpgrade, "new")], None), (State::Stuck, Some(1)));
     assert_eq!(standing(&[manual(2, PendingUpgrade)], None).0, State::Busy { until: 1300 });
-    assert_eq!(standing(&[ours(1, Uninstalling, "new")], None).0, State::Busy { until: 1300 });
+    let uninstalling = [ours(1, Superseded, "old"), ours(2, Uninstalling, "new")];
+    assert_eq!(standing(&uninstalling, None), (State::Busy { until: 1300 }, Some(2)));
     assert_eq!(standing(&[Revision { removing: true, ..ours(1, Uninstalling, "new") }], None).0, State::Stuck);
     assert_eq!(standing(&[Revision { written_at: 1, ..manual(2, PendingUpgrade) }], None).0, State::Stuck);
 }
@@ -101,7 +102,7 @@ fn an_inherited_release_is_current_as_reported_and_through_fleets_rollbacks() {
 fn releases_of_other_bundles_and_agents_are_told_apart() {
     let theirs = edited(ours(2, Deployed, "x"), |origin| origin.bundle = "other".into());
     let claimed = |was_ours| State::Claimed { by: "other".into(), was_ours };
-    assert_eq!(standing(&[theirs.clone()], None).0, claimed(false));
+    assert_eq!(standing(std::slice::from_ref(&theirs), None).0, claimed(false));
     assert_eq!(standing(&[ours(1, Superseded, "new"), theirs], None).0, claimed(true));
     let elsewhere = edited(ours(1, Deployed, "new"), |origin| origin.agent_namespace = "local".into());
     assert_eq!(standing(&[elsewhere], None), (State::OtherAgent { namespace: "local".into() }, None));

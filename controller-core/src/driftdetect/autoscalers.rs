@@ -40,7 +40,9 @@ async fn follow(cluster: Downstream, objects: Arc<ObjectWatches>) {
     let mut ranges: HashMap<(String, String), Range> = HashMap::new();
     let handle = |event: Event<'_>| match event {
         Event::Listing => {
-            ranges.drain().for_each(|((namespace, _), old)| objects.reread(&old.kind, &namespace, &old.name))
+            for ((namespace, _), old) in ranges.drain() {
+                objects.reread(&old.kind, &namespace, &old.name);
+            }
         }
         Event::Seen(item) => {
             let scaler = item.decode().unwrap_or_default();
@@ -59,7 +61,9 @@ async fn follow(cluster: Downstream, objects: Arc<ObjectWatches>) {
         }
         Event::Deleted(item) => {
             let old = ranges.remove(&(item.namespace.to_owned(), item.name.to_owned()));
-            old.into_iter().for_each(|old| objects.reread(&old.kind, item.namespace, &old.name));
+            if let Some(old) = old {
+                objects.reread(&old.kind, item.namespace, &old.name);
+            }
         }
         Event::Listed | Event::Failed(_) => {}
     };

@@ -165,7 +165,7 @@ impl Follower {
                 self.listed.iter_mut().for_each(|listed| listed.extend(tracked.clone()));
             }
             Event::Deleted(item) => {
-                drop(route(&self.routes, &self.signals, &key(&item), || Change::Deleted(item.json().into())))
+                drop(route(&self.routes, &self.signals, &key(&item), || Change::Deleted(item.json().into())));
             }
             Event::Listed => {
                 self.failing = None;

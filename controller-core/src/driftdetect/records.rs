@@ -57,13 +57,15 @@ impl RecordIndex {
                 let changed: HashSet<&ReleaseKey> =
                     old.keys().chain(releases.keys()).filter(|key| old.get(key) != releases.get(key)).collect();
                 if self.listed.send_replace(true) {
-                    changed.into_iter().for_each(|release| send(signals, Signal::Release(release.clone())));
+                    for release in changed {
+                        send(signals, Signal::Release(release.clone()));
+                    }
                     send(signals, Signal::Reconnected);
                 }
                 has_failed = false;
             }
             Event::Failed(error) if !std::mem::replace(&mut has_failed, true) => {
-                tracing::warn!(%error, "cannot watch Helm's records")
+                tracing::warn!(%error, "cannot watch Helm's records");
             }
             Event::Failed(_) => {}
         };

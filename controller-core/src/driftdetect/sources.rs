@@ -11,13 +11,14 @@ use crate::cluster::resource::Kind;
 use crate::cluster::watch::{self, Event, Scope, Task};
 use crate::deployer::inputs::ValueSource;
 
+/// Kind, namespace and name.
+type Named = (Kind, String, String);
 type Bundles = Arc<Mutex<BTreeSet<Arc<str>>>>;
 
 pub struct SourceWatches {
     cluster: Downstream,
     signals: Signals,
-    /// By kind, namespace and name.
-    watches: Mutex<HashMap<(Kind, String, String), (Bundles, Task)>>,
+    watches: Mutex<HashMap<Named, (Bundles, Task)>>,
 }
 
 impl SourceWatches {

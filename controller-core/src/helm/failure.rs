@@ -34,7 +34,7 @@ pub fn message(stderr: &str) -> String {
 
 /// Whether the same bundle may well succeed later. Whatever is not known to be the bundle's fault is tried again.
 pub fn can_pass(message: &str) -> bool {
-    const PASSING: [&str; 19] = [
+    const PASSING: &[&str] = &[
         "failed calling webhook",
         "cluster unreachable",
         "reachability check",
@@ -55,7 +55,8 @@ pub fn can_pass(message: &str) -> bool {
         "no matches for kind",
         "already allocated",
     ];
-    const WRONG: [&str; 35] = [
+    const WRONG: &[&str] = &[
+        "unable to convert unstructured object",
         "rollback-on-failure",
         "kubeversion",
         "chart.yaml",
@@ -95,7 +96,7 @@ pub fn can_pass(message: &str) -> bool {
     let message = message.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
     // A hook or an atomic deploy also fails for a reason that passes, such as a webhook that is down.
-    says(&PASSING) || !says(&WRONG)
+    says(PASSING) || !says(WRONG)
 }
 
 #[cfg(test)]

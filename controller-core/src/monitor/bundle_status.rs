@@ -48,7 +48,9 @@ pub fn status(state: &BundleState, now: Timestamp) -> Option<BundleStatus> {
     } else if let Some(condition) = &state.source_condition {
         conditions.push(condition.clone());
     }
-    conditions.into_iter().for_each(|condition| condition.set_in(&mut status.conditions, now));
+    for condition in conditions {
+        condition.set_in(&mut status.conditions, now);
+    }
     Some(status)
 }
 

@@ -50,7 +50,7 @@ impl Manifest {
         let mut manifest = Self::default();
         let mut objects = record.objects().await?;
         cluster.place(&mut objects, &release.namespace).await?;
-        objects.iter().for_each(|object| manifest.redactor.learn_object(object));
+        manifest.redactor.learn_objects(&objects);
         manifest.objects = objects.into_iter().map(|object| desired::as_applied(object, release)).collect();
 
         let previous =

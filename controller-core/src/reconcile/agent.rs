@@ -146,6 +146,13 @@ impl Agent {
         true
     }
 
+    pub fn wake_dependants(&self) {
+        let waiting = std::mem::take(&mut *self.bundles.dependants.lock());
+        for name in &waiting {
+            self.queues.deploy.add(name);
+        }
+    }
+
     /// Lets a bundle that failed or waits try again at once.
     pub fn retry_deploy(&self, bundle: &Bundle) {
         bundle.state().backoff = None;

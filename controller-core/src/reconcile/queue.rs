@@ -156,7 +156,10 @@ impl Inner {
             Next::After(delay) => delay,
             Next::Backoff => backoff(Duration::from_millis(250), entry.failures, Duration::from_secs(30)),
             Next::Done if entry.waiting || entry.due.is_some() => return,
-            Next::Done => return drop(self.entries.remove(key)),
+            Next::Done => {
+                self.entries.remove(key);
+                return;
+            }
         };
         self.add_at(key, Instant::now() + delay);
     }

@@ -181,7 +181,7 @@ async fn start(
         let agent = agent.clone();
         async move { agent.records.run(&agent.cluster, &signals).await }
     });
-    let (_, server, has_default_account, (), config) = tokio::try_join!(
+    let ((), server, has_default_account, (), config) = tokio::try_join!(
         patiently(cluster, || monitors::install_crd(cluster)),
         patiently(cluster, || cluster.version()),
         patiently(cluster, || cluster.has_account(DEFAULT_ACCOUNT)),

@@ -38,7 +38,7 @@ pub async fn write_status(agent: Arc<Agent>, name: Arc<str>) -> Next {
                 Arc::make_mut(current).status = Some(status);
             }
             drop(state);
-            std::mem::take(&mut *agent.bundles.dependants.lock()).iter().for_each(|name| agent.queues.deploy.add(name));
+            agent.wake_dependants();
             Next::Done
         }
         Err(error) if error.code() == 404 => Next::Done,

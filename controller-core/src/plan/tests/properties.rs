@@ -50,7 +50,9 @@ impl Workload {
         }
         for (name, fields) in &self.containers {
             let (element, before) = (format!(r#"k:{{"name":"{name}"}}"#), desired.containers.get(name));
-            [".", "f:name"].iter().for_each(|step| own(before.is_some(), &["f:containers", &element, step]));
+            for step in [".", "f:name"] {
+                own(before.is_some(), &["f:containers", &element, step]);
+            }
             for (key, value) in fields {
                 own(
                     before.and_then(|before| before.get(key)) == Some(value),
@@ -64,7 +66,9 @@ impl Workload {
 
 fn patched(live: &Value, found: Option<Comparison>) -> Value {
     let mut after = live.clone();
-    found.into_iter().for_each(|found| json_patch::merge(&mut after, Patch::between(live, &found.target, true).body()));
+    if let Some(found) = found {
+        json_patch::merge(&mut after, Patch::between(live, &found.target, true).body());
+    }
     after
 }
 

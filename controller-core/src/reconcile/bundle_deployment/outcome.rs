@@ -75,7 +75,7 @@ impl BundleDeploymentReconciler {
                 let release = self.deployment.release();
                 match how {
                     Deployed::Unchanged => {
-                        tracing::info!(bundle = state.name, kube_version, "the chart renders as before")
+                        tracing::info!(bundle = state.name, kube_version, "the chart renders as before");
                     }
                     Deployed::Installed => self.agent.journal.record(
                         state,

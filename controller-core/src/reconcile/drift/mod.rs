@@ -54,7 +54,7 @@ pub async fn dispatch(agent: Arc<Agent>, signals: flume::Receiver<Signal>) {
                 }
             }
             Signal::Release(release) => {
-                agent.bundles.naming(&release).iter().for_each(|bundle| agent.queues.drift.add(&bundle.name))
+                agent.bundles.naming(&release).iter().for_each(|bundle| agent.queues.drift.add(&bundle.name));
             }
             Signal::Source { bundle } => agent.queues.deploy.add(&bundle),
             Signal::Reconnected => agent.reconnected.notify_one(),

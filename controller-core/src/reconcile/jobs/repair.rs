@@ -21,7 +21,7 @@ impl Job for Repair {
             match bundle.state().deployment.as_ref() {
                 None => agent.queues.removal.add(&bundle.name),
                 Some(deployment) if !deployment.spec.options.downstream_resources.is_empty() => {
-                    agent.queues.deploy.add(&bundle.name)
+                    agent.queues.deploy.add(&bundle.name);
                 }
                 Some(_) => {}
             }

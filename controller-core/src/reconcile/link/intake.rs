@@ -28,7 +28,7 @@ pub async fn follow(agent: Arc<Agent>, upstream: Upstream) {
             match item.decode().and_then(manager::decode) {
                 Ok(deployment) => accept(&agent, &upstream, deployment),
                 Err(error) => {
-                    tracing::error!(bundle = item.name, %error, "cannot read the BundleDeployment; it is left as it is")
+                    tracing::error!(bundle = item.name, %error, "cannot read the BundleDeployment; it is left as it is");
                 }
             }
         }
@@ -54,7 +54,8 @@ fn connected(agent: &Agent, upstream: &Upstream, listed: &HashSet<String>) {
             withdraw(agent, &bundle);
         } else if is_news {
             agent.retry_deploy(&bundle);
-            [&agent.queues.drift, &agent.queues.status].into_iter().for_each(|queue| queue.add(&bundle.name));
+            agent.queues.drift.add(&bundle.name);
+            agent.queues.status.add(&bundle.name);
         }
     }
 }
@@ -76,7 +77,7 @@ fn withdraw(agent: &Agent, bundle: &Bundle) {
     agent.removals.suspect(&bundle.name);
     agent.queues.removal.add_after(&bundle.name, removal::SETTLE);
     agent.bundles.claimants(&release).iter().for_each(|heir| agent.retry_deploy(heir));
-    wake_dependants(agent);
+    agent.wake_dependants();
 }
 
 fn accept(agent: &Agent, upstream: &Upstream, deployment: BundleDeployment) {
@@ -106,7 +107,8 @@ fn accept(agent: &Agent, upstream: &Upstream, deployment: BundleDeployment) {
     if is_changed {
         agent.removals.acquit(&bundle.name);
         agent.sources.track(&bundle.name, inputs::value_sources(&deployment.spec.options));
-        [&agent.queues.drift, &agent.queues.deploy].into_iter().for_each(|queue| queue.add(&bundle.name));
+        agent.queues.drift.add(&bundle.name);
+        agent.queues.deploy.add(&bundle.name);
         if needs_cleanup {
             agent.queues.removal.add(&bundle.name);
         }
@@ -117,14 +119,10 @@ fn accept(agent: &Agent, upstream: &Upstream, deployment: BundleDeployment) {
     if is_changed
         || old.is_some_and(|old| old.state() != deployment.state() || old.metadata.labels != deployment.metadata.labels)
     {
-        wake_dependants(agent);
+        agent.wake_dependants();
     }
     // Mostly this is the echo of our own write, and finds nothing to do.
     agent.queues.status.add_after(&bundle.name, Duration::from_secs(1));
-}
-
-fn wake_dependants(agent: &Agent) {
-    std::mem::take(&mut *agent.bundles.dependants.lock()).iter().for_each(|name| agent.queues.deploy.add(name));
 }
 
 fn wish(deployment: &BundleDeployment, upstream: &Upstream) -> DriftMonitorSpec {

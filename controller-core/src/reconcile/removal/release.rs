@@ -141,12 +141,12 @@ impl Removal<'_> {
 
     /// The newest revision that an agent made says whose the release is.
     fn origin_if_ours<'h>(&self, history: &'h History) -> Option<&'h Origin> {
-        let since_uninstall = history
+        let mut since_uninstall = history
             .0
             .iter()
             .rev()
             .take_while(|record| record.revision.phase != Phase::Uninstalled || record.revision.removing);
-        let origin = since_uninstall.filter_map(|record| record.revision.origin.as_ref()).next();
+        let origin = since_uninstall.find_map(|record| record.revision.origin.as_ref());
         let origin = origin.filter(|origin| origin.agent_namespace == self.agent.settings.namespace)?;
         if self.hand_to_claimants() {
             return None;
@@ -163,7 +163,9 @@ impl Removal<'_> {
     /// Returns whether a bundle that the manager lists names the release.
     fn hand_to_claimants(&self) -> bool {
         let claimants = self.agent.bundles.claimants(self.release);
-        claimants.iter().for_each(|claimant| self.agent.retry_deploy(claimant));
+        for claimant in &claimants {
+            self.agent.retry_deploy(claimant);
+        }
         !claimants.is_empty()
     }
 
