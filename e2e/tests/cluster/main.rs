@@ -2,9 +2,14 @@
 
 #![cfg(test)]
 
+mod admission;
+mod bundles;
 mod core;
+mod detectors;
+mod drift;
 mod faults;
 mod image;
 mod install;
 mod lab;
+mod signals;
 mod sources;
