@@ -43,8 +43,10 @@ pub fn demo() {
     show(&site, &["diff", BUNDLE], 1);
 
     heading("Let it go on");
-    show(&site, &["resume", BUNDLE], 0);
-    timed("Corrected", || bundle.wait_object(CONFIG_MAP, SETTINGS, "it is corrected", has_its_greeting));
+    timed("Corrected", || {
+        show(&site, &["resume", BUNDLE], 0);
+        bundle.wait_object(CONFIG_MAP, SETTINGS, "it is corrected", has_its_greeting);
+    });
     wait_ready(&bundle);
     show(&site, &["status"], 0);
 
