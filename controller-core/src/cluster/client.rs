@@ -4,11 +4,11 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{Stream, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use governor::{Quota, RateLimiter};
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
-use kube::core::Status;
+use kube::core::{Status, WatchEvent};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -138,9 +138,28 @@ impl Client {
     }
 
     /// A list is a JSON patch, and a map a merge patch. The answer is a bare table row, which spares a thin link.
-    pub async fn patch_quietly(&self, url: Url, patch: &Value) -> Result<(), ApiError> {
+    ///
+    /// Returns the new resource version.
+    pub async fn patch_quietly(&self, url: Url, patch: &Value) -> Result<String, ApiError> {
         let style = if patch.is_array() { "application/json-patch+json" } else { MERGE_PATCH };
-        self.send(Method::PATCH, &url.query("includeObject", "None"), TABLE, Some((style, patch))).await.map(drop)
+        let row = self.send(Method::PATCH, &url.query("includeObject", "None"), TABLE, Some((style, patch))).await?;
+        Ok(row.resource_version().into())
+    }
+
+    /// One watch whose events are bare table rows. The server ends it after `duration`.
+    pub async fn watch_rows(
+        &self,
+        url: Url,
+        from: &str,
+        duration: Duration,
+    ) -> Result<impl Stream<Item = Result<WatchEvent<Value>, ApiError>> + use<>, ApiError> {
+        let url = url.query("watch", "true").query("allowWatchBookmarks", "true").query("includeObject", "None");
+        let url = url.query("resourceVersion", from).query("timeoutSeconds", &duration.as_secs().to_string());
+        let request = Request::get(url.as_str())
+            .header(header::ACCEPT, TABLE)
+            .body(Vec::new())
+            .map_err(|error| bad_request(&error))?;
+        Ok(self.shared.requests.request_events(request).await?.map(|event| event.map_err(ApiError::from)))
     }
 
     /// A forced server-side apply.
@@ -174,8 +193,7 @@ impl Client {
             request = request.header(header::CONTENT_TYPE, content_type);
         }
         let bytes = body.map(|(_, body)| body.to_string().into_bytes()).unwrap_or_default();
-        let request =
-            request.body(bytes.into()).map_err(|error| ApiError::Unreachable(format!("bad request: {error}")))?;
+        let request = request.body(bytes.into()).map_err(|error| bad_request(&error))?;
         let (head, mut body) = self.shared.requests.send(request).await?.into_parts();
         let mut bytes = Vec::new();
         let stalled = |_| ApiError::Unreachable("the answer stopped half way".into());
@@ -190,6 +208,10 @@ impl Client {
             .unwrap_or_else(|_| Status::failure(&format!("{}: {}", head.status, text()), ""));
         Err(ApiError::Refused(Box::new(status.with_code(head.status.as_u16()))))
     }
+}
+
+fn bad_request(error: &http::Error) -> ApiError {
+    ApiError::Unreachable(format!("bad request: {error}"))
 }
 
 fn optional(answer: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::StreamExt;
 use kube::core::{ApiResource, DynamicResourceScope, ObjectMeta};
 use kube::runtime::watcher::{self, watcher};
@@ -30,13 +30,11 @@ pub struct Scope {
     pub labels: Option<String>,
     pub name: Option<String>,
     pub metadata_only: bool,
-    /// How often the watch is opened anew. Without HTTP/2's pings, only this reveals a dead link.
-    pub renew_seconds: u32,
 }
 
 impl Scope {
     pub fn new(kind: Kind, namespace: &str) -> Self {
-        Self { kind, namespace: namespace.into(), labels: None, name: None, metadata_only: false, renew_seconds: 290 }
+        Self { kind, namespace: namespace.into(), labels: None, name: None, metadata_only: false }
     }
 
     /// Only the existence and version of one object.
@@ -90,16 +88,34 @@ impl Drop for Task {
     }
 }
 
+/// The pauses between the attempts of a watch. They grow until an attempt has lasted.
+pub struct Pacer {
+    delays: ExponentialBackoff,
+    attempt_began: Instant,
+}
+
+impl Pacer {
+    pub fn new() -> Self {
+        // With jitter, up to twice as long.
+        let delays =
+            ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_delay(Duration::from_secs(5));
+        Self { delays: delays.with_jitter().without_max_times().build(), attempt_began: Instant::now() }
+    }
+
+    pub async fn pause(&mut self) {
+        if self.attempt_began.elapsed() > Duration::from_secs(30) {
+            *self = Self::new();
+        }
+        tokio::time::sleep(self.delays.next().unwrap_or_default()).await;
+        self.attempt_began = Instant::now();
+    }
+}
+
 /// Calls `handle` for every event, for ever. `handle` must not block.
 pub async fn watch(client: Client, scope: Scope, mut handle: impl FnMut(Event<'_>) + Send) {
     let _counted = Counted::new(METRICS.watches.clone());
-    // With jitter, up to twice as long.
-    let delays =
-        ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_delay(Duration::from_secs(5));
-    let delays = delays.with_jitter().without_max_times();
-    let mut backoff = delays.build();
+    let mut pacer = Pacer::new();
     loop {
-        let started = Instant::now();
         let error = if scope.metadata_only {
             follow::<true>(&client, &scope, &mut handle).await
         } else {
@@ -110,10 +126,7 @@ pub async fn watch(client: Client, scope: Scope, mut handle: impl FnMut(Event<'_
             tracing::debug!(kind = scope.kind.name, %error, "watch failed");
             handle(Event::Failed(error));
         }
-        if started.elapsed() > Duration::from_secs(30) {
-            backoff = delays.build();
-        }
-        tokio::time::sleep(backoff.next().unwrap_or_default()).await;
+        pacer.pause().await;
     }
 }
 
@@ -135,7 +148,6 @@ async fn follow<const METADATA: bool>(
     let config = watcher::Config {
         label_selector: scope.labels.clone(),
         field_selector: scope.name.as_ref().map(|name| format!("metadata.name={name}")),
-        timeout: Some(scope.renew_seconds),
         page_size: Some(200),
         ..watcher::Config::default()
     };

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{ExitCode, Stdio};
+use std::process::{ExitCode, ExitStatus, Stdio};
 
 use rustix::process::{Resource, Rlimit};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -13,6 +13,8 @@ use super::relay;
 
 const LAUNCH: &str = "__launch";
 pub(super) const RELAY: &str = "__relay";
+/// As a shell has it. The programs themselves never exit so.
+const CANNOT_START: u8 = 127;
 /// Stops a template that allocates without end.
 const MAX_MEMORY: u64 = 4 << 30;
 
@@ -27,7 +29,7 @@ pub fn run_if_child() -> Option<ExitCode> {
     Some(result.map_or_else(
         |error| {
             eprintln!("Error: {error}");
-            ExitCode::FAILURE
+            ExitCode::from(CANNOT_START)
         },
         |()| ExitCode::SUCCESS,
     ))
@@ -59,6 +61,11 @@ pub(super) fn command(own_binary: &Path, program: &Path, home: &Path) -> Command
     // In a group of its own, a Ctrl-C meant for the agent lets it finish.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
     command
+}
+
+/// Whether the program ran and gave up by itself, so that its words are about its input.
+pub(super) fn has_given_up(status: ExitStatus) -> bool {
+    status.code().is_some_and(|code| code != 0 && code != i32::from(CANNOT_START))
 }
 
 /// Reads to the end, and keeps the last 64 KiB, where the error is.

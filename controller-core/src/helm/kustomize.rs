@@ -46,18 +46,18 @@ impl Programs {
         let late =
             |_| ProgramError::Failed(format!("kustomize: it ran for more than the limit of {} s", LIMIT.as_secs()));
         let status = tokio::time::timeout(LIMIT, run).await.map_err(late)??;
-        match status.code() {
-            Some(0) => {
-                Ok(crate::compute::heavy(text.len(), move || bundle::objects(&text, "the output of kustomize")).await?)
-            }
-            Some(_) => {
-                let tree = workdir.path().join(TREE).display().to_string();
-                let message = failure::message(&errors.await.unwrap_or_default())
-                    .replace(&format!("{tree}/"), "")
-                    .replace(&tree, ".");
-                Err(ProgramError::Failed(format!("kustomize: {message}")))
-            }
-            None => Err(ProgramError::Stopped { program: "kustomize", why: status.to_string() }),
+        if status.success() {
+            return Ok(
+                crate::compute::heavy(text.len(), move || bundle::objects(&text, "the output of kustomize")).await?
+            );
         }
+        let tree = workdir.path().join(TREE).display().to_string();
+        let message =
+            failure::message(&errors.await.unwrap_or_default()).replace(&format!("{tree}/"), "").replace(&tree, ".");
+        Err(if child::has_given_up(status) {
+            ProgramError::Failed(format!("kustomize: {message}"))
+        } else {
+            ProgramError::Stopped { program: "kustomize", why: format!("{status} {message}") }
+        })
     }
 }

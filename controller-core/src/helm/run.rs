@@ -136,11 +136,12 @@ impl Run<'_> {
         if status.success() {
             return Ok(());
         }
-        let errors = (&mut self.errors).await.unwrap_or_default();
-        match status.code() {
-            Some(_) => Err(ProgramError::Failed(failure::message(&errors))),
-            None => Err(stopped(&status.to_string())),
-        }
+        let message = failure::message(&(&mut self.errors).await.unwrap_or_default());
+        Err(if child::has_given_up(status) {
+            ProgramError::Failed(message)
+        } else {
+            stopped(&format!("{status} {message}"))
+        })
     }
 }
 

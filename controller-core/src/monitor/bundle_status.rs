@@ -60,8 +60,7 @@ pub fn patch(old: Option<&BundleStatus>, new: &BundleStatus) -> Option<Value> {
         return None;
     }
     let mut patch = merge_patch(&old.map_or_else(|| json!({}), |old| json!(old)), &json!(new));
-    // Dependants act on these, so they go together even if `old` was out of date.
-    patch["appliedDeploymentID"] = new.applied_deployment_id.as_str().into();
+    // Readers may look for these even while they are false.
     patch["ready"] = new.ready.into();
     patch["nonModified"] = new.non_modified.into();
     if patch.get("resourceCounts").is_some() {

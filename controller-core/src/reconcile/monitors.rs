@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
@@ -71,7 +72,8 @@ fn take_in(agent: &Agent, name: &str, monitor: &Value, is_memory: bool) {
     let controls = Controls::of(monitor);
     let old = std::mem::replace(&mut state.controls, controls);
     if state.controls != old {
-        agent.journal.note_hold(&bundle.name, old.hold.as_ref(), state.controls.hold.as_ref().filter(|_| !is_memory));
+        let now = Timestamp::now();
+        agent.journal.note_hold(&bundle.name, old.hold_at(now), state.controls.hold_at(now).filter(|_| !is_memory));
         agent.queues.drift.add(&bundle.name);
     }
     if state.controls.removal != old.removal || (is_new && !is_memory) {

@@ -9,6 +9,7 @@ use super::agent::Agent;
 use super::monitors;
 use super::queue::Next;
 use super::registry::Bundle;
+use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::REMOVAL;
 use crate::api::marks;
 use crate::api::object::Object;
@@ -30,18 +31,22 @@ pub async fn write_status(agent: Arc<Agent>, name: Arc<str>) -> Next {
             .and_then(|(new, old)| Some((bundle_status::patch(old.status.as_ref(), &new)?, new, old)))
     };
     let Some((patch, status, deployment)) = change else { return Next::Done };
-    match upstream.write_status(&name, patch).await {
-        Ok(()) => {
-            // Until the watch echoes it, so that it is not written twice.
+    match upstream.write_status(&deployment, patch).await {
+        Ok(version) => {
+            // The manager is not asked to send our own write back.
             let mut state = bundle.state();
-            if let Some(current) = state.deployment.as_mut().filter(|current| Arc::ptr_eq(current, &deployment)) {
-                Arc::make_mut(current).status = Some(status);
+            let is_what_we_patched = |current: &&mut Arc<BundleDeployment>| {
+                current.metadata.resource_version == deployment.metadata.resource_version
+            };
+            if let Some(current) = state.deployment.as_mut().filter(is_what_we_patched).map(Arc::make_mut) {
+                (current.status, current.metadata.resource_version) = (Some(status), Some(version));
             }
             drop(state);
             agent.wake_dependants();
             Next::Done
         }
-        Err(error) if error.code() == 404 => Next::Done,
+        // The news of that change is on its way, and brings the next pass.
+        Err(error) if error.is_conflict() || error.code() == 404 => Next::Done,
         Err(error) => {
             tracing::warn!(bundle = &*name, %error, "cannot write the status");
             Next::Backoff

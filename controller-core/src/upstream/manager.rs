@@ -1,19 +1,21 @@
 //! The connection to the manager, within the few rights that it grants.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::feed::Feed;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::format_time;
+use crate::api::object::Object;
 use crate::api::registration::CheckIn;
 use crate::api::{lenient, marks, names};
 use crate::cluster::client::Client;
 use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::{ConfigError, Target};
 use crate::cluster::resource::Kind;
-use crate::cluster::watch::{self, Event, Scope};
 
 /// The Cluster object that stands for this cluster.
 #[derive(Clone, Debug)]
@@ -24,7 +26,8 @@ pub struct ClusterName {
 
 #[derive(Clone)]
 pub struct Upstream {
-    client: Client,
+    pub(super) client: Client,
+    pub(super) feed: Arc<Feed>,
     /// Where this cluster's BundleDeployments live.
     pub namespace: String,
     /// Absent without a registration.
@@ -45,7 +48,12 @@ impl Upstream {
         cluster: Option<ClusterName>,
         per_second: NonZeroU32,
     ) -> Result<Self, ConfigError> {
-        Ok(Self { client: Client::new(target, "upstream", per_second)?, namespace, cluster })
+        Ok(Self {
+            client: Client::new(target, "upstream", per_second)?,
+            feed: Arc::new(Feed::new()),
+            namespace,
+            cluster,
+        })
     }
 
     pub fn server(&self) -> String {
@@ -54,11 +62,6 @@ impl Upstream {
 
     pub fn is_agent_bundle(&self, bundle: &str) -> bool {
         self.cluster.as_ref().is_some_and(|cluster| names::agent_bundle(&cluster.name) == bundle)
-    }
-
-    pub async fn watch(&self, handle: impl FnMut(Event<'_>) + Send) {
-        let scope = Scope { renew_seconds: 45, ..Scope::new(Kind::bundle_deployments(), &self.namespace) };
-        watch::watch(self.client.clone(), scope, handle).await;
     }
 
     /// Whether the credential can list BundleDeployments.
@@ -80,9 +83,21 @@ impl Upstream {
         self.client.find(&kind.one(&self.namespace, name)).await
     }
 
-    pub async fn write_status(&self, name: &str, patch: Value) -> Result<(), ApiError> {
-        let url = Kind::bundle_deployments().one(&self.namespace, name).join("status").by(marks::OWN_MANAGER);
-        self.client.patch_quietly(url, &json!({"status": patch})).await
+    /// Returns the object's new version. On a conflict the object is read again, and comes as news.
+    ///
+    /// The write is conditional, so that its version can be told from every other change.
+    pub async fn write_status(&self, known: &BundleDeployment, patch: Value) -> Result<String, ApiError> {
+        let url = Kind::bundle_deployments().one(&self.namespace, known.name()).join("status").by(marks::OWN_MANAGER);
+        let body = json!({"metadata": {"resourceVersion": known.metadata.resource_version}, "status": patch});
+        let own_version = self.feed.own_version(known.name());
+        let mut own_version = own_version.lock().await;
+        let written = self.client.patch_quietly(url, &body).await;
+        match &written {
+            Ok(version) => own_version.clone_from(version),
+            Err(error) if error.is_conflict() => self.feed.reread(known.name()),
+            Err(_) => {}
+        }
+        written
     }
 
     pub async fn check_in(&self, agent_namespace: &str) -> Result<(), ApiError> {
@@ -101,15 +116,16 @@ impl Upstream {
             }
             result => result,
         }
+        .map(drop)
     }
 }
 
 /// Keeps only what the agent reads.
 pub fn decode(mut object: Value) -> Result<BundleDeployment, ApiError> {
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.retain(|key, _| ["name", "namespace", "uid", "labels"].contains(&key.as_str()));
+        metadata.retain(|key, _| ["name", "namespace", "uid", "resourceVersion", "labels"].contains(&key.as_str()));
     }
-    crate::api::object::Object::section(&mut object, "spec");
+    object.section("spec");
     lenient::decode(object).map_err(|error| ApiError::unreadable(&error))
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod config;
 pub(crate) mod credential;
 pub(crate) mod download;
+pub(crate) mod feed;
 pub(crate) mod manager;
 pub(crate) mod registration;
 pub(crate) mod sources;

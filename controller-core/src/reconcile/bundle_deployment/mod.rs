@@ -161,7 +161,6 @@ impl BundleDeploymentReconciler {
             state.report.rejected = self.failure_on_record();
         }
         state.report.rejected.take_if(|rejected| rejected.attempt != self.attempt);
-        state.copied_generation = Some(spec.downstream_resources_generation);
         if before.as_ref() != Some(&inputs.hash) && Inputs::are_named_in(&spec.options) {
             (state.input_secrets, state.values_outdated) = (inputs.redactor.clone(), values_outdated);
             self.agent.queues.drift.add(&self.bundle.name);

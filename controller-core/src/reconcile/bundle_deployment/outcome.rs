@@ -45,6 +45,9 @@ impl BundleDeploymentReconciler {
         if state.wish.deployment_id != self.deployment.spec.deployment_id {
             (state.outcome, state.backoff) = (Outcome::Open, None);
         }
+        if matches!(state.outcome, Outcome::Done | Outcome::Rejected(_)) && !self.attempt.is_empty() {
+            state.copied_generation = Some(self.deployment.spec.downstream_resources_generation);
+        }
         let has_answered = answer_sync(&mut state);
         if state.is_release_stale || state.outcome != before {
             queues.drift.add(&self.bundle.name);

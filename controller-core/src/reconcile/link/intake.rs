@@ -7,36 +7,33 @@ use std::time::Duration;
 use super::Contact;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::DriftMonitorSpec;
+use crate::api::object::Object;
 use crate::cluster::error::ApiError;
-use crate::cluster::watch::Event;
 use crate::deployer::inputs;
 use crate::monitor::state::Outcome;
 use crate::reconcile::agent::Agent;
 use crate::reconcile::registry::Bundle;
 use crate::reconcile::removal;
+use crate::upstream::feed::News;
 use crate::upstream::manager::{self, Upstream};
 
 pub async fn follow(agent: Arc<Agent>, upstream: Upstream) {
     *agent.link.upstream.lock() = Some(upstream.clone());
-    let mut listed: Option<HashSet<String>> = None;
-    let handle = |event: Event<'_>| match event {
-        Event::Listing => listed = Some(HashSet::new()),
-        Event::Seen(item) => {
-            if let Some(listed) = &mut listed {
-                listed.insert(item.name.into());
-            }
-            match item.decode().and_then(manager::decode) {
+    let handle = |news: News<'_>| match news {
+        News::Seen(object) => {
+            let name = object.name().to_owned();
+            match manager::decode(object) {
                 Ok(deployment) => accept(&agent, &upstream, deployment),
                 Err(error) => {
-                    tracing::error!(bundle = item.name, %error, "cannot read the BundleDeployment; it is left as it is");
+                    tracing::error!(bundle = name, %error, "cannot read the BundleDeployment; it is left as it is")
                 }
             }
         }
-        Event::Deleted(item) => agent.bundles.get(item.name).into_iter().for_each(|bundle| withdraw(&agent, &bundle)),
-        Event::Listed => connected(&agent, &upstream, &listed.take().unwrap_or_default()),
-        Event::Failed(error) => lost(&agent, &upstream, &error),
+        News::Deleted(name) => agent.bundles.get(name).into_iter().for_each(|bundle| withdraw(&agent, &bundle)),
+        News::Listed(names) => connected(&agent, &upstream, names),
+        News::Failed(error) => lost(&agent, &upstream, error),
     };
-    upstream.watch(handle).await;
+    upstream.follow(handle).await;
 }
 
 fn connected(agent: &Agent, upstream: &Upstream, listed: &HashSet<String>) {
@@ -121,8 +118,7 @@ fn accept(agent: &Agent, upstream: &Upstream, deployment: BundleDeployment) {
     {
         agent.wake_dependants();
     }
-    // Mostly this is the echo of our own write, and finds nothing to do.
-    agent.queues.status.add_after(&bundle.name, Duration::from_secs(1));
+    agent.queues.status.add_after(&bundle.name, Duration::from_millis(100));
 }
 
 fn wish(deployment: &BundleDeployment, upstream: &Upstream) -> DriftMonitorSpec {

@@ -62,6 +62,10 @@ pub async fn reconcile(agent: Arc<Agent>, name: Arc<str>) -> Next {
     if let Some(wait) = agent.removals.time_to_settle(&name) {
         return Next::After(wait);
     }
+    // A bundle that is not read yet may claim the release.
+    if upstream.is_behind() {
+        return Next::After(Duration::from_millis(200));
+    }
     if bundle.state().deployment.is_none() {
         match upstream.ask_for(&name).await {
             Ok(Answer::ProvenGone) => mark_gone(&agent, &bundle),
