@@ -72,6 +72,7 @@ pub fn wait_drifted(bundle: &Bundle, names: &[&str]) -> Vec<Value> {
         let found: Vec<_> = findings(monitor).iter().filter_map(|finding| finding["object"]["name"].as_str()).collect();
         found.iter().all(|name| names.contains(name)) && names.iter().all(|name| found.contains(name))
     });
+    bundle.wait_status("the manager is told", |status| status["nonModified"] != true);
     findings(&monitor).to_vec()
 }
 

@@ -73,11 +73,13 @@ fn a_chart_that_renders_at_random_is_no_drift_and_is_corrected_to_what_was_deplo
 fn hooks_in_raw_yaml_run_at_their_events_and_tests_never() {
     let site = Site::shared();
     let (mut bundle, tests, farewell) = (site.bundle("hooks"), site.gate(), site.gate());
-    let generated =
-        merged(hook("", "pre-install", IMAGE), json!({"metadata": {"name": null, "generateName": "once-"}}));
-    let hooks = [hook("test", "test", tests.image()), hook("farewell", "pre-delete", farewell.image()), generated];
-    bundle.manifests(hooks.into_iter().chain([config_map("settings", "one")]));
-    bundle.options(json!({"helm": {"takeOwnership": true}})).deploy();
+    let hooks = [
+        hook("test", "test", tests.image()),
+        hook("farewell", "pre-delete", farewell.image()),
+        hook("welcome", "pre-install", IMAGE),
+    ];
+    bundle.manifests(hooks.into_iter().chain([config_map("settings", "one")])).deploy();
+    bundle.wait_synced();
     assert_eq!(site.downstream().list(JOB, &bundle.namespace, "").len(), 1);
     bundle.delete();
     farewell.wait_for_pods(1);

@@ -60,9 +60,9 @@ fn the_sweep_deletes_orphans_up_to_its_limit_and_nothing_that_should_stay() {
         bundle.manifests([config_map("settings", "one")]).apply();
     }
     alive.wait_ready();
-    let owner =
+    let parent =
         json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "policy", "uid": lost.uid(CONFIG_MAP, "policy")});
-    lost.edit(CONFIG_MAP, "owned", &json!({"metadata": {"ownerReferences": [owner]}}));
+    lost.edit(CONFIG_MAP, "owned", &json!({"metadata": {"ownerReferences": [parent]}}));
     let renamed = json!({"metadata": {"name": "copy", "uid": null, "resourceVersion": null, "managedFields": null}});
     site.downstream().create(&lost.namespace, &merged(lost.live(CONFIG_MAP, "first"), renamed));
     strand(&site, &[&lost, &kept, &unlisted]);
@@ -79,9 +79,10 @@ fn the_sweep_deletes_orphans_up_to_its_limit_and_nothing_that_should_stay() {
             ("delete", _) => Some(request.name),
             _ => None,
         });
-    let steps: Vec<_> = steps.collect();
-    assert_eq!(steps[..5], ["sweep", "sweep", "first", "sweep", "second"]);
-    assert!(steps[5..].iter().all(|step| step == "sweep"), "{steps:?}");
+    let mut steps: Vec<_> = steps.collect();
+    assert_eq!(steps[..2], ["sweep", "sweep"]);
+    steps.dedup();
+    assert_eq!(steps, ["sweep", "first", "sweep", "second", "sweep"]);
 }
 
 #[test]

@@ -22,24 +22,21 @@ fn an_upgrade_deploys_what_renders_differently_a_downgrade_nothing_and_old_kubel
     let builder = Site::builder().world(World::start_with(&OLDER)).env("MOORING_VERSION_CHECK_INTERVAL", "500ms");
     let site = builder.env("MOORING_MIN_KUBELET_VERSION", "1.30.10").start();
     let [mut branching, mut same, mut paused] = ["branching", "same", "paused"].map(|stem| site.bundle(stem));
-    let minor = config_map(
-        "settings",
-        "{{ (semver .Capabilities.KubeVersion.Version).Minor }} {{ .Capabilities.KubeVersion.Minor }}",
-    );
-    branching.chart([minor.clone()]).deploy();
+    // An emulating server keeps its binary's version string, but serves the older APIs. This one came with 1.34.
+    let branch = config_map("settings", "{{ .Capabilities.APIVersions.Has `resource.k8s.io/v1` }}");
+    branching.chart([branch.clone()]).deploy();
     same.chart([config_map("settings", "{{ .Release.Name }}")]).deploy();
-    paused.chart([minor]).deploy();
+    paused.chart([branch]).deploy();
     paused.spec(json!({"paused": true})).apply();
-    let before = branching.value("settings");
-    assert!(before.ends_with("33"), "{before}");
+    assert_eq!(branching.value("settings"), "false");
 
     site.downstream().start_api_server(&[]);
-    branching.wait_value("settings", "34 34");
+    branching.wait_value("settings", "true");
     wait_rendered_for(&branching, "v1.34");
     wait_rendered_for(&same, "v1.34");
     wait_finding(&paused, "KubeVersionRisen");
     assert_eq!([&branching, &same, &paused].map(last_revision), [2, 1, 1]);
-    paused.spec(json!({"paused": null})).apply().wait_value("settings", "34 34");
+    paused.spec(json!({"paused": null})).apply().wait_value("settings", "true");
 
     for (name, version) in [("a", "v1.34.0+k3s1"), ("b", "v1.33.4-eks-036c24b"), ("c", "v1.30.9"), ("d", "unknown")] {
         let status = json!({"status": {"nodeInfo": {"kubeletVersion": version}}});
@@ -59,5 +56,5 @@ fn an_upgrade_deploys_what_renders_differently_a_downgrade_nothing_and_old_kubel
     site.downstream().start_api_server(&OLDER);
     wait_for_runs(&site, "version-check");
     site.barrier();
-    assert_eq!((branching.value("settings").as_str(), last_revision(&branching)), ("34 34", 2));
+    assert_eq!((branching.value("settings").as_str(), last_revision(&branching)), ("true", 2));
 }

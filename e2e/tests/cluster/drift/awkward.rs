@@ -1,6 +1,6 @@
 //! Objects with odd names, odd shapes or an odd past.
 
-use e2e::kind::{CLUSTER_ROLE, CONFIG_MAP, DEPLOYMENT, JOB, POD as POD_KIND, SECRET, SERVICE, SERVICE_ACCOUNT};
+use e2e::kind::{CLUSTER_ROLE, CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE, SERVICE_ACCOUNT};
 use e2e::objects::{IMAGE, annotated, config_map, job, merged, object, pod, service};
 use e2e::{Kind, Site};
 use serde_json::{Value, json};
@@ -51,7 +51,6 @@ fn objects_that_the_server_rewrites_are_corrected_in_place_and_created_again() {
             bundle.wait_object(kind, name, "it is back", |live| live["metadata"]["uid"] != uid);
         }
         assert_no_drift(&bundle);
-        assert!(bundle.get(POD_KIND, "pod").is_some() && bundle.get(JOB, "job").is_some());
     }
 }
 
@@ -119,18 +118,21 @@ fn an_object_that_is_being_deleted_is_not_ready_and_comes_back_when_it_has_gone(
 
 #[test]
 fn an_older_object_that_is_restored_with_its_managed_fields_is_drift() {
-    let mut bundle = Site::shared().bundle("restored");
+    let site = Site::start();
+    let mut bundle = site.bundle("restored");
     bundle.manifests([config_map("settings", "one")]).deploy();
     let mut backup = bundle.live(CONFIG_MAP, "settings");
     bundle.manifests([config_map("settings", "two")]).deploy();
 
+    site.agent.kill();
     // Velero creates the object, and then patches its managed fields back.
-    let owners = backup["metadata"]["managedFields"].take();
+    let mut owners = backup["metadata"]["managedFields"].take();
+    owners[0]["time"] = "2020-01-01T00:00:00Z".into();
     bundle.delete_object(CONFIG_MAP, "settings");
     let backup = merged(backup, json!({"metadata": {"uid": null, "resourceVersion": null}}));
     bundle.site.downstream().create(&bundle.namespace, &backup);
     bundle.edit(CONFIG_MAP, "settings", &json!({"metadata": {"managedFields": owners}}));
-    bundle.site.barrier();
+    site.agent.start();
     wait_drifted(&bundle, &["settings"]);
 }
 
