@@ -260,7 +260,7 @@ spec:
                     message:
                       type: string
                     reason:
-                      description: "`Inherited`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`."
+                      description: "`Inherited`, `UnvouchedHooks`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`."
                       type: string
                     release:
                       properties:

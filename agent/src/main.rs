@@ -26,7 +26,7 @@ fn main() -> ExitCode {
     if let Some(code) = controller_core::run_if_child() {
         return code;
     }
-    let arguments = flags::parse::<Arguments>();
+    let arguments = flags::parse::<Arguments>(cli::command_first(std::env::args_os().collect()));
     match arguments.command {
         Some(command) => cli::run(command, Arguments::command()),
         None => serve::serve(arguments.agent),

@@ -1,30 +1,345 @@
 //! The commands and their flags.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::Subcommand;
+use clap::builder::NonEmptyStringValueParser;
+use clap::{ArgGroup, Args, Subcommand, ValueEnum, ValueHint};
+use controller_core::inspect::{Access, Folder, Tools};
+use controller_core::parse_duration;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Print a folder as a Content and a BundleDeployment, for kubectl apply
-    Pack {
-        dir: PathBuf,
+    /// Show all bundles, or one with its findings and objects
+    Status {
+        /// Show this bundle in detail
+        bundle: Option<String>,
+        /// Show it again whenever it changes
+        #[arg(short, long)]
+        watch: bool,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Compare live objects with the desired ones. Exits 0 if they are the same, 1 if not, 2 on an error
+    Diff(DiffFlags),
+    /// Correct a bundle now, also where correction is off or held
+    Sync {
+        /// As `mooring status` lists it
+        bundle: String,
+        /// Only show what would be done
         #[arg(long)]
-        cluster_namespace: Vec<String>,
+        dry_run: bool,
+        /// Also delete objects that have left the bundle
         #[arg(long)]
+        prune: bool,
+        /// How long to wait for the agent
+        #[arg(long, default_value = "5m", value_parser = parse_duration, value_name = "DURATION")]
+        timeout: Duration,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Stop correcting a bundle for a while, to keep a hot fix
+    Hold {
+        /// As `mooring status` lists it
+        bundle: String,
+        /// How long
+        #[arg(long = "for", default_value = "1h", value_parser = parse_duration, value_name = "DURATION")]
+        length: Duration,
+        /// Why; the manager shows it
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// End a hold
+    Resume(OneBundle),
+    /// Wait until a bundle is Synced and Healthy. Exits 1 if it is rejected, Degraded or late
+    Wait {
+        /// It need not exist yet
+        bundle: String,
+        /// Wait for this commit, or one that starts so
+        #[arg(long, value_name = "SHA", value_parser = NonEmptyStringValueParser::new())]
         commit: Option<String>,
-        #[arg(long)]
-        name: Option<String>,
-        #[arg(long)]
-        target: Option<String>,
-        #[arg(long)]
-        set: Vec<String>,
-        #[arg(short = 'f', long = "values")]
-        values_files: Vec<PathBuf>,
+        /// How long to wait; 0 checks once
+        #[arg(long, default_value = "5m", value_parser = parse_duration, value_name = "DURATION")]
+        timeout: Duration,
+        #[command(flatten)]
+        common: Common,
     },
-    /// Print the `CustomResourceDefinitions`
+    /// List a bundle's last deploys and corrections
+    History(OneBundle),
+    /// Show which bundle, commit and release an object came from
+    Trace {
+        /// As for kubectl, such as deploy/web or deploy web
+        #[arg(value_name = "KIND/NAME", required = true, num_args = 1..=2)]
+        object: Vec<String>,
+        /// The object's namespace [default: the context's]
+        #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
+        namespace: Option<String>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// List the uninstalls that are being held, or decide on one
+    Removals {
+        /// Let this bundle's held uninstalls go ahead
+        #[arg(long, value_name = "BUNDLE", conflicts_with = "cancel")]
+        confirm: Option<String>,
+        /// Keep this bundle's held releases, until --confirm
+        #[arg(long, value_name = "BUNDLE")]
+        cancel: Option<String>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// List objects that have outlived their release
+    Orphans {
+        /// Only those in this namespace
+        #[arg(short, long)]
+        namespace: Option<String>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Check helm, kustomize, both clusters, rights and registration
+    Doctor {
+        #[command(flatten)]
+        tools: ToolFlags,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Save what is wanted and what is observed of a bundle, with Secrets masked
+    Snapshot {
+        /// As `mooring status` lists it
+        bundle: String,
+        /// Where to write BUNDLE.spec.json and BUNDLE.status.json
+        #[arg(long, default_value = ".", value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+        #[command(flatten)]
+        cluster: ClusterFlags,
+    },
+    /// Run the detectors on a snapshot, with no cluster. Exits as diff does
+    Detect {
+        /// The snapshot of what is wanted
+        #[arg(long, value_name = "FILE")]
+        spec: PathBuf,
+        /// The snapshot of what was observed
+        #[arg(long, value_name = "FILE")]
+        status: PathBuf,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Print the objects that the agent would apply for a folder, with Secrets masked and no cluster
+    Render {
+        /// Manifests, a kustomization or a chart
+        #[arg(value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        tools: ToolFlags,
+        #[command(flatten)]
+        folder: FolderFlags,
+    },
+    /// Print a folder as a Content and a BundleDeployment, for kubectl apply on the manager's cluster
+    Pack {
+        /// Manifests, a kustomization or a chart
+        #[arg(value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+        /// Where a cluster's BundleDeployments are; repeat it for several [default: kubectl's namespace]
+        #[arg(long, value_name = "NAMESPACE", value_delimiter = ',')]
+        cluster_namespace: Vec<String>,
+        /// The commit to record, for status, trace and wait
+        #[arg(long, value_name = "SHA")]
+        commit: Option<String>,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        folder: FolderFlags,
+    },
+    /// Print the CRDs
     Crds {
-        #[arg(long)]
+        /// Write one YAML file for each into this folder
+        #[arg(long, value_hint = ValueHint::DirPath, conflicts_with = "format")]
         dir: Option<PathBuf>,
+        #[command(flatten)]
+        output: Output,
     },
+    /// Print a shell's completion script
+    Completion {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("of_folder").args(["name", "target", "set", "values_files"]).multiple(true).requires("dir").conflicts_with("bundle")))]
+pub struct DiffFlags {
+    /// Only this bundle
+    #[arg(conflicts_with = "dir")]
+    pub bundle: Option<String>,
+    /// Print the comparePatches that would accept the differences
+    #[arg(long, conflicts_with = "dir")]
+    pub suggest_ignore: bool,
+    /// Show what deploying this folder would change
+    #[arg(long, value_hint = ValueHint::DirPath)]
+    pub dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub tools: ToolFlags,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub folder: FolderFlags,
+}
+
+#[derive(Args)]
+pub struct OneBundle {
+    /// As `mooring status` lists it
+    pub bundle: String,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct Common {
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// Print data for programs
+    #[arg(short = 'o', long = "output")]
+    pub format: Option<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterFlags {
+    /// Access to the managed cluster [default: $KUBECONFIG, else ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Where the agent runs [default: wherever it is found]
+    #[arg(long, value_name = "NAMESPACE")]
+    agent_namespace: Option<String>,
+}
+
+#[derive(Args)]
+pub struct ToolFlags {
+    #[arg(long, help = "The helm program [default: $MOORING_HELM, else from PATH]", value_name = "FILE")]
+    helm: Option<PathBuf>,
+    #[arg(long, help = "The kustomize program [default: $MOORING_KUSTOMIZE, else from PATH]", value_name = "FILE")]
+    kustomize: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Folder")]
+pub struct FolderFlags {
+    /// The bundle's name [default: from fleet.yaml, else the folder's]
+    #[arg(long)]
+    name: Option<String>,
+    /// Apply this one of fleet.yaml's targetCustomizations
+    #[arg(long, value_name = "NAME")]
+    target: Option<String>,
+    /// Set Helm values, as helm --set does
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Merge a file of Helm values
+    #[arg(short = 'f', long = "values", value_name = "FILE")]
+    values_files: Vec<PathBuf>,
+}
+
+impl ClusterFlags {
+    pub fn access(self) -> Access {
+        let Self { kubeconfig, context, agent_namespace } = self;
+        Access { kubeconfig: kubeconfig.or_else(|| variable("KUBECONFIG")), context, agent_namespace }
+    }
+}
+
+impl ToolFlags {
+    pub fn tools(self) -> Tools {
+        Tools {
+            helm: self.helm.or_else(|| variable("MOORING_HELM")),
+            kustomize: self.kustomize.or_else(|| variable("MOORING_KUSTOMIZE")),
+        }
+    }
+}
+
+impl FolderFlags {
+    pub fn at(self, dir: PathBuf) -> Folder {
+        Folder { dir, name: self.name, target: self.target, set: self.set, values_files: self.values_files }
+    }
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Moves a command in front of the flags that kubectl's users put before it. Clap would give those to the agent.
+pub fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    const LEADING: [&str; 9] = [
+        "--kubeconfig",
+        "--context",
+        "--agent-namespace",
+        "--namespace",
+        "--output",
+        "--helm",
+        "--kustomize",
+        "-n",
+        "-o",
+    ];
+    let mut at = 1;
+    while let Some(word) = arguments.get(at).and_then(|word| word.to_str()) {
+        if Command::has_subcommand(word) {
+            arguments[1..=at].rotate_right(1);
+            break;
+        }
+        let has_value =
+            |flag: &&str| word.strip_prefix(*flag).is_some_and(|rest| flag.len() == 2 || rest.starts_with('='));
+        at += match word {
+            _ if LEADING.contains(&word) => 2,
+            _ if LEADING.iter().any(has_value) => 1,
+            _ => break,
+        };
+    }
+    arguments
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reordered(line: &str) -> String {
+        command_first(line.split(' ').map(OsString::from).collect()).join(" ".as_ref()).into_string().unwrap()
+    }
+
+    #[test]
+    fn flags_may_come_before_the_command() {
+        assert_eq!(
+            reordered("m --kubeconfig k --context=c -ojson status shop"),
+            "m status --kubeconfig k --context=c -ojson shop"
+        );
+        assert_eq!(reordered("m -n status trace cm/a"), "m trace -n status cm/a");
+    }
+
+    #[test]
+    fn the_agents_own_command_line_is_left_alone() {
+        for line in ["m", "m --namespace status", "m --kubeconfig", "m --kubeconfig k --agent-scope diff"] {
+            assert_eq!(reordered(line), line);
+        }
+    }
+
+    #[test]
+    fn the_flags_are_consistent() {
+        Command::augment_subcommands(clap::Command::new("m")).debug_assert();
+    }
 }

@@ -1,22 +1,142 @@
 //! The commands: their flags and their output. What they find and decide comes from `controller_core::inspect`.
 
+mod diff;
+mod files;
 mod flags;
-mod folder;
+mod reports;
+mod requests;
+mod status;
+mod terminal;
+mod text;
+mod words;
 
-use std::io::Write;
+use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-pub use self::flags::Command;
+use controller_core::inspect::{InspectError, Inspector};
+use tokio::signal::unix::{SignalKind, signal};
 
-pub fn run(command: Command, _whole: clap::Command) -> ExitCode {
-    match folder::run(command) {
-        Ok(text) => {
-            let _ = std::io::stdout().write_all(text.as_bytes());
-            ExitCode::SUCCESS
+use self::flags::Common;
+pub use self::flags::{Command, command_first};
+use self::terminal::Terminal;
+
+#[derive(Debug, thiserror::Error)]
+enum CliError {
+    #[error(transparent)]
+    Inspect(#[from] InspectError),
+    #[error("cannot {verb} {}: {cause}", path.display())]
+    File { verb: &'static str, path: PathBuf, cause: io::Error },
+    #[error("cannot write the output: {0}")]
+    Output(io::Error),
+    #[error("cannot start: {0}")]
+    Start(io::Error),
+}
+
+/// The exit code.
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    Yes = 0,
+    /// It differs, it failed, or it is not ready.
+    No = 1,
+    /// The command could not find out.
+    Unknown = 2,
+    Interrupted = 130,
+}
+
+impl From<bool> for Answer {
+    fn from(is_yes: bool) -> Self {
+        if is_yes { Self::Yes } else { Self::No }
+    }
+}
+
+type Outcome = Result<Answer, CliError>;
+
+/// `whole` is the program's entire command line, for completion.
+pub fn run(command: Command, whole: clap::Command) -> ExitCode {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = runtime.map_err(CliError::Start).and_then(|runtime| {
+        let outcome = runtime.block_on(until_interrupted(command, whole));
+        runtime.shutdown_background();
+        outcome
+    });
+    let answer = outcome.unwrap_or_else(|error| {
+        terminal::error(&error.to_string());
+        Answer::Unknown
+    });
+    ExitCode::from(answer as u8)
+}
+
+/// A signal drops the command's work, which ends its children and removes their files.
+async fn until_interrupted(command: Command, whole: clap::Command) -> Outcome {
+    let cleans_up_itself = matches!(command, Command::Sync { .. });
+    let stop = interrupted()?;
+    tokio::select! {
+        outcome = Box::pin(dispatch(command, whole)) => outcome,
+        () = stop, if !cleans_up_itself => Ok(Answer::Interrupted),
+    }
+}
+
+fn interrupted() -> Result<impl Future<Output = ()>, CliError> {
+    let listen = |kind| signal(kind).map_err(CliError::Start);
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let mut hangup = listen(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} }
+    })
+}
+
+async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
+    match command {
+        Command::Status { bundle, watch, common } => {
+            Session::open(common).await?.status(bundle.as_deref(), watch).await
         }
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::from(2)
+        Command::Diff(flags) => diff::run(flags).await,
+        Command::Sync { bundle, dry_run, prune, timeout, common } => {
+            Session::open(common).await?.sync(&bundle, dry_run, prune, timeout).await
         }
+        Command::Hold { bundle, length, reason, common } => {
+            Session::open(common).await?.hold(&bundle, length, &reason.unwrap_or_default()).await
+        }
+        Command::Resume(flags) => Session::open(flags.common).await?.resume(&flags.bundle).await,
+        Command::Wait { bundle, commit, timeout, common } => {
+            Session::open(common).await?.wait(&bundle, commit.as_deref(), timeout).await
+        }
+        Command::History(flags) => Session::open(flags.common).await?.history(&flags.bundle).await,
+        Command::Trace { object, namespace, common } => {
+            Session::open(common).await?.trace(&object.join("/"), namespace.as_deref()).await
+        }
+        Command::Removals { confirm, cancel, common } => {
+            Session::open(common).await?.removals(confirm.as_deref(), cancel.as_deref()).await
+        }
+        Command::Orphans { namespace, common } => Session::open(common).await?.orphans(namespace.as_deref()).await,
+        Command::Doctor { tools, common } => {
+            reports::doctor(&common.cluster.access(), &tools.tools(), &Terminal::new(&common.output)).await
+        }
+        Command::Snapshot { bundle, dir, cluster } => files::snapshot(&cluster.access(), &bundle, &dir).await,
+        Command::Detect { spec, status, output } => files::detect(&spec, &status, &Terminal::new(&output)),
+        Command::Render { dir, output, tools, folder } => {
+            files::objects(&folder.at(dir).render(&tools.tools()).await?, &Terminal::new(&output))
+        }
+        Command::Pack { dir, cluster_namespace, commit, output, folder } => {
+            files::objects(&folder.at(dir).pack(&cluster_namespace, commit.as_deref())?, &Terminal::new(&output))
+        }
+        Command::Crds { dir, output } => files::crds(dir.as_deref(), &Terminal::new(&output)),
+        Command::Completion { shell } => files::completion(shell, whole),
+    }
+}
+
+/// A cluster to ask, and somewhere to print the answer.
+struct Session {
+    inspector: Inspector,
+    terminal: Terminal,
+}
+
+impl Session {
+    async fn open(flags: Common) -> Result<Self, CliError> {
+        Ok(Self {
+            terminal: Terminal::new(&flags.output),
+            inspector: Inspector::connect(&flags.cluster.access()).await?,
+        })
     }
 }

@@ -12,7 +12,7 @@ use super::resource::{Kind, Url};
 use crate::api::marks;
 use crate::api::object::Object;
 
-const NAME: &str = "fleet-agent";
+pub const NAME: &str = "fleet-agent";
 
 /// How leadership is taken and kept.
 #[derive(Clone, Debug)]

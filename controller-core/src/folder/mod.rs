@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
+pub use self::keys::nearest;
 use self::settings::Settings;
 use self::walk::Folder;
 use crate::api::bundle_deployment::{BundleDeployment, BundleDeploymentSpec, HelmChartOptions};

@@ -1,9 +1,37 @@
 //! What the command line asks of a folder or a managed cluster.
+//!
+//! Comparisons run the agent's own code. Whatever changes a cluster is a request to the running agent, as an
+//! annotation on a DriftMonitor. Reports hold no Secret value, but their text is not yet safe for a terminal.
 
+mod agents;
+mod controls;
+mod diff;
+mod doctor;
 mod error;
+mod history;
+mod mask;
+mod observe;
+mod orphans;
 mod pack;
+mod preview;
+mod render;
+mod snapshot;
+mod status;
+mod sync;
+mod trace;
+mod tree;
+mod wait;
 
+pub use self::agents::{Access, AgentState, Inspector};
+pub use self::diff::{Diff, ObjectDiff};
+pub use self::doctor::{Verdict, doctor};
 pub use self::error::InspectError;
 pub use self::pack::{Folder, Objects};
+pub use self::render::Tools;
+pub use self::snapshot::Snapshot;
+pub use self::status::{BundleReport, Overview};
+pub use self::tree::Node;
 pub use crate::api::crds::all as crds;
+pub use crate::api::drift_monitor::{Author, FindingReport};
+pub use crate::api::keys::ObjectKey;
 pub use crate::api::yaml::to_string as to_yaml;

@@ -11,7 +11,7 @@ use crate::detect::finding::{Finding, FindingId};
 use crate::detect::kube_version;
 use crate::detect::standing::State;
 
-const MAX_LISTED: usize = 50;
+pub const MAX_LISTED: usize = 50;
 const MAX_OPERATIONS: usize = 10;
 
 pub fn push_operation(operations: &mut Vec<Operation>, operation: Operation) {

@@ -40,6 +40,10 @@ impl Credential {
         Ok(found.map(|found| Self(secret::data(&found))))
     }
 
+    pub fn kubeconfig(&self) -> String {
+        secret::text(&self.0, "kubeconfig")
+    }
+
     pub async fn store(&self, cluster: &Downstream) -> Result<(), ApiError> {
         let data: Value = self.0.iter().map(|(key, bytes)| (key.clone(), BASE64_STANDARD.encode(bytes))).collect();
         let object = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": SECRET}, "data": data});

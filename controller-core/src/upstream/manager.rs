@@ -56,6 +56,10 @@ impl Upstream {
         })
     }
 
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
     pub fn server(&self) -> String {
         self.client.config().cluster_url.to_string()
     }

@@ -4,6 +4,7 @@
 
 mod admission;
 mod bundles;
+mod cli;
 mod core;
 mod detectors;
 mod drift;

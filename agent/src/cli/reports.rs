@@ -1,0 +1,88 @@
+//! `history`, `trace`, `orphans` and `doctor`
+
+use controller_core::inspect::{self, Access, Tools, Verdict};
+use serde_json::json;
+
+use super::terminal::{self, Terminal};
+use super::text::{BOLD, plain, styled};
+use super::words::{self, ago, short_commit, state};
+use super::{Answer, Outcome, Session};
+
+impl Session {
+    pub async fn history(&self, bundle: &str) -> Outcome {
+        let report = self.inspector.history(bundle).await?;
+        let rows = report.operations.iter().map(|each| {
+            let revision = if each.revision == 0 { String::new() } else { each.revision.to_string() };
+            let result = state(if each.succeeded { "done" } else { "failed" });
+            [
+                plain(&each.time),
+                plain(&each.action),
+                result,
+                plain(revision),
+                plain(short_commit(&each.commit)),
+                plain(&each.message),
+            ]
+        });
+        self.terminal.show(&report, |text| {
+            if report.operations.is_empty() {
+                terminal::note(&format!("Nothing has been done to {bundle} yet."));
+            } else {
+                text.table(["TIME", "ACTION", "RESULT", "REVISION", "COMMIT", "MESSAGE"], rows);
+            }
+        })?;
+        terminal::warn(&report.warnings);
+        Ok(Answer::Yes)
+    }
+
+    pub async fn trace(&self, object: &str, namespace: Option<&str>) -> Outcome {
+        let trace = self.inspector.trace(object, namespace).await?;
+        self.terminal.show(&trace, |text| {
+            let owners = trace.owners.iter().map(|owner| ("Owned by", plain(words::object(owner))));
+            text.fields(std::iter::once(("Object", plain(words::object(&trace.object)))).chain(owners).chain([
+                ("Bundle", plain(trace.bundle.as_deref().unwrap_or("none"))),
+                ("Commit", plain(&trace.commit)),
+                ("Release", plain(&trace.release)),
+                ("Agent", plain(&trace.agent_namespace)),
+                ("Note", plain(&trace.note)),
+            ]));
+        })?;
+        Ok(trace.bundle.is_some().into())
+    }
+
+    pub async fn orphans(&self, namespace: Option<&str>) -> Outcome {
+        let report = self.inspector.orphans(namespace).await?;
+        let rows = report.items.iter().map(|each| {
+            let sweep = if each.deletable { "may delete it" } else { "only reports it" };
+            [words::object(&each.object), each.release.to_string(), ago(&each.created_at), sweep.into()].map(plain)
+        });
+        self.terminal.show(&report, |text| {
+            if report.items.is_empty() {
+                terminal::note("No orphans found.");
+            } else {
+                text.table(["OBJECT", "FORMER RELEASE", "CREATED", "THE SWEEP"], rows);
+            }
+        })?;
+        terminal::warn(&report.warnings);
+        Ok(Answer::Yes)
+    }
+}
+
+pub async fn doctor(access: &Access, tools: &Tools, terminal: &Terminal) -> Outcome {
+    let checks = inspect::doctor(access, tools).await;
+    terminal.show(&json!({"checks": checks}), |text| {
+        let mut rows = Vec::new();
+        for check in &checks {
+            let verdict = match check.verdict {
+                Verdict::Ok => "ok",
+                Verdict::Warning => "warning",
+                Verdict::Failed => "failed",
+            };
+            rows.push([state(verdict), styled(check.name, BOLD), plain(&check.message)]);
+            if !check.remedy.is_empty() {
+                rows.push([plain(""), plain(""), plain(format!("→ {}", check.remedy))]);
+            }
+        }
+        text.columns(rows);
+    })?;
+    Ok(checks.iter().all(|check| check.verdict != Verdict::Failed).into())
+}

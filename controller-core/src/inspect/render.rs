@@ -1,0 +1,147 @@
+//! A local folder, rendered by the agent's own steps.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::error::{Cause, InspectError};
+use super::mask;
+use super::pack::{Folder, Objects};
+use crate::api::object::Object;
+use crate::api::{names, yaml};
+use crate::bundle::redact::Redactor;
+use crate::bundle::{self, Layout, post_render};
+use crate::cluster::downstream::Downstream;
+use crate::deployer::error::DeployError;
+use crate::deployer::inputs::value_sources;
+use crate::deployer::render::Renderer;
+use crate::folder::Packed;
+use crate::helm::programs::Programs;
+use crate::helm::workdir::Workdir;
+use crate::helm::{command, run};
+use crate::upstream::download;
+use crate::upstream::sources::SourceError;
+
+pub(super) const USUAL_NAMESPACE: &str = "cattle-fleet-system";
+
+/// The programs that render a bundle. One that is not named is looked for on `PATH`.
+#[derive(Clone, Debug, Default)]
+pub struct Tools {
+    /// 4.0 or later.
+    pub helm: Option<PathBuf>,
+    /// Only a kustomization needs it.
+    pub kustomize: Option<PathBuf>,
+}
+
+pub(super) struct Rendering<'a> {
+    pub packed: &'a Packed,
+    pub agent_namespace: &'a str,
+    pub set_id: &'a str,
+    /// For `valuesFrom`, `lookup` and the cluster's capabilities.
+    pub cluster: Option<&'a Downstream>,
+    pub is_upgrade: bool,
+}
+
+pub(super) struct Rendered {
+    /// From the chart's own `crds/`, which are no part of the release.
+    pub crds: Vec<Value>,
+    /// With hooks.
+    pub objects: Vec<Value>,
+    pub warnings: Vec<String>,
+}
+
+impl Folder {
+    /// The objects that the agent would apply, hooks included, with Secret values masked. It needs no cluster.
+    ///
+    /// The program must call [`crate::run_if_child`] first, since Helm runs it as its post-renderer.
+    pub async fn render(&self, tools: &Tools) -> Result<Objects, InspectError> {
+        let (packed, mut redactor) = (self.read()?, Redactor::default());
+        let set_id = &names::set_id(packed.deployment.name(), "");
+        let rendering =
+            Rendering { packed: &packed, agent_namespace: USUAL_NAMESPACE, set_id, cluster: None, is_upgrade: false };
+        let Rendered { crds, objects, warnings } = rendering.run(tools, &mut redactor).await?;
+        Ok(Objects { items: crds.iter().chain(&objects).map(|each| mask::masked(each, &redactor)).collect(), warnings })
+    }
+}
+
+impl Rendering<'_> {
+    /// `redactor` learns the Secrets on the way.
+    pub async fn run(&self, tools: &Tools, redactor: &mut Redactor) -> Result<Rendered, Cause> {
+        let programs = Programs::find(tools.helm.as_deref(), tools.kustomize.as_deref(), 1)?;
+        programs.helm_version().await?;
+        let error = match self.steps(&programs, redactor).await {
+            Ok(rendered) => return Ok(rendered),
+            Err(error) => error,
+        };
+        // An error of kustomize can quote any object in the folder.
+        let documents = self.packed.files.values().filter_map(|file| yaml::documents(file).ok()).flatten();
+        documents.for_each(|document| redactor.learn_object(&document));
+        Err(Cause::Render(redactor.text(&error.to_string()).into()))
+    }
+
+    async fn steps(&self, programs: &Programs, redactor: &mut Redactor) -> Result<Rendered, DeployError> {
+        let (deployment, mut warnings) = (&self.packed.deployment, self.packed.warnings.clone());
+        let options = &deployment.spec.options;
+        let mut values = options.helm.values.clone().unwrap_or_default();
+        for source in value_sources(options) {
+            let Some(cluster) = self.cluster else {
+                let (kind, name) = (&source.kind.name, &source.at.name);
+                warnings.push(format!("the values in the {kind} {name} are left out; `mooring diff --dir` reads them"));
+                continue;
+            };
+            let layer = source.read(cluster).await?.0?;
+            if source.is_secret() {
+                layer.values().for_each(|value| redactor.learn_values(value));
+            }
+            bundle::merge_values(&mut values, layer);
+        }
+
+        let workdir = &programs.workdir()?;
+        let layout = self.layout(workdir).await?;
+        let Self { set_id, agent_namespace, cluster, .. } = *self;
+        let renderer = Renderer { programs, workdir, options, set_id, agent_namespace, cluster };
+        renderer.stage(&layout, &std::collections::BTreeMap::new(), &values)?;
+        let invocation = command::template(&deployment.release(), &options.helm, cluster.is_some(), self.is_upgrade);
+        let access = cluster.map(|cluster| with_our_environment(cluster.helm_access()));
+        // Helm is ended as soon as it has rendered.
+        let from_helm = programs.start(workdir, &invocation, access.as_ref())?.rendered().await?;
+        for object in &from_helm {
+            redactor.learn_object(object);
+        }
+        let objects = renderer.finish(&layout, from_helm).await?;
+        for object in &objects {
+            redactor.learn_object(object);
+        }
+
+        let (of_subcharts, own): (Vec<_>, Vec<_>) = layout.chart.crds()?.into_iter().partition(|(_, is_sub)| *is_sub);
+        if !of_subcharts.is_empty() {
+            warnings.push("the crds/ of subcharts are left out; Helm installs those of the enabled ones".into());
+        }
+        let crds = own.into_iter().map(|(crd, _)| crd).collect();
+        Ok(Rendered { crds, objects: objects.into_iter().map(post_render::as_stored).collect(), warnings })
+    }
+
+    async fn layout(&self, workdir: &Workdir) -> Result<Layout, DeployError> {
+        let Packed { deployment, files, .. } = self.packed;
+        if deployment.spec.helm_chart_options.is_none() {
+            return Ok(bundle::layout(files.clone(), deployment)?);
+        }
+        let (options, archive) = (&deployment.spec.options, workdir.path().join("download"));
+        download::chart(&options.helm, &download::Access::default(), &archive).await.map_err(SourceError::from)?;
+        Ok(bundle::layout(bundle::decode_chart_archive(BufReader::new(File::open(archive)?), options)?, deployment)?)
+    }
+}
+
+/// Helm runs in an empty environment, and a user's credential plugin needs the user's.
+fn with_our_environment(access: run::Access) -> run::Access {
+    let mut kubeconfig: Value = serde_json::from_str(&access.kubeconfig).unwrap_or_default();
+    let Some(plugin) = kubeconfig.pointer_mut("/users/0/user/exec").filter(|exec| exec.is_object()) else {
+        return access;
+    };
+    let ours =
+        std::env::vars_os().filter_map(|(name, value)| Some(json!({"name": name.to_str()?, "value": value.to_str()?})));
+    plugin["env"] = ours.chain(plugin.items("/env").to_vec()).collect();
+    run::Access { kubeconfig: kubeconfig.to_string(), ..access }
+}

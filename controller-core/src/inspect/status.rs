@@ -1,0 +1,135 @@
+//! What the agent last reported, for all bundles or for one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
+use tokio::sync::Notify;
+
+use super::agents::{AgentState, Inspector, Monitor};
+use super::error::InspectError;
+use super::tree::Node;
+use crate::api::condition::{HEALTHY, SOURCE_ACCESSIBLE, SYNCED, format_time};
+use crate::api::drift_monitor::{FindingReport, Health, HeldRemoval, SyncState};
+use crate::cluster::resource::Kind;
+use crate::cluster::watch::{self, Event, Scope, Task};
+use crate::monitor::controls::Hold;
+
+/// All bundles of one agent.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Overview {
+    pub agent: AgentState,
+    pub bundles: Vec<Summary>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Summary {
+    pub name: String,
+    pub state: SyncState,
+    pub health: Health,
+    /// Why it is not in sync.
+    pub message: String,
+    /// Why it is not healthy.
+    pub health_message: String,
+    pub commit: String,
+    /// What the manager asks for; it differs from `commit` until that is deployed.
+    pub wanted_commit: String,
+    pub release: String,
+    pub correct_drift: bool,
+    pub paused: bool,
+    pub held_until: Option<String>,
+    pub hold_reason: Option<String>,
+    pub last_correction: Option<String>,
+}
+
+/// One bundle, with its findings and objects.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BundleReport {
+    pub agent: AgentState,
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub findings: Vec<FindingReport>,
+    pub held_removals: Vec<HeldRemoval>,
+    pub objects: Vec<Node>,
+    pub warnings: Vec<String>,
+}
+
+/// Tells when a status is worth reading again.
+pub struct Changes {
+    changed: Arc<Notify>,
+    _watch: Task,
+}
+
+impl Changes {
+    /// Returns after a DriftMonitor has changed, and now and then for what does not show in one.
+    pub async fn next(&self) {
+        let _ = tokio::time::timeout(Duration::from_secs(15), self.changed.notified()).await;
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+}
+
+impl Summary {
+    fn of(monitor: &Monitor) -> Self {
+        let (wish, report) = (&monitor.wish, &monitor.report);
+        let hold = monitor.controls.hold_at(Timestamp::now());
+        let mut corrections = report.operations.iter().filter(|each| ["correct", "prune"].contains(&&*each.action));
+        let (synced, held) = (monitor.condition(SYNCED).message, hold.map(Hold::describe).unwrap_or_default());
+        Self {
+            name: monitor.name().into(),
+            state: report.state,
+            health: report.health,
+            // The hold has fields of its own.
+            message: synced.replace(&held, "").replace("; ; ", "; ").trim_matches([';', ' ']).into(),
+            health_message: monitor.condition(HEALTHY).message,
+            commit: report.commit.clone(),
+            wanted_commit: wish.commit.clone(),
+            release: report.release.clone(),
+            correct_drift: wish.correct_drift.enabled,
+            paused: wish.paused,
+            held_until: hold.map(|hold| format_time(hold.until)),
+            hold_reason: hold.map(|hold| hold.reason.clone()),
+            last_correction: corrections.rfind(|each| each.succeeded).map(|each| each.time.clone()),
+        }
+    }
+}
+
+impl Inspector {
+    /// Reads only DriftMonitors and Leases.
+    pub async fn overview(&self) -> Result<Overview, InspectError> {
+        let namespace = self.agent().await?;
+        let bundles = self.monitors(&namespace).await?.iter().map(Summary::of).collect();
+        Ok(Overview { agent: self.agent_state(&namespace).await?, bundles })
+    }
+
+    /// Without the right to read Helm's records, it lists only the objects that the agent has reported.
+    pub async fn status(&self, bundle: &str) -> Result<BundleReport, InspectError> {
+        let monitor = self.monitor(bundle).await?;
+        let source = Some(monitor.condition(SOURCE_ACCESSIBLE)).filter(|source| source.status == "False");
+        let mut warnings =
+            Vec::from_iter(source.map(|source| format!("the next deploy will fail: {}", source.message)));
+        Ok(BundleReport {
+            agent: self.agent_state(monitor.agent_namespace()).await?,
+            summary: Summary::of(&monitor),
+            objects: self.tree(&monitor, &mut warnings).await,
+            findings: monitor.report.findings,
+            held_removals: monitor.report.held_removals,
+            warnings,
+        })
+    }
+
+    /// Follows the agent's DriftMonitors, or one of them.
+    pub fn changes(&self, agent: &AgentState, bundle: Option<&str>) -> Changes {
+        let all = Scope::new(Kind::drift_monitors(), &agent.namespace);
+        let scope = Scope { name: bundle.map(String::from), metadata_only: true, ..all };
+        let changed = Arc::new(Notify::new());
+        let sender = changed.clone();
+        let handle = move |_: Event<'_>| sender.notify_one();
+        Changes { changed, _watch: Task::spawn(watch::watch(self.client.clone(), scope, handle)) }
+    }
+}
