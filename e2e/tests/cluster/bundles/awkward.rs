@@ -16,7 +16,8 @@ fn a_revert_undoes_an_upgrade_that_failed_before_or_after_it_wrote() {
     let good = [config_map("settings", "one")];
     bundle.chart(good.clone()).deploy();
     refusal(bundle.chart([config_map("settings", "{{ fail `early` }}")]), "early");
-    assert_eq!(condition(&bundle.chart(good.clone()).deploy(), "Installed")["status"], "True");
+    bundle.chart(good.clone()).deploy();
+    bundle.wait_status("the failure is cleared", |status| condition(status, "Installed")["status"] == "True");
     assert_eq!(last_revision(&bundle), 1);
 
     let late = [config_map("settings", "two"), config_map("added", ""), hook("check", "post-upgrade", FAILS)];
