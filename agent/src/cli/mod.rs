@@ -3,6 +3,7 @@
 mod diff;
 mod files;
 mod flags;
+mod order;
 mod reports;
 mod requests;
 mod status;
@@ -17,8 +18,9 @@ use std::process::ExitCode;
 use controller_core::inspect::{InspectError, Inspector};
 use tokio::signal::unix::{SignalKind, signal};
 
+pub use self::flags::Command;
 use self::flags::Common;
-pub use self::flags::{Command, command_first};
+pub use self::order::command_first;
 use self::terminal::Terminal;
 
 #[derive(Debug, thiserror::Error)]

@@ -64,7 +64,7 @@ impl Session {
         };
         self.terminal.show(&report, |text| match fate {
             Some(fate) => {
-                report.items.iter().for_each(|each| text.say(format!("The release {} {fate}.", each.held.release)))
+                report.items.iter().for_each(|each| text.say(format!("The release {} {fate}.", each.held.release)));
             }
             None if report.items.is_empty() => terminal::note("No removal is held."),
             None => {
@@ -87,7 +87,7 @@ impl Session {
         drop(progress);
         let (verdict, style) = if report.ready { ("is ready", GOOD) } else { ("is not ready", BAD) };
         self.terminal.show(&report, |text| {
-            text.line([styled(format!("{bundle} {verdict}: "), style), plain(&report.message)])
+            text.line([styled(format!("{bundle} {verdict}: "), style), plain(&report.message)]);
         })?;
         terminal::warn(&report.warnings);
         Ok(report.ready.into())

@@ -70,7 +70,10 @@ pub async fn doctor(access: &Access, tools: &Tools) -> Vec<Check> {
             inspector.check_agent(&mut note).await;
         }
         Err(message) => {
-            note("cluster", (Verdict::Failed, message, "check --kubeconfig and --context; `kubectl version` must work"))
+            note(
+                "cluster",
+                (Verdict::Failed, message, "check --kubeconfig and --context; `kubectl version` must work"),
+            );
         }
     }
     checks

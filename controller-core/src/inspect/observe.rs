@@ -125,7 +125,7 @@ async fn learn_values(cluster: &Downstream, monitor: &Monitor, history: &History
 fn learn_former(source: &Value, deployed: &Value, redactor: &mut Redactor) {
     match source {
         Value::Object(members) => {
-            members.iter().for_each(|(key, member)| learn_former(member, &deployed[key], redactor))
+            members.iter().for_each(|(key, member)| learn_former(member, &deployed[key], redactor));
         }
         _ => redactor.learn_values(deployed),
     }

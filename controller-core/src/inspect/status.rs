@@ -79,13 +79,13 @@ impl Summary {
         let (wish, report) = (&monitor.wish, &monitor.report);
         let hold = monitor.controls.hold_at(Timestamp::now());
         let mut corrections = report.operations.iter().filter(|each| ["correct", "prune"].contains(&&*each.action));
-        let (synced, held) = (monitor.condition(SYNCED).message, hold.map(Hold::describe).unwrap_or_default());
+        let (synced, of_hold) = (monitor.condition(SYNCED).message, hold.map(Hold::describe).unwrap_or_default());
         Self {
             name: monitor.name().into(),
             state: report.state,
             health: report.health,
             // The hold has fields of its own.
-            message: synced.replace(&held, "").replace("; ; ", "; ").trim_matches([';', ' ']).into(),
+            message: synced.replace(&of_hold, "").replace("; ; ", "; ").trim_matches([';', ' ']).into(),
             health_message: monitor.condition(HEALTHY).message,
             commit: report.commit.clone(),
             wanted_commit: wish.commit.clone(),

@@ -78,7 +78,7 @@ fn wait_ends_when_the_commit_is_healthy() {
     let log = site.files.join(&bundle.name);
     let mut wait = Process::spawn(&mut site.command(&["wait", &bundle.name, "--commit", "1f0c9a7"]), &log);
     site.eventually("it waits for the bundle", || !wait.log().is_empty());
-    bundle.manifests([deployment("web", &gate.image())]).commit(COMMIT).apply();
+    bundle.manifests([deployment("web", gate.image())]).commit(COMMIT).apply();
     site.eventually("it waits for the Pod", || wait.log().contains("Progressing"));
     assert!(wait.exit_status().is_none());
     gate.open();
