@@ -110,7 +110,7 @@ pub struct Resource {
     pub created_at: String,
 }
 
-/// Zeros are written too, or a merge patch would keep the old count.
+/// Zeros are serialised too, so that a count that falls to zero is patched to zero.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ResourceCounts {

@@ -185,7 +185,7 @@ impl Client {
         accept: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<Value, ApiError> {
-        let mut request = Request::builder().method(method).uri(url.as_str()).header(header::ACCEPT, accept);
+        let mut request = Request::builder().method(&method).uri(url.as_str()).header(header::ACCEPT, accept);
         if let Some(user) = self.impersonated() {
             request = request.header("Impersonate-User", user);
         }
@@ -193,6 +193,7 @@ impl Client {
             request = request.header(header::CONTENT_TYPE, content_type);
         }
         let bytes = body.map(|(_, body)| body.to_string().into_bytes()).unwrap_or_default();
+        let sent = bytes.len();
         let request = request.body(bytes.into()).map_err(|error| bad_request(&error))?;
         let (head, mut body) = self.shared.requests.send(request).await?.into_parts();
         let mut bytes = Vec::new();
@@ -200,6 +201,8 @@ impl Client {
         while let Some(frame) = tokio::time::timeout(STALL_LIMIT, body.frame()).await.map_err(stalled)? {
             bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
         }
+        let (cluster, code) = (self.shared.transport.cluster, head.status.as_u16());
+        tracing::debug!(cluster, %method, url = url.as_str(), code, sent, received = bytes.len(), "request");
         if head.status.is_success() {
             return serde_json::from_slice(&bytes).map_err(|error| ApiError::unreadable(&error));
         }

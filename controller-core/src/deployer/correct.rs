@@ -144,7 +144,13 @@ impl Correction<'_> {
         Ok(self.cluster.as_account(None).get(&url).await?)
     }
 
+    /// Creates the object as Helm would: an apply refuses some of what a client-side release may hold.
     async fn apply(&self, object: &Value) -> Result<Value, ApiError> {
+        if !self.server_side {
+            let key = &self.subject.observed.key;
+            let url = self.cluster.kind(&key.api_version, &key.kind).await?.all(&key.namespace);
+            return self.cluster.create(&url.by(marks::HELM_MANAGER).dry_run(self.dry_run), object).await;
+        }
         self.cluster
             .apply(
                 self.cluster.url(&self.subject.observed.key).await?.by(marks::HELM_MANAGER).dry_run(self.dry_run),

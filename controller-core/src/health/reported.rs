@@ -98,6 +98,7 @@ fn weigh_conditions(object: &Value, conditions: &Conditions, verdict: &mut Verdi
 fn objection(condition: Condition<'_>) -> Option<Objection<'_>> {
     let (weight, state) = match (condition.kind, condition.status) {
         ("Reconciling", "True") => (Weight::Reconciling, "reconciling"),
+        ("Reconciling", "Unknown") => (Weight::Goal, "reconciling"),
         ("Ready", "False") => (Weight::NotReady, "unavailable"),
         (kind, status @ ("False" | "Unknown")) => match (step_state(kind), status == "Unknown") {
             (Some(state), false) => (Weight::FailedStep, state),

@@ -57,6 +57,7 @@ pub fn can_pass(message: &str) -> bool {
     ];
     const WRONG: &[&str] = &[
         "unable to convert unstructured object",
+        "invalid resource name",
         "rollback-on-failure",
         "kubeversion",
         "chart.yaml",

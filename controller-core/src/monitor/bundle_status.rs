@@ -59,13 +59,10 @@ pub fn patch(old: Option<&BundleStatus>, new: &BundleStatus) -> Option<Value> {
     if old == Some(new) {
         return None;
     }
-    let mut patch = merge_patch(&old.map_or_else(|| json!({}), |old| json!(old)), &json!(new));
+    let mut patch = merge_patch(&json!(old.unwrap_or(&BundleStatus::default())), &json!(new));
     // Readers may look for these even while they are false.
     patch["ready"] = new.ready.into();
     patch["nonModified"] = new.non_modified.into();
-    if patch.get("resourceCounts").is_some() {
-        patch["resourceCounts"] = json!(new.resource_counts);
-    }
     Some(patch)
 }
 
@@ -92,10 +89,13 @@ fn deploy_conditions(state: &BundleState, standing: &Standing, status: &mut Bund
 /// Returns why the bundle is not ready, if that is not down to its objects.
 fn describe_deployment(state: &BundleState, standing: &Standing, status: &mut BundleStatus) -> Option<String> {
     let (spec, release) = (&state.deployment.as_ref()?.spec, &state.wish.release);
+    // After a failed deploy the objects may be half way to it, so going back takes a deploy too.
+    let is_half_way = matches!(standing.state, State::Failed | State::Stuck);
+    let deployed = standing.deployment_id.as_ref().filter(|id| !is_half_way || **id != spec.deployment_id);
     let complaint = if let Outcome::Rejected(cause) = &state.outcome {
         (status.applied_deployment_id, status.release) = (spec.deployment_id.clone(), String::new());
         Some(format!("not ready: {cause}"))
-    } else if let Some(id) = &standing.deployment_id {
+    } else if let Some(id) = deployed {
         status.applied_deployment_id.clone_from(id);
         if let Some(revision) = standing.baseline.or_else(|| state.known().map(|known| known.revision)) {
             status.release = release.at(revision);

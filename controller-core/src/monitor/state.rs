@@ -90,6 +90,8 @@ pub struct BundleState {
     /// The generation of `downstreamResources` that has been copied.
     pub copied_generation: Option<i64>,
     pub source_condition: Option<Condition>,
+    /// Until when the status of a rollout is kept back, in case that ends first.
+    pub status_due: Option<Instant>,
 }
 
 impl BundleState {
@@ -141,6 +143,11 @@ impl BundleState {
         self.release.is_some()
             && !self.is_release_stale
             && self.inventory.values().all(|tracked| tracked.seen.is_some())
+    }
+
+    /// Whether some object is on its way to being ready.
+    pub fn is_rolling(&self) -> bool {
+        self.inventory.values().any(|tracked| tracked.unready().is_some_and(|verdict| !verdict.summary.error))
     }
 
     pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {

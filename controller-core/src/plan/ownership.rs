@@ -1,5 +1,6 @@
 //! Whose object it is, and whose fields.
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::managers;
@@ -40,6 +41,18 @@ pub fn holder(live: &Value, release: &ReleaseKey, set_id: &str) -> Holder {
 pub fn we_set_label(live: &Value, label: &str) -> bool {
     let ours = entries(live).iter().filter(|entry| managers::is_ours(entry.text("/manager")));
     ours.into_iter().any(|entry| entry["fieldsV1"]["f:metadata"]["f:labels"][format!("f:{label}")].is_object())
+}
+
+/// Whether the object is younger than our last write to it, as after a restore from a backup of any age.
+pub fn is_restored(live: &Value) -> bool {
+    // Admission runs between the two times.
+    const SLACK_SECONDS: i64 = 60;
+    let seconds = |time: &str| time.parse().ok().map(Timestamp::as_second);
+    let ours = entries(live).iter().filter(|entry| managers::is_ours(entry.text("/manager")));
+    let written = ours.filter_map(|entry| seconds(entry.text("/time"))).max();
+    written
+        .zip(seconds(live.text("/metadata/creationTimestamp")))
+        .is_some_and(|(written, created)| created > written + SLACK_SECONDS)
 }
 
 pub fn has_manager(live: &Value, manager: &str) -> bool {

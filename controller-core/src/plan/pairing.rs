@@ -73,6 +73,18 @@ impl<'a> Keys<'a> {
                 !ours[index] && (named_alike || (alone && self.fields.len() > 1))
             });
         }
+        // One that a person renamed is known by the rest of it. Left there, it would run beside the original.
+        round(&|wanted, index| {
+            self.is_renamed(wanted, &live[index]) && self.owners_of(&live[index], list).is_only_by_hand()
+        });
         pairs
+    }
+
+    fn is_renamed(&self, desired: &Value, live: &Value) -> bool {
+        let is_plain = |(field, value): &(&String, &Value)| {
+            !self.fields.contains(field) && (value.is_string() || value.is_number())
+        };
+        let mut plain = desired.as_object().into_iter().flatten().filter(is_plain).peekable();
+        plain.peek().is_some() && plain.all(|(field, value)| live[field] == *value)
     }
 }

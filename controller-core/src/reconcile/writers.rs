@@ -1,9 +1,11 @@
 //! The one writer of each BundleDeployment's status, and of each DriftMonitor. Both write only on a change.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::agent::Agent;
 use super::monitors;
@@ -13,12 +15,16 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::REMOVAL;
 use crate::api::marks;
 use crate::api::object::Object;
+use crate::api::status::BundleStatus;
 use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
 use crate::detect::standing::State;
 use crate::monitor::controls::RemovalChoice;
-use crate::monitor::state::{Outcome, Stored};
+use crate::monitor::state::{BundleState, Outcome, Stored};
 use crate::monitor::{bundle_status, report};
+
+/// How often a rollout is reported.
+const ROLLOUT_REPORTS: Duration = Duration::from_secs(3);
 
 pub async fn write_status(agent: Arc<Agent>, name: Arc<str>) -> Next {
     // A link that returns queues every bundle.
@@ -31,6 +37,9 @@ pub async fn write_status(agent: Arc<Agent>, name: Arc<str>) -> Next {
             .and_then(|(new, old)| Some((bundle_status::patch(old.status.as_ref(), &new)?, new, old)))
     };
     let Some((patch, status, deployment)) = change else { return Next::Done };
+    if let Some(wait) = time_to_keep_back(&mut bundle.state(), deployment.status.as_ref(), &status) {
+        return Next::After(wait);
+    }
     match upstream.write_status(&deployment, patch).await {
         Ok(version) => {
             // The manager is not asked to send our own write back.
@@ -52,6 +61,15 @@ pub async fn write_status(agent: Arc<Agent>, name: Arc<str>) -> Next {
             Next::Backoff
         }
     }
+}
+
+/// A rollout changes its status many times. Only its end is urgent, and the loss of readiness.
+fn time_to_keep_back(state: &mut BundleState, old: Option<&BundleStatus>, new: &BundleStatus) -> Option<Duration> {
+    let was_ready = old.is_some_and(|old| old.ready && old.applied_deployment_id == new.applied_deployment_id);
+    let due = state.status_due.take().unwrap_or_else(|| Instant::now() + ROLLOUT_REPORTS);
+    let wait = due.checked_duration_since(Instant::now()).filter(|_| state.is_rolling() && !was_ready)?;
+    state.status_due = Some(due);
+    Some(wait)
 }
 
 pub async fn write_monitor(agent: Arc<Agent>, name: Arc<str>) -> Next {

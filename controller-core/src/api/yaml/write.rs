@@ -126,7 +126,8 @@ fn number(out: &mut String, number: &Number) {
 
 fn needs_escape(each: char) -> bool {
     // With those that reorder a line on a terminal.
-    each.is_control() || matches!(each, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
+    each.is_control()
+        || matches!(each, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
 }
 
 /// Only escapes that JSON and YAML share. Go's YAML refuses surrogate pairs, so an emoji stays as it is.

@@ -9,6 +9,7 @@ mod walk;
 use serde_json::Value;
 
 use super::owners::Owners;
+use super::ownership;
 use super::rules::Rules;
 use crate::api::drift_monitor::Author;
 
@@ -41,6 +42,7 @@ pub struct Comparison {
 
 /// `None` if `live` is as desired.
 pub fn compare(desired: &Value, live: &Value, policy: Policy<'_>) -> Option<Comparison> {
+    let policy = Policy { trust_helm: policy.trust_helm && !ownership::is_restored(live), ..policy };
     let mut walk = walk::Walk::new(policy, desired);
     match walk.value(Some(desired), Some(live), &Owners::of(live), false) {
         walk::Outcome::Set(target) => Some(Comparison { target, differences: walk.differences }),

@@ -79,14 +79,11 @@ impl DriftReconciler {
             }
             state.error = Some(error.to_string());
         }
-        // A rollout changes its status many times, and only its end is urgent.
-        let is_rolling =
-            state.inventory.values().any(|tracked| tracked.unready().is_some_and(|verdict| !verdict.summary.error));
-        agent.queues.status.add_after(&name, Duration::from_millis(if is_rolling { 1000 } else { 0 }));
-        agent
-            .queues
-            .monitor
-            .add_after(&name, Duration::from_millis(if state.stored.is_some() || is_rolling { 1000 } else { 0 }));
+        agent.queues.status.add(&name);
+        agent.queues.monitor.add_after(
+            &name,
+            Duration::from_millis(if state.stored.is_some() || state.is_rolling() { 1000 } else { 0 }),
+        );
         match result {
             Ok(wake_at) if state.blind_spot().is_none() => {
                 let due = bundle.schedule.lock().next_pass(&state.inventory, agent.settings.intervals.resync);
