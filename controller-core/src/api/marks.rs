@@ -23,6 +23,8 @@ pub const HOOK: &str = "helm.sh/hook";
 pub const STAMP: &str = "mooring.dev/stamp";
 /// The namespace of the agent that made the object and may remove it. Absent under `keepResources`.
 pub const AGENT: &str = "mooring.dev/agent";
+/// On a namespace that the agent created: the name of the release that it was created for.
+pub const CREATED_FOR: &str = "mooring.dev/created-for";
 pub const STRICT: &str = "mooring.dev/strict";
 pub const IGNORE: &str = "mooring.dev/ignore";
 pub const IGNORE_PATHS: &str = "mooring.dev/ignore-paths";

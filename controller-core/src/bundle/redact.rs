@@ -81,9 +81,9 @@ impl Redactor {
     }
 
     fn learn(&mut self, value: &str) {
-        if value.trim().len() >= MIN_LENGTH {
-            self.0.insert(value.into());
-        }
+        // Errors quote a key or a file line by line, and reflow it.
+        let lines = value.lines().map(str::trim).filter(|line| line.len() < value.trim().len());
+        self.0.extend(lines.chain([value]).filter(|text| text.trim().len() >= MIN_LENGTH).map(String::from));
     }
 
     pub fn text(&self, text: &str) -> Masked {
@@ -198,6 +198,13 @@ mod tests {
         redactor.learn_values(&json!({"db": {"password": "hun\"ter2-longer", "port": 5432}}));
         let text = format!(r#"hun"ter2-longer "hun\"ter2" {} 5432"#, BASE64_STANDARD.encode("hun\"ter2"));
         assert_eq!(redactor.text(&text).to_string(), r#"*** "***" *** 5432"#);
+    }
+
+    #[test]
+    fn a_value_of_many_lines_is_masked_when_it_is_reflowed() {
+        let mut redactor = Redactor::default();
+        redactor.learn_values(&json!("first line\n  second line\n"));
+        assert_eq!(redactor.text("bad key first line second line").to_string(), "bad key *** ***");
     }
 
     #[test]

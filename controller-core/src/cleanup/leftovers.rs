@@ -1,14 +1,17 @@
 //! What belongs to a bundle besides its release: copies of `downstreamResources`, and the namespace.
 
-use futures::{StreamExt, TryStreamExt};
-use serde_json::Value;
+use futures::TryStreamExt;
+use serde_json::{Value, json};
 
+use crate::api::keys::ReleaseKey;
 use crate::api::marks;
+use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
+use crate::cluster::releases::History;
 use crate::cluster::resource::Kind;
-use crate::deployer::copies;
-use crate::helm::record;
+use crate::deployer::error::DeployError;
+use crate::deployer::{copies, handover};
 
 /// The metadata of the copies in `namespace`, or everywhere if that is empty.
 pub async fn copies(cluster: &Downstream, namespace: &str) -> Result<Vec<Value>, ApiError> {
@@ -20,6 +23,29 @@ pub async fn copies(cluster: &Downstream, namespace: &str) -> Result<Vec<Value>,
     Ok(found)
 }
 
+/// Takes off the mark that the sweeps go by, from objects that were deployed before `keepResources` was set.
+pub async fn disown(
+    cluster: &Downstream,
+    bundle: &str,
+    release: &ReleaseKey,
+    history: &History,
+) -> Result<(), DeployError> {
+    let failed = || DeployError::during("mark the release's objects as kept");
+    let mut objects = copies(cluster, &release.namespace).await.map_err(failed())?;
+    objects.retain(|copy| copy.label(marks::COPIED_FOR) == bundle);
+    for record in &history.0 {
+        objects.extend(record.objects().await?);
+    }
+    let patch = json!({"metadata": {"annotations": {marks::AGENT: null}}});
+    for found in handover::look_up(cluster, release, objects).await.map_err(failed())? {
+        if found.live.is_some_and(|live| live.annotation(marks::AGENT) == cluster.agent_namespace()) {
+            let url = cluster.url(&found.key).await.map_err(failed())?;
+            cluster.merge(&url.by(marks::HELM_MANAGER), &patch).await.map_err(failed())?;
+        }
+    }
+    Ok(())
+}
+
 pub fn is_protected_namespace(name: &str) -> bool {
     name == "default" || ["kube-", "fleet-", "cattle-"].iter().any(|prefix| name.starts_with(prefix))
 }
@@ -29,9 +55,8 @@ pub async fn delete_namespace(cluster: &Downstream, name: &str) -> Result<bool, 
     if is_protected_namespace(name) || name == cluster.agent_namespace() {
         return Ok(false);
     }
-    let (agent, secrets, url) = (cluster.as_account(None), Kind::secrets(), Kind::namespaces().one("", name));
-    let records = secrets.all(name).query("labelSelector", record::SELECTOR);
-    if std::pin::pin!(agent.list_metadata(&secrets, records)).next().await.transpose()?.is_some() {
+    let (agent, url) = (cluster.as_account(None), Kind::namespaces().one("", name));
+    if agent.has_release_in(name, None).await? {
         return Ok(false);
     }
     let Some(live) = agent.find_metadata(&url).await? else { return Ok(false) };

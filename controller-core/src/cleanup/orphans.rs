@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -12,8 +12,6 @@ use crate::api::{marks, names};
 use crate::cluster::discovery;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
-use crate::cluster::resource::Kind;
-use crate::helm::record;
 use crate::plan::{desired, ownership};
 
 /// What the sweep does with what it finds.
@@ -64,19 +62,12 @@ pub async fn survey(cluster: &Downstream, wanted: &HashSet<ReleaseKey>) -> Resul
                 continue;
             };
             if !is_installed.contains_key(&orphan.release) {
-                is_installed.insert(orphan.release.clone(), has_records(cluster, &orphan.release).await?);
+                is_installed.insert(orphan.release.clone(), cluster.has_records(&orphan.release).await?);
             }
             orphans.extend((is_installed.get(&orphan.release) == Some(&false)).then_some(orphan));
         }
     }
     Ok(Survey { orphans, unreadable })
-}
-
-pub async fn has_records(cluster: &Downstream, release: &ReleaseKey) -> Result<bool, ApiError> {
-    let kind = Kind::secrets();
-    let url =
-        kind.all(&release.namespace).query("labelSelector", &format!("{},name={}", record::SELECTOR, release.name));
-    Ok(std::pin::pin!(cluster.list_metadata(&kind, url)).next().await.transpose()?.is_some())
 }
 
 /// The object, if this agent's Helm made it and nothing says that it should stay.

@@ -72,6 +72,23 @@ impl Downstream {
         Ok(history)
     }
 
+    pub async fn has_records(&self, release: &ReleaseKey) -> Result<bool, ApiError> {
+        self.any_record(&release.namespace, &format!("{},name={}", record::SELECTOR, release.name)).await
+    }
+
+    /// Whether any release lives in the namespace, but for the one named `besides`.
+    pub async fn has_release_in(&self, namespace: &str, besides: Option<&str>) -> Result<bool, ApiError> {
+        let others = besides.map(|name| format!(",name!={name}")).unwrap_or_default();
+        self.any_record(namespace, &format!("{}{others}", record::SELECTOR)).await
+    }
+
+    async fn any_record(&self, namespace: &str, selector: &str) -> Result<bool, ApiError> {
+        let kind = Kind::secrets();
+        let mut records =
+            std::pin::pin!(self.list_metadata(&kind, kind.all(namespace).query("labelSelector", selector)));
+        Ok(records.try_next().await?.is_some())
+    }
+
     /// Fails if the record has changed since it was read.
     pub async fn write_record(&self, secret: &Value) -> Result<(), StorageError> {
         self.replace(&Kind::secrets().one(secret.namespace(), secret.name()).by(marks::OWN_MANAGER), secret).await?;

@@ -11,6 +11,7 @@ use crate::cluster::error::ApiError;
 use crate::detect::objects::Subject;
 use crate::plan::compare::{self, Comparison};
 use crate::plan::desired;
+use crate::plan::ownership::Holder;
 use crate::plan::patch::Patch;
 
 /// For an object whose status is being written all the time.
@@ -22,7 +23,9 @@ pub enum CorrectionError {
     Api(#[from] ApiError),
     #[error("an immutable field differs, and only correctDrift.force lets the object be recreated: {0}")]
     NeedsForce(ApiError),
-    #[error("an immutable field differs, and an object of this kind is never recreated: {0}")]
+    #[error(
+        "an immutable field differs, and an object that holds data, is to be kept or is not ours is never recreated: {0}"
+    )]
     Irreplaceable(ApiError),
 }
 
@@ -105,7 +108,7 @@ impl Correction<'_> {
 
     async fn recreate(&self, live: &Value, refusal: ApiError) -> Result<Value, CorrectionError> {
         let key = &self.subject.observed.key;
-        if desired::is_irreplaceable(key) {
+        if desired::is_irreplaceable(key) || desired::is_kept(live) || self.subject.holder(live) == Holder::Nobody {
             return Err(CorrectionError::Irreplaceable(refusal));
         }
         if !self.subject.wanted.wish.correct_drift.force {

@@ -24,13 +24,15 @@ pub struct Found {
     /// The metadata of the live object.
     pub live: Option<Value>,
     pub is_served: bool,
+    /// It is a namespace in which another release lives, and would take that with it.
+    pub shelters_others: bool,
 }
 
 impl Found {
     /// Whether Helm may delete the object. A kind that is no longer served would make Helm fail.
     pub fn is_deletable_by(&self, release: &ReleaseKey) -> bool {
         let is_ours = |live| ownership::holder(live, release, "") == Holder::Us && !desired::is_kept(live);
-        self.is_served && self.live.as_ref().is_none_or(is_ours)
+        self.is_served && !self.shelters_others && self.live.as_ref().is_none_or(is_ours)
     }
 }
 
@@ -40,17 +42,19 @@ pub async fn look_up(cluster: &Downstream, release: &ReleaseKey, objects: Vec<Va
     let one = |stored: Value| async move {
         let mut key = ObjectKey::of(&stored);
         let Some(kind) = cluster.served_kind(&key.api_version, &key.kind).await? else {
-            return Ok(Found { stored, key, live: None, is_served: false });
+            return Ok(Found { stored, key, live: None, is_served: false, shelters_others: false });
         };
         key.namespace = namespace_of(&stored, kind.namespaced, release).into();
         let live = cluster.find_metadata(&kind.one(&key.namespace, &key.name)).await?;
         if live.is_some() {
-            return Ok(Found { stored, key, live, is_served: true });
+            let own = (key.name == release.namespace).then_some(release.name.as_str());
+            let shelters_others = key.is("", "Namespace") && cluster.has_release_in(&key.name, own).await?;
+            return Ok(Found { stored, key, live, is_served: true, shelters_others });
         }
         // Its CRD may have gone since the kind was looked up.
         cluster.forget_kind(&key.api_version, &key.kind);
         let is_served = cluster.served_kind(&key.api_version, &key.kind).await?.is_some();
-        Ok(Found { stored, key, live, is_served })
+        Ok(Found { stored, key, live, is_served, shelters_others: false })
     };
     stream::iter(objects).map(one).buffered(PARALLEL_REQUESTS).try_collect().await
 }
@@ -154,7 +158,7 @@ pub async fn give_to(cluster: &Downstream, key: &ObjectKey, live: &Value, heir: 
 }
 
 /// Lets an install take over what is the bundle's own already: the objects of its `former` releases, and the
-/// namespace that was created for it a moment ago.
+/// namespace that was created for it.
 pub async fn adopt(
     cluster: &Downstream,
     release: &ReleaseKey,
@@ -166,8 +170,9 @@ pub async fn adopt(
         objects.iter().filter(|object| !object.name().is_empty() && (!former.is_empty() || is_own_namespace(object)));
     for found in look_up(cluster, release, candidates.cloned().collect()).await? {
         let Some(live) = &found.live else { continue };
-        let is_fresh =
-            ownership::holder(live, release, "") == Holder::Nobody && ownership::has_manager(live, marks::OWN_MANAGER);
+        let is_fresh = ownership::holder(live, release, "") == Holder::Nobody
+            && live.annotation(marks::CREATED_FOR) == release.name
+            && !found.shelters_others;
         if (is_fresh && is_own_namespace(&found.stored))
             || former.iter().any(|old| ownership::holder(live, old, "") == Holder::Us)
         {

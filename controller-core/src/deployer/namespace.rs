@@ -24,8 +24,9 @@ pub async fn prepare(cluster: &Downstream, deployment: &BundleDeployment) -> Res
     check(deployment, live.as_ref())?;
     if live.is_none() {
         // Helm gives the namespaces that it creates this label, and network policies select by it.
-        let object =
+        let mut object =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"name": name}}});
+        object.set_annotation(marks::CREATED_FOR, &deployment.release().name);
         match cluster.create(&kind.all("").by(marks::OWN_MANAGER), &object).await {
             Err(error) if !error.is_conflict() => {
                 return Err(DeployError::during(format!("create the namespace {name}"))(error));

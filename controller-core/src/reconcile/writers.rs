@@ -88,6 +88,7 @@ pub async fn write_monitor(agent: Arc<Agent>, name: Arc<str>) -> Next {
 async fn write(agent: &Agent, bundle: &Bundle) -> Result<(), ApiError> {
     let url = Kind::drift_monitors().one(&agent.settings.namespace, &bundle.name).by(marks::OWN_MANAGER);
     if let Some((object, digest)) = changed(bundle) {
+        restore_cancellation(agent, bundle).await?;
         let written = agent.cluster.apply(url.clone(), &object).await?;
         bundle.state().stored = Some(Stored { uid: written.uid().into(), digest });
     }
@@ -100,6 +101,22 @@ async fn write(agent: &Agent, bundle: &Bundle) -> Result<(), ApiError> {
     };
     if is_spent {
         agent.cluster.merge(&url, &json!({"metadata": {"annotations": {REMOVAL: null}}})).await?;
+    }
+    Ok(())
+}
+
+/// A cancelled removal must stay cancelled when its DriftMonitor has been deleted.
+async fn restore_cancellation(agent: &Agent, bundle: &Bundle) -> Result<(), ApiError> {
+    let is_lost = {
+        let state = bundle.state();
+        state.stored.is_none() && state.controls.removal == Some(RemovalChoice::Cancel)
+    };
+    if is_lost {
+        let kind = Kind::drift_monitors();
+        let metadata = json!({"name": &*bundle.name, "annotations": {REMOVAL: "cancel"}});
+        let object = json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": {}});
+        // Under a manager of its own, or our next apply would take it away again.
+        agent.cluster.apply(kind.one(&agent.settings.namespace, &bundle.name).by("mooring-restore"), &object).await?;
     }
     Ok(())
 }

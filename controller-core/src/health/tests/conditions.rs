@@ -14,7 +14,7 @@ fn widget(entries: &[&str]) -> Value {
 fn each_family_of_conditions_has_its_own_reading() {
     for (entries, state, health, description) in [
         (&["Ready=True", "Custom=False", "Progressing=False"][..], "active", Healthy, "active"),
-        (&["Reconciling=Unknown"], "active", Healthy, "active"),
+        (&["Reconciling=Unknown"], "reconciling", Progressing, "[error] about Reconciling"),
         (&["Ready=False"], "unavailable", Progressing, "[progressing] about Ready"),
         (&["Ready=Unknown"], "unavailable", Progressing, "[progressing,error] about Ready"),
         (&["Completed=Unknown"], "activating", Progressing, "[error] about Completed"),

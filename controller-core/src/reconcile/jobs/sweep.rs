@@ -55,7 +55,7 @@ async fn delete(agent: &Agent, orphan: &Orphan) -> Result<bool, crate::cluster::
     let Ok(_lock) = lock.try_lock() else { return Ok(false) };
     let is_wanted =
         !agent.bundles.naming(&orphan.release).is_empty() || !agent.objects.bundles_tracking(&orphan.object).is_empty();
-    if is_wanted || !agent.link.is_connected() || orphans::has_records(&agent.cluster, &orphan.release).await? {
+    if is_wanted || !agent.link.is_connected() || agent.cluster.has_records(&orphan.release).await? {
         return Ok(false);
     }
     correct::prune(&agent.cluster, &orphan.object, &orphan.metadata, false).await?;

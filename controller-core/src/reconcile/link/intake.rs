@@ -25,7 +25,7 @@ pub async fn follow(agent: Arc<Agent>, upstream: Upstream) {
             match manager::decode(object) {
                 Ok(deployment) => accept(&agent, &upstream, deployment),
                 Err(error) => {
-                    tracing::error!(bundle = name, %error, "cannot read the BundleDeployment; it is left as it is")
+                    tracing::error!(bundle = name, %error, "cannot read the BundleDeployment; it is left as it is");
                 }
             }
         }

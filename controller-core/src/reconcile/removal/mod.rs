@@ -62,8 +62,12 @@ pub async fn reconcile(agent: Arc<Agent>, name: Arc<str>) -> Next {
     if let Some(wait) = agent.removals.time_to_settle(&name) {
         return Next::After(wait);
     }
-    // A bundle that is not read yet may claim the release.
-    if upstream.is_behind() {
+    // A bundle that is not read yet may claim the release, or share its objects.
+    let is_unread = |other: &Arc<Bundle>| {
+        let state = other.state();
+        state.deployment.is_some() && state.release.is_none() && state.error.is_none()
+    };
+    if upstream.is_behind() || agent.bundles.all().iter().any(is_unread) {
         return Next::After(Duration::from_millis(200));
     }
     if bundle.state().deployment.is_none() {

@@ -5,16 +5,19 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
+use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::{DriftMonitorSpec, HeldRemoval};
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::marks;
 use crate::api::object::Object;
+use crate::api::options::Overwrite;
 use crate::api::revision::{Origin, Phase};
 use crate::bundle::redact::shorten;
 use crate::cleanup::brakes::Case;
 use crate::cleanup::leftovers;
 use crate::cleanup::uninstall::Uninstall;
 use crate::cluster::downstream::Downstream;
+use crate::cluster::error::ApiError;
 use crate::cluster::releases::History;
 use crate::deployer::error::DeployError;
 use crate::deployer::{copies, correct};
@@ -86,8 +89,8 @@ impl Removal<'_> {
             has_unvouched_hooks: self.wish.is_none()
                 && !origin.keep_resources
                 && newest.is_some_and(|newest| newest.has_delete_hooks),
-            has_begun: newest
-                .is_some_and(|newest| newest.revision.removing && newest.revision.phase != Phase::Deployed),
+            has_begun: case.earlier.is_some_and(|held| held.reason == "Failed")
+                || newest.is_some_and(|newest| newest.revision.removing && newest.revision.phase != Phase::Deployed),
             ..*case
         };
         if let Some(hold) = agent.settings.brakes.apply(&case, &mut agent.removals.recent.lock(), Timestamp::now()) {
@@ -109,15 +112,17 @@ impl Removal<'_> {
         }
 
         // A tenant can rewrite its own records, so the account that the manager named comes first.
-        let account = self.wish.map(|wish| &wish.service_account).filter(|named| !named.is_empty());
-        let cluster = agent.cluster.for_bundle(account.unwrap_or(&origin.service_account)).await;
+        let cluster =
+            agent.cluster.for_bundle(self.wish.map_or(&origin.service_account, |wish| &wish.service_account)).await;
         let cluster = &cluster.map_err(DeployError::during("look up the service account"))?;
         let uninstall = Uninstall { cluster, programs: &agent.programs, release: self.release, history: &history };
         let is_agent = self.upstream.is_agent_bundle(&self.bundle.name)
             || origin.stamp.as_ref().is_some_and(|stamp| stamp.agent_bundle);
         if is_agent || origin.keep_resources || self.wish.is_some_and(|wish| wish.keep_resources || wish.agent_bundle) {
+            if !origin.keep_resources && origin.stamp.is_some() {
+                leftovers::disown(cluster, &self.bundle.name, self.release, &history).await?;
+            }
             uninstall.forget().await?;
-            self.disown(cluster, &history, origin).await;
             self.note_removed("forgot", " and kept its objects");
             return Ok(None);
         }
@@ -169,16 +174,12 @@ impl Removal<'_> {
         !claimants.is_empty()
     }
 
-    fn overwriting(&self) -> Vec<Arc<crate::api::bundle_deployment::BundleDeployment>> {
+    fn overwriting(&self) -> Vec<Arc<BundleDeployment>> {
         self.agent.bundles.deployments().into_iter().filter(|each| !each.spec.options.overwrites.is_empty()).collect()
     }
 
     /// Another bundle that has the object too, or says in `overwrites` that it shares it.
-    fn heir(
-        &self,
-        key: &ObjectKey,
-        overwriting: &[Arc<crate::api::bundle_deployment::BundleDeployment>],
-    ) -> Option<(Arc<str>, ReleaseKey)> {
+    fn heir(&self, key: &ObjectKey, overwriting: &[Arc<BundleDeployment>]) -> Option<(Arc<str>, ReleaseKey)> {
         let wants_it = |bundle: Arc<Bundle>| {
             let state = bundle.state();
             let is_desired = state.inventory.get(key).is_some_and(|tracked| tracked.desired.is_some());
@@ -193,7 +194,7 @@ impl Removal<'_> {
             .filter_map(|name| self.agent.bundles.get(&name))
             .find_map(wants_it);
         tracking.or_else(|| {
-            let shares = |each: &crate::api::options::Overwrite| {
+            let shares = |each: &Overwrite| {
                 each.kind.eq_ignore_ascii_case(&key.kind)
                     && each.name == key.name
                     && (each.namespace.is_empty() || key.namespace.is_empty() || each.namespace == key.namespace)
@@ -203,28 +204,7 @@ impl Removal<'_> {
         })
     }
 
-    /// Objects that were deployed before `keepResources` was set still carry the mark that the orphan sweep goes by.
-    async fn disown(&self, cluster: &Downstream, history: &History, origin: &Origin) {
-        let Some(newest) = history.0.last().filter(|_| !origin.keep_resources && origin.stamp.is_some()) else {
-            return;
-        };
-        let mut objects = newest.objects().await.unwrap_or_default();
-        let _ = cluster.place(&mut objects, &self.release.namespace).await;
-        let copies = leftovers::copies(cluster, &self.release.namespace).await.unwrap_or_default();
-        let patch = serde_json::json!({"metadata": {"annotations": {marks::AGENT: null}}});
-        for key in objects
-            .iter()
-            .chain(copies.iter().filter(|copy| copy.label(marks::COPIED_FOR) == &*self.bundle.name))
-            .map(ObjectKey::of)
-        {
-            let unmark = async { cluster.merge(&cluster.url(&key).await?.by(marks::HELM_MANAGER), &patch).await };
-            if let Some(error) = unmark.await.err().filter(|error| !error.is_absent()) {
-                tracing::warn!(object = %key, %error, "cannot mark the object as kept");
-            }
-        }
-    }
-
-    async fn remove_the_rest(&self, cluster: &Downstream) -> Result<(), crate::cluster::error::ApiError> {
+    async fn remove_the_rest(&self, cluster: &Downstream) -> Result<(), ApiError> {
         let namespace = &self.release.namespace;
         let deployments = self.agent.bundles.deployments();
         for copy in leftovers::copies(cluster, namespace).await? {
