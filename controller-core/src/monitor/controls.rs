@@ -1,7 +1,7 @@
 //! What an operator asks for through a DriftMonitor's annotations.
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::api::condition::format_time;
 use crate::api::drift_monitor::{HOLD_REASON, HOLD_UNTIL, REMOVAL, SYNC, SyncRequest};
@@ -44,6 +44,16 @@ impl Controls {
             sync: read(monitor, SYNC, "JSON with an id", |text| serde_json::from_str(text).ok(), &mut problems),
             problems,
         }
+    }
+
+    /// The annotations that hold the agent back, and so must not be lost with their DriftMonitor.
+    pub fn restraints(&self) -> Map<String, Value> {
+        let hold = self
+            .hold
+            .iter()
+            .flat_map(|hold| [(HOLD_UNTIL, hold.until.to_string()), (HOLD_REASON, hold.reason.clone())]);
+        let cancel = (self.removal == Some(RemovalChoice::Cancel)).then(|| (REMOVAL, "cancel".to_owned()));
+        hold.chain(cancel).map(|(key, text)| (key.to_owned(), text.into())).collect()
     }
 
     pub fn hold_at(&self, now: Timestamp) -> Option<&Hold> {

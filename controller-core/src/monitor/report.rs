@@ -120,3 +120,19 @@ fn sync_state(state: &BundleState, now: Timestamp) -> (SyncState, String, String
         std::iter::once(message).chain(state.hindrances(now)).filter(|part| !part.is_empty()).collect();
     (sync_state, reason, parts.join("; "))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_detector_that_fails_gives_unknown_and_never_synced() {
+        let mut state = BundleState::default();
+        state.wish.deployment_id = "id".into();
+        refresh(&mut state, Timestamp::UNIX_EPOCH);
+        assert_eq!(state.report.state, SyncState::Synced);
+        state.error = Some("revision: no luck".into());
+        refresh(&mut state, Timestamp::UNIX_EPOCH);
+        assert_eq!((state.report.state, state.report.health), (SyncState::Unknown, Health::Unknown));
+    }
+}

@@ -43,6 +43,11 @@ impl<'a> Keys<'a> {
         self.fields.iter().all(|field| partial[field].is_null() || partial[field] == whole[field])
     }
 
+    /// Whether `live` stands in the place of `desired` under another key, and that is more than a new name.
+    pub fn is_another(&self, desired: &Value, live: &Value) -> bool {
+        !self.agree(desired, live) && self.fields != ["name"]
+    }
+
     pub fn owners_of(&self, element: &Value, list: &Owners<'a>) -> Owners<'a> {
         let key = self.known.iter().find(|(_, key)| self.agree(element, key));
         key.map(|(text, _)| list.member(text)).unwrap_or_default()

@@ -85,7 +85,7 @@ fn take_in(agent: &Agent, name: &str, monitor: &Value, is_memory: bool) {
 fn lose(agent: &Agent, bundle: &Bundle) {
     let mut state = bundle.state();
     if state.stored.take().is_some() {
-        state.controls = Controls { removal: state.controls.removal, ..Controls::default() };
+        state.controls = Controls::of(&json!({"metadata": {"annotations": state.controls.restraints()}}));
         agent.queues.drift.add(&bundle.name);
         agent.queues.monitor.add(&bundle.name);
     }

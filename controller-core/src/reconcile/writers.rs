@@ -88,7 +88,7 @@ pub async fn write_monitor(agent: Arc<Agent>, name: Arc<str>) -> Next {
 async fn write(agent: &Agent, bundle: &Bundle) -> Result<(), ApiError> {
     let url = Kind::drift_monitors().one(&agent.settings.namespace, &bundle.name).by(marks::OWN_MANAGER);
     if let Some((object, digest)) = changed(bundle) {
-        restore_cancellation(agent, bundle).await?;
+        restore_restraints(agent, bundle).await?;
         let written = agent.cluster.apply(url.clone(), &object).await?;
         bundle.state().stored = Some(Stored { uid: written.uid().into(), digest });
     }
@@ -105,15 +105,15 @@ async fn write(agent: &Agent, bundle: &Bundle) -> Result<(), ApiError> {
     Ok(())
 }
 
-/// A cancelled removal must stay cancelled when its DriftMonitor has been deleted.
-async fn restore_cancellation(agent: &Agent, bundle: &Bundle) -> Result<(), ApiError> {
-    let is_lost = {
+/// Puts a hold or a cancellation back on a DriftMonitor that has been deleted.
+async fn restore_restraints(agent: &Agent, bundle: &Bundle) -> Result<(), ApiError> {
+    let lost = {
         let state = bundle.state();
-        state.stored.is_none() && state.controls.removal == Some(RemovalChoice::Cancel)
+        state.stored.is_none().then(|| state.controls.restraints())
     };
-    if is_lost {
+    if let Some(annotations) = lost.filter(|annotations| !annotations.is_empty()) {
         let kind = Kind::drift_monitors();
-        let metadata = json!({"name": &*bundle.name, "annotations": {REMOVAL: "cancel"}});
+        let metadata = json!({"name": &*bundle.name, "annotations": annotations});
         let object = json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": {}});
         // Under a manager of its own, or our next apply would take it away again.
         agent.cluster.apply(kind.one(&agent.settings.namespace, &bundle.name).by("mooring-restore"), &object).await?;

@@ -107,3 +107,23 @@ fn a_webhook_that_is_down_delays_a_deploy_and_a_correction_and_hides_no_drift() 
     bundle.wait_object(DEPLOYMENT, "web", "it is scaled back", |live| live["spec"]["replicas"] == 0);
     wait_event(&bundle, "DriftCorrected");
 }
+
+#[test]
+fn healthz_fails_while_a_correction_is_stuck() {
+    let site = Site::builder().env("MOORING_STUCK_AFTER", "1s").start();
+    let mut bundle = site.bundle("hanging");
+    // Only the correction has both the bundle's image and the pause.
+    let _webhook = Webhook::start(&bundle, &["UPDATE"], |spec| {
+        if spec["paused"] == true && spec["template"]["spec"]["containers"][0]["image"] == IMAGE {
+            std::thread::park();
+        }
+    });
+    bundle.manifests([plain("web")]).correct_drift().deploy();
+    site.eventually("it is healthy", || site.agent.probe("/healthz") == Some(200));
+    let edit = json!([
+        {"op": "add", "path": "/spec/paused", "value": true},
+        {"op": "add", "path": "/spec/template/spec/containers/0/image", "value": "edited"},
+    ]);
+    bundle.edit(DEPLOYMENT, "web", &edit);
+    site.eventually("it is not healthy", || site.agent.probe("/healthz") == Some(503));
+}

@@ -3,6 +3,7 @@
 mod brakes;
 mod crashes;
 mod deletion;
+mod guards;
 mod monitor;
 mod offline;
 

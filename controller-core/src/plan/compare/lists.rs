@@ -85,6 +85,10 @@ impl<'a> Walk<'a> {
         if keys.is_set() {
             return Outcome::Keep;
         }
+        if keys.is_another(desired, live) {
+            // The server derives fields from the key, such as a Service's target port, so none of them can stay.
+            return self.value(Some(desired), Some(live), owners, true);
+        }
         let outcome = self.value(Some(desired), Some(live), owners, false);
         if owners.is_ours() || owners.foreign().next().is_none() {
             return outcome;

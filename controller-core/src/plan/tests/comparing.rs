@@ -67,13 +67,19 @@ fn a_sidecar_stays_and_does_not_shift_what_a_pointer_means() {
 #[test]
 fn a_port_whose_key_was_edited_is_changed_back_in_place() {
     let desired = json!({"ports": [{"name": "http", "port": 80}]});
-    let live = json!({"ports": [{"name": "http", "port": 81, "protocol": "UDP", "nodePort": 30001}]});
+    let live = json!({"ports": [{"name": "http", "port": 81, "protocol": "UDP", "targetPort": 81}]});
     let element = json!({".": {}, "f:name": {}, "f:port": {}, "f:protocol": {}});
     let owners = [("kubectl", json!({"f:ports": {r#"k:{"port":81,"protocol":"UDP"}"#: element}}))];
-    assert_eq!(
-        plainly(&desired, &live, &owners),
-        Some(json!({"ports": [{"name": "http", "port": 80, "nodePort": 30001}]}))
-    );
+    assert_eq!(plainly(&desired, &live, &owners), Some(desired.clone()));
+}
+
+#[test]
+fn an_element_that_a_person_renamed_is_renamed_back_and_a_controllers_twin_stays() {
+    let (desired, twin) = (json!({"name": "a", "value": "1"}), json!({"name": "b", "value": "1"}));
+    let fields = json!({"f:env": {r#"k:{"name":"b"}"#: {".": {}, "f:name": {}, "f:value": {}}}});
+    let by = |manager| plainly(&json!({"env": [desired]}), &json!({"env": [twin]}), &[(manager, fields.clone())]);
+    assert_eq!(by("kubectl-edit"), Some(json!({"env": [desired]})));
+    assert_eq!(by("injector"), Some(json!({"env": [desired, twin]})));
 }
 
 #[test]

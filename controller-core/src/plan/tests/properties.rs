@@ -29,7 +29,8 @@ impl Workload {
     fn object(&self) -> Value {
         let container = |(name, fields)| {
             let mut container = json!(fields);
-            container["name"] = json!(name);
+            // The image keeps an added container from looking like a renamed one.
+            (container["name"], container["image"]) = (json!(name), json!(name));
             container
         };
         let containers: Value = self.containers.iter().map(container).collect();
@@ -50,7 +51,7 @@ impl Workload {
         }
         for (name, fields) in &self.containers {
             let (element, before) = (format!(r#"k:{{"name":"{name}"}}"#), desired.containers.get(name));
-            for step in [".", "f:name"] {
+            for step in [".", "f:name", "f:image"] {
                 own(before.is_some(), &["f:containers", &element, step]);
             }
             for (key, value) in fields {

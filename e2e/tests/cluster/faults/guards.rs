@@ -1,0 +1,91 @@
+//! What looks like proof, or like ours, and is not.
+
+use e2e::kind::{CONFIG_MAP, DRIFT_MONITOR, NAMESPACE};
+use e2e::objects::{IMAGE, annotated, config_map, hook, namespace};
+use e2e::{Bundle, Site};
+use serde_json::json;
+
+use super::running;
+
+#[track_caller]
+fn wait_held(bundle: &Bundle, reason: &str) {
+    bundle.wait_monitor(reason, |monitor| monitor["status"]["heldRemovals"][0]["reason"] == reason);
+}
+
+fn lose_monitor(bundle: &Bundle) {
+    bundle.site.downstream().delete(DRIFT_MONITOR, &bundle.site.namespace, &bundle.name);
+}
+
+#[test]
+fn a_namespace_stays_with_the_release_that_lives_in_it_when_the_bundle_that_declared_it_goes() {
+    let site = Site::shared();
+    let mut owner = site.bundle("landlord");
+    owner.manifests([namespace(&owner.namespace.clone())]).deploy();
+    let mut tenant = site.bundle_named(&format!("{}-tenant", owner.name), &owner.namespace);
+    tenant.manifests([config_map("settings", "one")]).deploy();
+
+    owner.delete();
+    owner.wait_uninstalled();
+    assert!(owner.live(NAMESPACE, &owner.namespace)["metadata"]["deletionTimestamp"].is_null());
+    assert_eq!(tenant.value("settings"), "one");
+}
+
+#[test]
+fn a_namespace_that_was_created_for_another_bundle_is_not_adopted() {
+    let site = Site::shared();
+    let first = running(site, "first");
+    let mut second = site.bundle_named(&format!("{}-second", first.name), &first.namespace);
+    second.manifests([namespace(&first.namespace)]).apply().wait_false("Deployed", "cannot be imported");
+    assert!(first.live(NAMESPACE, &first.namespace)["metadata"]["annotations"]["meta.helm.sh/release-name"].is_null());
+    second.delete();
+}
+
+#[test]
+fn force_does_not_recreate_an_object_that_is_to_be_kept() {
+    let mut bundle = Site::shared().bundle("kept");
+    let kept = annotated(config_map("settings", "one"), "helm.sh/resource-policy", "keep");
+    bundle.manifests([kept]).correct_drift().spec(json!({"correctDrift": {"force": true}})).deploy();
+    let uid = bundle.uid(CONFIG_MAP, "settings");
+    bundle.edit(CONFIG_MAP, "settings", &json!({"immutable": true, "data": {"value": "edited"}}));
+    bundle.wait_false("Ready", "never recreated");
+    assert_eq!(bundle.uid(CONFIG_MAP, "settings"), uid);
+}
+
+#[test]
+fn a_cancellation_and_a_hold_outlive_their_drift_monitor() {
+    let site = Site::builder().env("MOORING_REMOVAL_GRACE", "1h").start();
+    let (cancelled, held) = (running(&site, "cancelled"), running(&site, "held"));
+    cancelled.delete();
+    wait_held(&cancelled, "GracePeriod");
+    cancelled.annotate_monitor("mooring.dev/removal", "cancel");
+    wait_held(&cancelled, "Cancelled");
+    held.annotate_monitor("mooring.dev/hold-until", "2999-01-01T00:00:00Z");
+    held.wait_monitor("it is held", |monitor| monitor["status"]["conditions"].to_string().contains("held until"));
+
+    for (bundle, key) in [(&cancelled, "mooring.dev/removal"), (&held, "mooring.dev/hold-until")] {
+        lose_monitor(bundle);
+        bundle.wait_monitor("it is back", |monitor| {
+            monitor["status"].is_object() && monitor["metadata"]["annotations"][key].is_string()
+        });
+    }
+    held.edit_value("settings", "hot fix");
+    held.wait_false("Ready", "held until");
+    wait_held(&cancelled, "Cancelled");
+}
+
+#[test]
+fn delete_hooks_do_not_run_on_the_word_of_helms_record_alone() {
+    let site = Site::start();
+    let mut bundle = site.bundle("unvouched");
+    bundle.chart([config_map("settings", "one"), hook("farewell", "pre-delete", IMAGE)]).deploy();
+    bundle.wait_synced();
+    site.agent.kill();
+    lose_monitor(&bundle);
+    bundle.delete();
+    site.agent.start();
+
+    wait_held(&bundle, "UnvouchedHooks");
+    assert_eq!(bundle.value("settings"), "one");
+    bundle.annotate_monitor("mooring.dev/removal", "confirm");
+    bundle.wait_uninstalled();
+}
