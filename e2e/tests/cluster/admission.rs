@@ -113,7 +113,7 @@ fn healthz_fails_while_a_correction_is_stuck() {
     let site = Site::builder().env("MOORING_STUCK_AFTER", "1s").start();
     let mut bundle = site.bundle("hanging");
     // Only the correction has both the bundle's image and the pause.
-    let _webhook = Webhook::start(&bundle, &["UPDATE"], |spec| {
+    let _webhook = Webhook::start(&bundle, &["CREATE", "UPDATE"], |spec| {
         if spec["paused"] == true && spec["template"]["spec"]["containers"][0]["image"] == IMAGE {
             std::thread::park();
         }
