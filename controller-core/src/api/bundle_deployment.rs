@@ -61,9 +61,14 @@ impl BundleDeploymentSpec {
         self.deployment_id.split(':').next().unwrap_or_default()
     }
 
+    /// Whether the manager has only staged the bundle so far. Its options then mean nothing.
+    pub fn is_only_staged(&self) -> bool {
+        self.deployment_id.is_empty()
+    }
+
     /// Whether the manager forbids both deploying and correcting for now.
     pub fn is_halted(&self) -> bool {
-        self.paused || self.off_schedule || self.waiting_for_values
+        self.paused || self.off_schedule || self.waiting_for_values || self.is_only_staged()
     }
 }
 

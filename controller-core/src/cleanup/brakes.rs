@@ -40,6 +40,9 @@ pub struct Case<'a> {
     pub earlier: Option<&'a HeldRemoval>,
 }
 
+/// The releases that were let go, and when, for the limit.
+pub type Recent = VecDeque<(ReleaseKey, Timestamp)>;
+
 const RATE_LIMIT: &str = "RateLimit";
 
 impl Case<'_> {
@@ -60,12 +63,7 @@ impl Case<'_> {
 
 impl Brakes {
     /// `None` lets the removal go, and counts it in `recent`.
-    pub(crate) fn apply(
-        &self,
-        case: &Case<'_>,
-        recent: &mut VecDeque<Timestamp>,
-        now: Timestamp,
-    ) -> Option<HeldRemoval> {
+    pub(crate) fn apply(&self, case: &Case<'_>, recent: &mut Recent, now: Timestamp) -> Option<HeldRemoval> {
         let after = |start: Timestamp, wait: Duration| start.checked_add(wait).unwrap_or(Timestamp::MAX);
         let hold = |reason, message: &str, until| Some(case.hold(reason, message.into(), until, now));
         let wanted_in = match (case.choice, case.wanted_in) {
@@ -107,12 +105,16 @@ impl Brakes {
         if self.limit == 0 {
             return None;
         }
-        recent.retain(|at| after(*at, self.window) > now);
+        recent.retain(|(_, at)| after(*at, self.window) > now);
+        // An uninstall that keeps failing counts once.
+        if recent.iter().any(|(release, _)| release == case.release) {
+            return None;
+        }
         // A restart forgets `recent`, but must not open the gate for those that were held.
         let promised =
             case.earlier.filter(|held| held.reason == RATE_LIMIT).and_then(|held| held.until.parse::<Timestamp>().ok());
         let full_until =
-            recent.front().filter(|_| recent.len() >= self.limit).map(|oldest| after(*oldest, self.window));
+            recent.front().filter(|_| recent.len() >= self.limit).map(|(_, oldest)| after(*oldest, self.window));
         if let Some(until) = full_until.or(promised.filter(|until| *until > now)) {
             return hold(
                 RATE_LIMIT,
@@ -120,7 +122,7 @@ impl Brakes {
                 Some(until),
             );
         }
-        recent.push_back(now);
+        recent.push_back((case.release.clone(), now));
         None
     }
 }
@@ -178,9 +180,20 @@ mod tests {
     }
 
     #[test]
+    fn a_failure_lifts_no_brake() {
+        let release = ReleaseKey::default();
+        let failed = case(&release).hold("Failed", String::new(), None, at(0));
+        let brakes = Brakes { grace: Duration::from_mins(1), ..NONE };
+        let held = brakes.apply(&Case { earlier: Some(&failed), ..case(&release) }, &mut Recent::new(), at(1));
+        assert_eq!(held.unwrap().reason, "GracePeriod");
+    }
+
+    #[test]
     fn the_limit_holds_the_rest_until_the_window_has_passed_also_across_a_restart() {
         let (release, brakes, mut recent) = (ReleaseKey::default(), Brakes { limit: 2, ..NONE }, VecDeque::new());
-        assert_eq!([0, 1].map(|second| brakes.apply(&case(&release), &mut recent, at(second))), [None, None]);
+        for name in ["a", "a", "b", "a"] {
+            assert_eq!(brakes.apply(&case(&ReleaseKey::new("ns", name)), &mut recent, at(0)), None);
+        }
         let held = brakes.apply(&case(&release), &mut recent, at(2)).unwrap();
         let again = Case { earlier: Some(&held), ..case(&release) };
         assert!(brakes.apply(&again, &mut VecDeque::new(), at(3)).is_some());

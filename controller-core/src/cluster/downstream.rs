@@ -85,11 +85,13 @@ impl Downstream {
     }
 
     /// Gives each object the namespace that it lands in: its own, else `default`, and none if it is cluster-scoped.
-    pub async fn place(&self, objects: &mut [Value], default: &str) -> Result<(), ApiError> {
+    ///
+    /// Returns the `(apiVersion, kind)` that are not served or cannot be looked up now. They are taken for namespaced.
+    pub async fn place(&self, objects: &mut [Value], default: &str) -> Vec<(String, String)> {
         let mut unknown = Vec::new();
         for object in objects {
             let kind = (object.api_version().to_owned(), object.kind().to_owned());
-            let served = if unknown.contains(&kind) { None } else { self.served_kind(&kind.0, &kind.1).await? };
+            let served = if unknown.contains(&kind) { None } else { self.kind(&kind.0, &kind.1).await.ok() };
             if served.is_none() && !unknown.contains(&kind) {
                 unknown.push(kind);
             }
@@ -99,7 +101,7 @@ impl Downstream {
                 object.set_meta("namespace", default);
             }
         }
-        Ok(())
+        unknown
     }
 
     /// The version whose APIs the server offers. That is an older one than its own while it emulates.

@@ -11,7 +11,6 @@ use super::{Change, Signal, Signals, Source, send};
 use crate::api::keys::ObjectKey;
 use crate::api::marks;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
 use crate::cluster::watch::{self, Event, Item, Scope, Task};
 
@@ -50,14 +49,11 @@ impl ObjectWatches {
     /// Replaces what `bundle` tracks. Read the objects afterwards, and no change is missed.
     ///
     /// A kind that is not served, or cannot be looked up, is left out; the resync tries again.
-    pub async fn track(&self, bundle: &Arc<str>, keys: Vec<Arc<ObjectKey>>) -> Result<(), ApiError> {
+    pub async fn track(&self, bundle: &Arc<str>, keys: Vec<Arc<ObjectKey>>) {
         let mut kinds = HashMap::new();
-        let mut result = Ok(());
         for (api_version, name) in keys.iter().map(|key| kind_of(key)).collect::<HashSet<_>>() {
-            match self.cluster.served_kind(&api_version, &name).await {
-                Ok(kind) => kinds.extend(kind.map(|kind| ((api_version, name), kind))),
-                Err(error) => result = Err(error),
-            }
+            let kind = self.cluster.kind(&api_version, &name).await.ok();
+            kinds.extend(kind.map(|kind| ((api_version, name), kind)));
         }
         let mut table = self.table.lock();
         let old = table.by_bundle.remove(bundle).unwrap_or_default();
@@ -73,7 +69,6 @@ impl ObjectWatches {
         }
         table.remove_routes(bundle, old.iter().filter(|key| !new.contains(key)));
         table.by_bundle.insert(bundle.clone(), keys);
-        result
     }
 
     pub fn untrack(&self, bundle: &str) {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::agents::Inspector;
 use super::diff::{Diff, ObjectDiff};
-use super::error::{Cause, InspectError};
+use super::error::InspectError;
 use super::mask;
 use super::observe::{Release, acting_for};
 use super::pack::Folder;
@@ -87,7 +87,7 @@ impl Inspector {
         if !hooks.is_empty() {
             diff.warnings.push("hooks are not compared; `mooring render` shows them".into());
         }
-        cluster.place(&mut objects, &release.namespace).await.map_err(Cause::during("look up the bundle's kinds"))?;
+        cluster.place(&mut objects, &release.namespace).await;
         let objects: Vec<Value> = objects.into_iter().map(|object| desired::as_applied(object, release)).collect();
         let steps = Preview { cluster, account, release, before: &before }.steps(&rendered.crds, &objects).await;
         steps.iter().filter_map(|step| step.live.as_ref()).for_each(|live| redactor.learn_object(live));

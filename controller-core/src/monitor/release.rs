@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::object::Object;
 use crate::api::revision::Revision;
 use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
@@ -35,6 +36,8 @@ pub struct Manifest {
     pub objects: Vec<Value>,
     /// In the previous revision, and not in this one.
     pub extras: Vec<ObjectKey>,
+    /// See [`Downstream::place`].
+    pub unknown_kinds: Vec<(String, String)>,
     /// Knows the Secrets among `objects`.
     pub redactor: Redactor,
 }
@@ -49,7 +52,7 @@ impl Manifest {
         let Some(record) = history.get(baseline) else { return Ok(Self::default()) };
         let mut manifest = Self::default();
         let mut objects = record.objects().await?;
-        cluster.place(&mut objects, &release.namespace).await?;
+        manifest.unknown_kinds = cluster.place(&mut objects, &release.namespace).await;
         manifest.redactor.learn_objects(&objects);
         manifest.objects = objects.into_iter().map(|object| desired::as_applied(object, release)).collect();
 
@@ -57,13 +60,15 @@ impl Manifest {
             history.0.iter().rev().find(|each| each.revision.number < baseline && each.revision.origin.is_some());
         if let Some(previous) = previous.filter(|previous| previous.manifest() != record.manifest()) {
             let mut earlier = previous.objects().await?;
-            // Extras are a courtesy: an API that is down for a kind we no longer use must not stop the monitoring.
-            if cluster.place(&mut earlier, &release.namespace).await.is_ok() {
-                let keys: Vec<ObjectKey> = manifest.objects.iter().map(ObjectKey::of).collect();
-                let current: HashSet<_> = keys.iter().map(ObjectKey::identity).collect();
-                manifest.extras =
-                    earlier.iter().map(ObjectKey::of).filter(|key| !current.contains(&key.identity())).collect();
-            }
+            // An API that is down must not be missed for a kind that we no longer use.
+            let unknown = cluster.place(&mut earlier, &release.namespace).await;
+            earlier.retain(|object| {
+                !unknown.iter().any(|(version, kind)| object.api_version() == version && object.kind() == kind)
+            });
+            let keys: Vec<ObjectKey> = manifest.objects.iter().map(ObjectKey::of).collect();
+            let current: HashSet<_> = keys.iter().map(ObjectKey::identity).collect();
+            manifest.extras =
+                earlier.iter().map(ObjectKey::of).filter(|key| !current.contains(&key.identity())).collect();
         }
         Ok(manifest)
     }

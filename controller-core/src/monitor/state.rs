@@ -69,6 +69,8 @@ pub struct BundleState {
     pub inventory: Inventory,
     /// The revision and manifest that `inventory` was built from.
     pub baseline: Option<Revision>,
+    /// The kinds in `inventory` whose scope was a guess.
+    pub unknown_kinds: Vec<(String, String)>,
     /// Findings about the release as a whole.
     pub findings: Vec<Finding>,
     /// Why the release could not be examined.

@@ -157,7 +157,10 @@ impl Api {
     pub fn try_watch(&self, kind: Kind, namespace: &str, labels: &str) -> Result<Watch, ApiError> {
         let path = self.try_path(kind, namespace, "")?;
         let path = format!("{path}?watch=true&timeoutSeconds=86400&labelSelector={}", escaped(labels));
-        self.send("GET", &path, None, None).map(Watch::follow)
+        let (first, api) = (self.send("GET", &path, None, None)?, self.clone());
+        Ok(Watch::follow(first, move |version| {
+            api.send("GET", &format!("{path}&resourceVersion={version}"), None, None).ok()
+        }))
     }
 
     /// Any request, with an optional content type and body. An answer that is not JSON comes as a string.

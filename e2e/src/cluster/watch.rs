@@ -28,16 +28,26 @@ impl Change {
 pub struct Watch(Receiver<Change>);
 
 impl Watch {
-    pub(super) fn follow(stream: impl Read + Send + 'static) -> Self {
+    /// The server ends a watch that falls behind in a burst, so `resume` opens it again from a resource version.
+    pub(super) fn follow<R: Read + Send + 'static>(
+        first: R,
+        resume: impl Fn(u64) -> Option<R> + Send + 'static,
+    ) -> Self {
         let (changes, receiver) = mpsc::channel();
         thread::spawn(move || {
-            for line in BufReader::new(stream).lines().map_while(Result::ok) {
-                let seen = Instant::now();
-                let Ok(mut event) = serde_json::from_str::<Value>(&line) else { return };
-                let change = Change { seen, deleted: event["type"] == "DELETED", object: event["object"].take() };
-                if event["type"] == "ERROR" || changes.send(change).is_err() {
-                    return;
+            let (mut next, mut version) = (Some(first), 0);
+            while let Some(stream) = next {
+                for line in BufReader::new(stream).lines().map_while(Result::ok) {
+                    let seen = Instant::now();
+                    let Ok(mut event) = serde_json::from_str::<Value>(&line) else { break };
+                    let change = Change { seen, deleted: event["type"] == "DELETED", object: event["object"].take() };
+                    let own = change.object["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok());
+                    version = version.max(own.unwrap_or_default());
+                    if event["type"] == "ERROR" || changes.send(change).is_err() {
+                        return;
+                    }
                 }
+                next = resume(version);
             }
         });
         Self(receiver)

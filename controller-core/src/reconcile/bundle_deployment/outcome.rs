@@ -69,7 +69,9 @@ impl BundleDeploymentReconciler {
         state.outcome = match ending {
             Ending::Halted => rejected.unwrap_or(Outcome::Open),
             Ending::AsItIs => {
-                (state.requested, state.backoff) = (None, None);
+                // Unless the bundle is rejected, a request came after the decision, and has queued another pass.
+                state.requested.take_if(|_| rejected.is_some());
+                state.backoff = None;
                 rejected.unwrap_or(Outcome::Done)
             }
             Ending::Waiting(reason) => Outcome::Waiting(reason),
@@ -129,6 +131,7 @@ impl BundleDeploymentReconciler {
 /// Tells an operator's sync how the deploy that it asked for has ended. Returns whether there was one.
 fn answer_sync(state: &mut BundleState) -> bool {
     let failure = match &state.outcome {
+        Outcome::Done if state.requested.is_some() => return false,
         Outcome::Done => None,
         Outcome::Open if !state.wish.paused => return false,
         Outcome::Open => Some("the bundle is paused".to_owned()),

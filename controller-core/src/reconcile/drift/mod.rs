@@ -118,7 +118,7 @@ impl DriftReconciler {
                 break;
             }
         }
-        this.finish().await?;
+        this.finish().await;
         Ok(this.wake_at)
     }
 

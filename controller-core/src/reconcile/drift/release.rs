@@ -36,7 +36,7 @@ pub async fn refresh(agent: &Agent, bundle: &Bundle) -> Result<Option<Standing>,
         (standing, baseline, is_same)
     };
     let mut manifest = None;
-    if !is_same_baseline {
+    if !is_same_baseline || (baseline.is_some() && has_learnt_a_kind(agent, bundle).await) {
         if history.is_none() && baseline.is_some() {
             history = Some(agent.cluster.history(&release).await?);
         }
@@ -52,7 +52,7 @@ pub async fn refresh(agent: &Agent, bundle: &Bundle) -> Result<Option<Standing>,
             || bundle.state().inventory.keys().cloned().collect(),
             |new| new.keys().map(Arc::clone).collect(),
         );
-        agent.objects.track(&bundle.name, keys).await?;
+        agent.objects.track(&bundle.name, keys).await;
     }
 
     let mut state = bundle.state();
@@ -61,6 +61,7 @@ pub async fn refresh(agent: &Agent, bundle: &Bundle) -> Result<Option<Standing>,
     }
     if let Some((inventory, manifest)) = inventory.zip(manifest) {
         (state.inventory, state.secrets, state.baseline) = (inventory, manifest.redactor, baseline);
+        state.unknown_kinds = manifest.unknown_kinds;
     }
     if let Some(history) = history {
         let view = ReleaseView::of(&history);
@@ -74,6 +75,16 @@ pub async fn refresh(agent: &Agent, bundle: &Bundle) -> Result<Option<Standing>,
     }
     report::note_release(&mut state, &agent.versions.lock().server, Timestamp::now());
     Ok(Some(standing))
+}
+
+async fn has_learnt_a_kind(agent: &Agent, bundle: &Bundle) -> bool {
+    let unknown = bundle.state().unknown_kinds.clone();
+    for (api_version, kind) in &unknown {
+        if agent.cluster.kind(api_version, kind).await.is_ok() {
+            return true;
+        }
+    }
+    false
 }
 
 async fn read_if_changed(

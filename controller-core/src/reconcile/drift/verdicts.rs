@@ -9,7 +9,6 @@ use super::observe::Batch;
 use crate::api::drift_monitor::Health;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
-use crate::cluster::releases::StorageError;
 use crate::detect::Detection;
 use crate::detect::finding::{Finding, FindingId};
 use crate::detect::standing::State;
@@ -118,7 +117,7 @@ impl DriftReconciler {
     }
 
     /// Stops watching what has left the bundle and is gone, and lets a former release go once this one runs.
-    pub(super) async fn finish(&self) -> Result<(), StorageError> {
+    pub(super) async fn finish(&self) {
         let remaining = {
             let mut state = self.bundle.state();
             if self.standing.state == State::Current && removal::awaits_successor(&state) {
@@ -131,9 +130,8 @@ impl DriftReconciler {
             });
             (state.inventory.len() < count).then(|| state.inventory.keys().cloned().collect())
         };
-        match remaining {
-            Some(keys) => Ok(self.agent.objects.track(&self.bundle.name, keys).await?),
-            None => Ok(()),
+        if let Some(keys) = remaining {
+            self.agent.objects.track(&self.bundle.name, keys).await;
         }
     }
 }

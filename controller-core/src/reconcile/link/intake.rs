@@ -87,7 +87,13 @@ fn accept(agent: &Agent, upstream: &Upstream, deployment: BundleDeployment) {
     let mut state = bundle.state();
     let old = state.deployment.replace(deployment.clone());
     let old_release = state.wish.release.clone();
-    if agent.set_wish(&bundle, &mut state, wish(&deployment, upstream)) {
+    let wish = if deployment.spec.is_only_staged() {
+        // It may have been made anew for a release that runs, which must not look abandoned.
+        DriftMonitorSpec { paused: true, ..state.wish.clone() }
+    } else {
+        wish(&deployment, upstream)
+    };
+    if agent.set_wish(&bundle, &mut state, wish) {
         agent.queues.monitor.add_after(&bundle.name, Duration::from_millis(200));
     }
     let is_changed =

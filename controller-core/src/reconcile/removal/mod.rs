@@ -2,7 +2,7 @@
 
 mod release;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use super::queue::Next;
 use super::registry::Bundle;
 use crate::api::drift_monitor::HeldRemoval;
 use crate::api::keys::ReleaseKey;
+use crate::cleanup::brakes::Recent;
 use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
 use crate::monitor::state::BundleState;
@@ -30,8 +31,7 @@ pub const SETTLE: Duration = Duration::from_secs(2);
 pub struct Removals {
     /// Since when each bundle has not been listed.
     unlisted: Mutex<HashMap<Arc<str>, Instant>>,
-    /// When releases were let go, for the limit.
-    recent: Mutex<VecDeque<Timestamp>>,
+    recent: Mutex<Recent>,
 }
 
 impl Removals {
@@ -65,7 +65,7 @@ pub async fn reconcile(agent: Arc<Agent>, name: Arc<str>) -> Next {
     // A bundle that is not read yet may claim the release, or share its objects.
     let is_unread = |other: &Arc<Bundle>| {
         let state = other.state();
-        state.deployment.is_some() && state.release.is_none() && state.error.is_none()
+        state.deployment.is_some() && state.is_wanted() && state.release.is_none() && state.error.is_none()
     };
     if upstream.is_behind() || agent.bundles.all().iter().any(is_unread) {
         return Next::After(Duration::from_millis(200));

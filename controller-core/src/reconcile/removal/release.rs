@@ -89,8 +89,8 @@ impl Removal<'_> {
             has_unvouched_hooks: self.wish.is_none()
                 && !origin.keep_resources
                 && newest.is_some_and(|newest| newest.has_delete_hooks),
-            has_begun: case.earlier.is_some_and(|held| held.reason == "Failed")
-                || newest.is_some_and(|newest| newest.revision.removing && newest.revision.phase != Phase::Deployed),
+            has_begun: newest
+                .is_some_and(|newest| newest.revision.removing && newest.revision.phase != Phase::Deployed),
             ..*case
         };
         if let Some(hold) = agent.settings.brakes.apply(&case, &mut agent.removals.recent.lock(), Timestamp::now()) {
@@ -103,7 +103,9 @@ impl Removal<'_> {
             .await
             .map_err(DeployError::during("get proof from the manager"))?
         {
-            Answer::Present(deployment) if deployment.release() == *self.release => return Ok(None),
+            Answer::Present(found) if found.spec.is_only_staged() || found.release() == *self.release => {
+                return Ok(None);
+            }
             _ if !agent.link.is_connected() => {
                 return Err(DeployError::Unmet("the link to the manager is down".into()));
             }

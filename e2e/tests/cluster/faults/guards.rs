@@ -1,8 +1,8 @@
 //! What looks like proof, or like ours, and is not.
 
-use e2e::kind::{CONFIG_MAP, DRIFT_MONITOR, NAMESPACE};
-use e2e::objects::{IMAGE, annotated, config_map, hook, namespace};
-use e2e::{Bundle, Site};
+use e2e::kind::{BUNDLE_DEPLOYMENT, CONFIG_MAP, DRIFT_MONITOR, NAMESPACE};
+use e2e::objects::{IMAGE, annotated, config_map, crd, hook, namespace, object};
+use e2e::{Bundle, Kind, Site, World};
 use serde_json::json;
 
 use super::running;
@@ -88,4 +88,48 @@ fn delete_hooks_do_not_run_on_the_word_of_helms_record_alone() {
     assert_eq!(bundle.value("settings"), "one");
     bundle.annotate_monitor("mooring.dev/removal", "confirm");
     bundle.wait_uninstalled();
+}
+
+#[test]
+fn a_bundle_that_is_only_staged_keeps_its_release_and_blocks_no_other_removal() {
+    let site = Site::start();
+    let (restaged, fresh, removed) = (running(&site, "restaged"), site.bundle("fresh"), running(&site, "removed"));
+    let uid = restaged.uid(CONFIG_MAP, "settings");
+    site.agent.kill();
+    restaged.delete();
+    for bundle in [&restaged, &fresh] {
+        let spec = json!({"spec": {"stagedDeploymentID": bundle.deployment_id()}});
+        site.upstream().create(&site.cluster_namespace, &object(BUNDLE_DEPLOYMENT, &bundle.name, spec));
+    }
+    site.agent.start();
+    site.barrier();
+    removed.delete();
+    removed.wait_uninstalled();
+
+    assert_eq!(restaged.uid(CONFIG_MAP, "settings"), uid);
+    restaged.deploy();
+    assert_eq!(restaged.revisions(), [(1, "deployed".into())]);
+}
+
+#[test]
+fn an_api_that_is_down_hides_nothing_about_the_bundles_other_objects() {
+    let site = Site::builder().world(World::start()).start();
+    let mut bundle = site.bundle("down");
+    let widget = object(Kind("down.example.com/v1", "Widget"), "one", json!({}));
+    bundle
+        .manifests([crd("down.example.com", "Widget"), widget, config_map("settings", "one")])
+        .correct_drift()
+        .deploy();
+    site.agent.kill();
+    // A Service without endpoints, so the API server calls nobody.
+    let elsewhere =
+        json!({"metadata": {"labels": null}, "spec": {"service": {"namespace": "default", "name": "absent"}}});
+    site.downstream().patch(Kind("apiregistration.k8s.io/v1", "APIService"), "", "v1.down.example.com", &elsewhere);
+    let answer = || site.downstream().try_request("GET", "/apis/down.example.com/v1", None);
+    site.eventually("the API is down", || answer().is_err_and(|error| error.code() == Some(503)));
+    bundle.edit_value("settings", "edited");
+    site.agent.start();
+
+    bundle.wait_value("settings", "one");
+    bundle.wait_false("Monitored", "widget.down.example.com");
 }
