@@ -391,7 +391,7 @@ spec:
               release:
                 type: string
               resourceCounts:
-                description: Zeros are written too, or a merge patch would keep the old count.
+                description: Zeros are serialised too, so that a count that falls to zero is patched to zero.
                 properties:
                   desiredReady:
                     format: int64
