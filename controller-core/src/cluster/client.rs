@@ -4,14 +4,14 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt};
 use governor::{Quota, RateLimiter};
 use http::{Method, Request, header};
-use http_body_util::BodyExt;
-use kube::core::{Status, WatchEvent};
+use kube::core::WatchEvent;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::answer::{self, Page, items};
 use super::error::{ApiError, causes};
 use super::kubeconfig::{ConfigError, Target};
 use super::resource::{Kind, Url};
@@ -23,8 +23,6 @@ const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1,application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
-/// For a body that has stopped arriving.
-const STALL_LIMIT: Duration = Duration::from_secs(35);
 /// An API server allows 100 streams on a connection, and a watch keeps its stream.
 const WATCHES_PER_CONNECTION: usize = 32;
 
@@ -40,6 +38,7 @@ pub struct Client {
     shared: Arc<Shared>,
     /// The user to act as, in place of the agent.
     impersonated: Option<Arc<str>>,
+    compresses: bool,
 }
 
 impl Client {
@@ -50,7 +49,12 @@ impl Client {
         let transport = Transport { config: target.config, proxy_roots: target.proxy_roots, cluster, limiter };
         let requests = transport.connect().map_err(|error| ConfigError::Connect(causes(error.as_ref())))?;
         let lanes = Mutex::new(vec![Arc::new(requests.clone())]);
-        Ok(Self { shared: Arc::new(Shared { transport, requests, lanes }), impersonated: None })
+        Ok(Self { shared: Arc::new(Shared { transport, requests, lanes }), impersonated: None, compresses: false })
+    }
+
+    /// Asks for large answers to be compressed. That costs both sides time, so it is only for a thin link.
+    pub fn compressing(self) -> Self {
+        Self { compresses: true, ..self }
     }
 
     pub fn config(&self) -> &kube::Config {
@@ -58,7 +62,7 @@ impl Client {
     }
 
     pub fn impersonating(&self, user: Option<&str>) -> Self {
-        Self { shared: self.shared.clone(), impersonated: user.map(Arc::from) }
+        Self { impersonated: user.map(Arc::from), ..self.clone() }
     }
 
     pub fn impersonated(&self) -> Option<&str> {
@@ -92,37 +96,33 @@ impl Client {
 
     /// The objects at `url`, a page at a time.
     pub fn list<'a>(&'a self, kind: &'a Kind, url: Url) -> impl Stream<Item = Result<Value, ApiError>> + 'a {
-        self.pages(kind, url, JSON)
+        items(self.pages(url), kind)
     }
 
     pub fn list_metadata<'a>(&'a self, kind: &'a Kind, url: Url) -> impl Stream<Item = Result<Value, ApiError>> + 'a {
-        self.pages(kind, url, METADATA_LIST)
+        items(self.pages_as(url, METADATA_LIST), kind)
     }
 
-    fn pages<'a>(
-        &'a self,
-        kind: &'a Kind,
-        url: Url,
-        accept: &'static str,
-    ) -> impl Stream<Item = Result<Value, ApiError>> + 'a {
+    /// One answer to a list request.
+    pub async fn page(&self, url: &Url) -> Result<Page, ApiError> {
+        self.get(url).await.and_then(Page::of)
+    }
+
+    pub fn pages(&self, url: Url) -> impl Stream<Item = Result<Page, ApiError>> {
+        self.pages_as(url, JSON)
+    }
+
+    fn pages_as(&self, url: Url, accept: &'static str) -> impl Stream<Item = Result<Page, ApiError>> {
         let url = url.query("limit", "100");
-        let pages = futures::stream::try_unfold(Some(url.clone()), move |next| {
+        futures::stream::try_unfold(Some(url.clone()), move |next| {
             let url = url.clone();
             async move {
-                let Some(next) = next else { return Ok::<_, ApiError>(None) };
-                let mut page = self.send(Method::GET, &next, accept, None).await?;
-                let token = page.text("/metadata/continue");
-                let next = (!token.is_empty()).then(|| url.query("continue", token));
-                let items = page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
-                Ok(Some((
-                    futures::stream::iter(
-                        items.into_iter().map(move |item| Ok(typed(item, &kind.api_version, &kind.name))),
-                    ),
-                    next,
-                )))
+                let Some(next) = next else { return Ok(None) };
+                let page = Page::of(self.send(Method::GET, &next, accept, None).await?)?;
+                let next = (!page.next.is_empty()).then(|| url.query("continue", &page.next));
+                Ok(Some((page, next)))
             }
-        });
-        pages.try_flatten()
+        })
     }
 
     pub async fn create(&self, url: &Url, object: &Value) -> Result<Value, ApiError> {
@@ -142,7 +142,9 @@ impl Client {
     /// Returns the new resource version.
     pub async fn patch_quietly(&self, url: Url, patch: &Value) -> Result<String, ApiError> {
         let style = if patch.is_array() { "application/json-patch+json" } else { MERGE_PATCH };
-        let row = self.send(Method::PATCH, &url.query("includeObject", "None"), TABLE, Some((style, patch))).await?;
+        // The server reads the option `NoHeaders` under its JSON tag, `-`. One that stops doing so only sends more.
+        let url = url.query("includeObject", "None").query("-", "true");
+        let row = self.send(Method::PATCH, &url, TABLE, Some((style, patch))).await?;
         Ok(row.resource_version().into())
     }
 
@@ -189,27 +191,20 @@ impl Client {
         if let Some(user) = self.impersonated() {
             request = request.header("Impersonate-User", user);
         }
+        if self.compresses {
+            request = request.header(header::ACCEPT_ENCODING, "gzip");
+        }
         if let Some((content_type, _)) = body {
             request = request.header(header::CONTENT_TYPE, content_type);
         }
         let bytes = body.map(|(_, body)| body.to_string().into_bytes()).unwrap_or_default();
         let sent = bytes.len();
         let request = request.body(bytes.into()).map_err(|error| bad_request(&error))?;
-        let (head, mut body) = self.shared.requests.send(request).await?.into_parts();
-        let mut bytes = Vec::new();
-        let stalled = |_| ApiError::Unreachable("the answer stopped half way".into());
-        while let Some(frame) = tokio::time::timeout(STALL_LIMIT, body.frame()).await.map_err(stalled)? {
-            bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
-        }
+        let (head, body) = self.shared.requests.send(request).await?.into_parts();
+        let bytes = answer::receive(body).await?;
         let (cluster, code) = (self.shared.transport.cluster, head.status.as_u16());
         tracing::debug!(cluster, %method, url = url.as_str(), code, sent, received = bytes.len(), "request");
-        if head.status.is_success() {
-            return serde_json::from_slice(&bytes).map_err(|error| ApiError::unreadable(&error));
-        }
-        let text = || crate::bundle::redact::shorten(String::from_utf8_lossy(&bytes).trim(), 200);
-        let status = serde_json::from_slice(&bytes)
-            .unwrap_or_else(|_| Status::failure(&format!("{}: {}", head.status, text()), ""));
-        Err(ApiError::Refused(Box::new(status.with_code(head.status.as_u16()))))
+        answer::decode(&head, bytes).await
     }
 }
 
@@ -222,13 +217,4 @@ fn optional(answer: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> 
         Err(error) if error.code() == 404 => Ok(None),
         answer => answer.map(Some),
     }
-}
-
-/// The items of a list come without their kind.
-pub fn typed(mut item: Value, api_version: &str, kind: &str) -> Value {
-    if let Value::Object(members) = &mut item {
-        members.insert("apiVersion".into(), api_version.into());
-        members.insert("kind".into(), kind.into());
-    }
-    item
 }

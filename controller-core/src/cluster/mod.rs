@@ -1,5 +1,6 @@
 //! The connections to the two clusters: requests, discovery, watches, rate limit and lease.
 
+pub(crate) mod answer;
 pub(crate) mod client;
 pub(crate) mod discovery;
 pub(crate) mod downstream;

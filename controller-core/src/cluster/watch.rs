@@ -14,7 +14,8 @@ use serde_json::value::RawValue;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-use super::client::{Client, typed};
+use super::answer::typed;
+use super::client::Client;
 use super::error::{ApiError, causes};
 use super::resource::Kind;
 use crate::metrics::{Counted, METRICS};

@@ -40,6 +40,10 @@ pub async fn write_status(agent: Arc<Agent>, name: Arc<str>) -> Next {
     if let Some(wait) = time_to_keep_back(&mut bundle.state(), deployment.status.as_ref(), &status) {
         return Next::After(wait);
     }
+    // It would only end in a conflict.
+    if upstream.has_unread(&name) {
+        return Next::After(Duration::from_millis(250));
+    }
     match upstream.write_status(&deployment, patch).await {
         Ok(version) => {
             // The manager is not asked to send our own write back.

@@ -49,8 +49,8 @@ impl Upstream {
         per_second: NonZeroU32,
     ) -> Result<Self, ConfigError> {
         Ok(Self {
-            client: Client::new(target, "upstream", per_second)?,
-            feed: Arc::new(Feed::new()),
+            client: Client::new(target, "upstream", per_second)?.compressing(),
+            feed: Arc::default(),
             namespace,
             cluster,
         })
@@ -93,12 +93,11 @@ impl Upstream {
     pub async fn write_status(&self, known: &BundleDeployment, patch: Value) -> Result<String, ApiError> {
         let url = Kind::bundle_deployments().one(&self.namespace, known.name()).join("status").by(marks::OWN_MANAGER);
         let body = json!({"metadata": {"resourceVersion": known.metadata.resource_version}, "status": patch});
-        let own_version = self.feed.own_version(known.name());
-        let mut own_version = own_version.lock().await;
+        let mut write = self.feed.begin_write(known.name());
         let written = self.client.patch_quietly(url, &body).await;
         match &written {
-            Ok(version) => own_version.clone_from(version),
-            Err(error) if error.is_conflict() => self.feed.reread(known.name()),
+            Ok(version) => write.version = Some(version.clone()),
+            Err(error) if error.is_conflict() => self.feed.announce(known.name(), None),
             Err(_) => {}
         }
         written

@@ -13,7 +13,7 @@ use super::schedule::{Changes, Pending};
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::api::{marks, names};
-use crate::cluster::client::typed;
+use crate::cluster::answer::typed;
 use crate::cluster::error::ApiError;
 use crate::deployer::PARALLEL_REQUESTS;
 use crate::detect::snapshot::{Observed, ObservedObject, Wanted};

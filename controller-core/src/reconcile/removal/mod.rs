@@ -67,7 +67,7 @@ pub async fn reconcile(agent: Arc<Agent>, name: Arc<str>) -> Next {
         let state = other.state();
         state.deployment.is_some() && state.is_wanted() && state.release.is_none() && state.error.is_none()
     };
-    if upstream.is_behind() || agent.bundles.all().iter().any(is_unread) {
+    if !upstream.catch_up().await || agent.bundles.all().iter().any(is_unread) {
         return Next::After(Duration::from_millis(200));
     }
     if bundle.state().deployment.is_none() {

@@ -3,18 +3,20 @@
 //! A plain watch would send each object whole after each of our own status writes, which is most of the traffic.
 //! This one carries only names and versions, and an object is read when someone else has changed it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+mod backlog;
+mod read;
+
+use std::collections::HashSet;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kube::core::WatchEvent;
-use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
+use self::backlog::Backlog;
 use super::manager::Upstream;
 use crate::api::object::Object;
 use crate::cluster::error::ApiError;
@@ -24,7 +26,6 @@ use crate::metrics::{Counted, METRICS};
 
 /// How often the watch is opened anew. Without HTTP/2's pings, only this reveals a dead link.
 const RENEWAL: Duration = Duration::from_secs(45);
-const PARALLEL_READS: usize = 16;
 
 pub enum News<'a> {
     Seen(Value),
@@ -36,40 +37,54 @@ pub enum News<'a> {
     Failed(&'a ApiError),
 }
 
-/// The version that our last write gave the object. It is locked while a write is under way.
-type OwnVersion = Arc<tokio::sync::Mutex<String>>;
+#[derive(Default)]
+pub(super) struct Feed(watch::Sender<Backlog>);
 
-pub(super) struct Feed {
-    own_versions: Mutex<HashMap<String, OwnVersion>>,
-    rereads: (flume::Sender<String>, flume::Receiver<String>),
-    is_behind: AtomicBool,
+/// A write of ours that is under way. Dropping it lets the object be read again.
+pub(super) struct OwnWrite<'a> {
+    feed: &'a Feed,
+    name: &'a str,
+    /// What it gave the object, once it has succeeded.
+    pub version: Option<String>,
+}
+
+impl Drop for OwnWrite<'_> {
+    fn drop(&mut self) {
+        self.feed.0.send_modify(|backlog| backlog.end_write(self.name, self.version.as_deref()));
+    }
 }
 
 impl Feed {
-    pub fn new() -> Self {
-        Self { own_versions: Mutex::default(), rereads: flume::unbounded(), is_behind: false.into() }
+    pub fn begin_write<'a>(&'a self, name: &'a str) -> OwnWrite<'a> {
+        self.0.send_modify(|backlog| backlog.begin_write(name));
+        OwnWrite { feed: self, name, version: None }
     }
 
-    pub fn own_version(&self, name: &str) -> OwnVersion {
-        self.own_versions.lock().entry(name.into()).or_default().clone()
-    }
-
-    pub fn reread(&self, name: &str) {
-        let _ = self.rereads.0.send(name.into());
+    /// Has the object read, unless `version` is that of our own last write.
+    pub fn announce(&self, name: &str, version: Option<&str>) {
+        self.0.send_modify(|backlog| backlog.announce(name, version, Instant::now()));
     }
 }
 
 impl Upstream {
-    /// Whether some change is known of, but not yet read.
-    pub fn is_behind(&self) -> bool {
-        self.feed.is_behind.load(Ordering::Relaxed)
+    /// Whether a change to this BundleDeployment is known of, but not yet read.
+    pub fn has_unread(&self, name: &str) -> bool {
+        self.feed.0.borrow().has_unread(name)
+    }
+
+    /// Waits some seconds until every change that is known of now has been read. Returns whether it has.
+    pub async fn catch_up(&self) -> bool {
+        let (now, mut backlog) = (Instant::now(), self.feed.0.subscribe());
+        timeout(backlog::LONGEST_WAIT * 3, backlog.wait_for(|backlog| backlog.has_read_until(now))).await.is_ok()
     }
 
     /// Calls `handle` for ever. It must not block.
     pub async fn follow(&self, mut handle: impl FnMut(News<'_>) + Send) {
         let (_counted, mut pacer) = (Counted::new(METRICS.watches.clone()), Pacer::new());
+        self.feed.0.send_modify(Backlog::start_over);
         loop {
             let Err(error) = async { self.watch_from(self.list(&mut handle).await?, &mut handle).await }.await;
+            self.feed.0.send_modify(Backlog::start_over);
             // An expired resource version is routine.
             if error.code() != 410 {
                 handle(News::Failed(&error));
@@ -80,23 +95,18 @@ impl Upstream {
 
     /// Returns the version of the list.
     async fn list(&self, handle: &mut impl FnMut(News<'_>)) -> Result<String, ApiError> {
-        self.feed.is_behind.store(true, Ordering::Relaxed);
-        let first = Kind::bundle_deployments().all(&self.namespace).query("limit", "100");
-        let (mut url, mut names) = (first.clone(), HashSet::new());
-        loop {
-            let mut page = self.client.get(&url).await?;
-            let items = page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
-            for item in items.ok_or_else(|| ApiError::Unreadable("it is not a list".into()))? {
+        let mut pages = std::pin::pin!(self.client.pages(Kind::bundle_deployments().all(&self.namespace)));
+        let (mut names, mut version) = (HashSet::new(), String::new());
+        while let Some(page) = pages.next().await.transpose()? {
+            version = page.version;
+            for item in page.items {
                 names.insert(item.name().to_owned());
                 handle(News::Seen(item));
             }
-            if page.text("/metadata/continue").is_empty() {
-                self.feed.own_versions.lock().retain(|name, _| names.contains(name));
-                handle(News::Listed(&names));
-                return Ok(page.resource_version().into());
-            }
-            url = first.clone().query("continue", page.text("/metadata/continue"));
         }
+        handle(News::Listed(&names));
+        self.feed.0.send_modify(|backlog| backlog.listed(&names));
+        Ok(version)
     }
 
     async fn watch_from(
@@ -104,55 +114,45 @@ impl Upstream {
         mut version: String,
         handle: &mut impl FnMut(News<'_>),
     ) -> Result<std::convert::Infallible, ApiError> {
-        // For each name, the versions that have been announced since it was last read.
-        let mut changed: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        let (mut reading, mut reads) = (HashSet::new(), FuturesUnordered::new());
-        let mut rereads = self.feed.rereads.1.stream();
+        let (mut backlog, mut reads, mut usual_size) = (self.feed.0.subscribe(), FuturesUnordered::new(), 0);
         loop {
             let url = Kind::bundle_deployments().all(&self.namespace);
             let mut events = std::pin::pin!(self.client.watch_rows(url, &version, RENEWAL).await?);
             let deadline = Instant::now() + RENEWAL + Duration::from_secs(10);
             loop {
-                while reading.len() < PARALLEL_READS
-                    && let Some((name, versions)) = changed.extract_if(.., |name, _| !reading.contains(name)).next()
-                {
-                    reading.insert(name.clone());
-                    reads.push(self.read_unless_ours(name, versions));
-                }
-                self.feed.is_behind.store(!reading.is_empty(), Ordering::Relaxed);
+                let mut names = Vec::new();
+                self.feed.0.send_modify(|backlog| names = backlog.take(Instant::now()));
+                reads.extend((!names.is_empty()).then(|| self.read(names, usual_size)));
+                let due = backlog.borrow_and_update().due();
                 tokio::select! {
                     event = timeout_at(deadline, events.next()) => {
-                        let Some(event) = event.map_err(|_| ApiError::Unreachable("the watch has gone silent".into()))? else { break };
+                        let silent = |_| ApiError::Unreachable("the watch has gone silent".into());
+                        let Some(event) = event.map_err(silent)? else { break };
                         if let Some(name) = announced(event?, &mut version)? {
-                            changed.entry(name).or_default().push(version.clone());
+                            self.feed.announce(&name, Some(&version));
                         }
                     }
-                    Some(name) = rereads.next() => changed.entry(name).or_default().push("unknown".into()),
-                    Some((name, read)) = reads.next() => {
-                        reading.remove(&name);
-                        match read {
-                            Ok(object) => object.into_iter().for_each(|object| handle(News::Seen(object))),
-                            Err(error) if error.code() == 404 => {
-                                self.feed.own_versions.lock().remove(&name);
-                                handle(News::Deleted(&name));
-                            }
-                            Err(error) => return Err(error),
-                        }
+                    Some(results) = reads.next() => {
+                        let sizes = results.iter().flat_map(|(_, object)| object).take(5).map(read::indented_size);
+                        usual_size = sizes.min().unwrap_or(usual_size);
+                        results.into_iter().try_for_each(|result| self.deliver(result, handle))?;
                     }
+                    _ = backlog.changed() => {}
+                    () = sleep_until(due.unwrap_or(deadline)), if due.is_some() => {}
                 }
             }
         }
     }
 
-    /// `None` if all that has happened to the object is our own last write.
-    async fn read_unless_ours(&self, name: String, versions: Vec<String>) -> (String, Result<Option<Value>, ApiError>) {
-        // The event may be here before the answer to the write is.
-        let own = self.feed.own_version(&name).lock().await.clone();
-        if versions.iter().all(|version| *version == own) {
-            return (name, Ok(None));
+    fn deliver(&self, (name, result): read::Read, handle: &mut impl FnMut(News<'_>)) -> Result<(), ApiError> {
+        let exists = result.is_ok();
+        match result {
+            Ok(object) => handle(News::Seen(object)),
+            Err(error) if error.code() == 404 => handle(News::Deleted(&name)),
+            Err(error) => return Err(error),
         }
-        let read = self.client.get(&Kind::bundle_deployments().one(&self.namespace, &name)).await;
-        (name, read.map(Some))
+        self.feed.0.send_modify(|backlog| backlog.end_read(&name, exists));
+        Ok(())
     }
 }
 
