@@ -49,7 +49,7 @@ pub fn memory_kib(root: u32) -> u64 {
     members(root).into_iter().filter_map(of).sum()
 }
 
-pub(super) fn signal(id: u32, signal: Signal) {
+pub(crate) fn signal(id: u32, signal: Signal) {
     if let Some(id) = Pid::from_raw(id.cast_signed()) {
         // It may have ended by itself meanwhile.
         let _ = kill_process(id, signal);

@@ -126,6 +126,13 @@ impl Agent {
         self.wait_exit();
     }
 
+    /// Keeps it from running during `work`, so that all that happens meanwhile reaches it at once.
+    pub fn frozen(&self, work: impl FnOnce()) {
+        tree::signal(self.id(), Signal::STOP);
+        work();
+        tree::signal(self.id(), Signal::CONT);
+    }
+
     /// Sends SIGTERM, and does not wait.
     pub fn terminate(&self) {
         self.disturb(|process| process.signal(Signal::TERM));

@@ -5,4 +5,5 @@ mod cleanup;
 mod deploy;
 mod drift;
 mod examples;
+mod link;
 mod process;
