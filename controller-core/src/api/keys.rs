@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::lenient::is_zero;
-use super::object::Object;
+use super::object::{Object, group_of};
 
 /// The order is that of Fleet's status lists.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -31,7 +31,7 @@ impl ObjectKey {
 
     /// Empty for the core group.
     pub(crate) fn group(&self) -> &str {
-        self.api_version.rsplit_once('/').map_or("", |(group, _)| group)
+        group_of(&self.api_version)
     }
 
     pub(crate) fn is(&self, group: &str, kind: &str) -> bool {

@@ -2,6 +2,11 @@
 
 use serde_json::{Map, Value};
 
+/// The API group in an `apiVersion`. That of the core kinds is empty.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.rsplit_once('/').map_or("", |(group, _)| group)
+}
+
 pub trait Object {
     /// The string at a JSON pointer.
     fn text(&self, pointer: &str) -> &str;

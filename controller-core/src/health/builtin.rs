@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::conditions::Conditions;
 use super::progress::Progress;
-use crate::api::object::Object;
+use crate::api::object::{Object, group_of};
 
 /// `None` for a kind with no rules of its own.
 pub fn progress(object: &Value, conditions: &Conditions) -> Option<Progress> {
-    let check = match (super::group(object), object.kind()) {
+    let check = match (group_of(object.api_version()), object.kind()) {
         ("apps" | "extensions", "Deployment") => deployment(object, conditions),
         ("apps" | "extensions", "ReplicaSet") => replica_set(object, conditions),
         ("apps" | "extensions", "DaemonSet") => daemon_set(object),

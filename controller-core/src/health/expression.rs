@@ -8,7 +8,7 @@ use cel::common::ast::{EntryExpr, Expr};
 use cel::{Context, Env, ExecutionError, IdedExpr};
 use serde_json::Value;
 
-use super::shorten;
+use crate::bundle::redact::shorten;
 
 const LENGTH_LIMIT: usize = 4096;
 /// Evaluation recurses once per level, on the caller's stack.

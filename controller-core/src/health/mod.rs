@@ -24,6 +24,7 @@ pub use self::rules::{HealthRules, HealthRulesError};
 use crate::api::drift_monitor::Health;
 use crate::api::object::Object;
 use crate::api::status::Summary;
+use crate::bundle::redact::shorten;
 
 /// A message is the object's own text, and ten objects' worth must fit into one status.
 const MESSAGE_LIMIT: usize = 1024;
@@ -117,17 +118,4 @@ fn lacks_address(object: &Value) -> bool {
         && object.text("/status/phase").is_empty()
         && object.text("/spec/type") == "LoadBalancer"
         && object.items("/status/loadBalancer/ingress").is_empty()
-}
-
-fn group(object: &Value) -> &str {
-    object.api_version().rsplit_once('/').map_or("", |(group, _)| group)
-}
-
-fn shorten(text: &str, limit: usize) -> String {
-    let mut characters = text.chars();
-    let mut kept: String = characters.by_ref().take(limit).collect();
-    if characters.next().is_some() {
-        kept.push('…');
-    }
-    kept
 }

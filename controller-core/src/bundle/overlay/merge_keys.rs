@@ -1,5 +1,7 @@
 //! How Kubernetes' own kinds merge their lists.
 
+use crate::api::object::group_of;
+
 /// The groups whose kinds take a strategic merge patch. That of CRDs is not among them.
 const GROUPS: [&str; 5] = ["", "apps", "autoscaling", "batch", "policy"];
 const GROUPS_UNDER_K8S_IO: [&str; 16] = [
@@ -22,7 +24,7 @@ const GROUPS_UNDER_K8S_IO: [&str; 16] = [
 ];
 
 pub fn is_built_in(api_version: &str) -> bool {
-    let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+    let group = group_of(api_version);
     !api_version.is_empty()
         && (GROUPS.contains(&group)
             || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS_UNDER_K8S_IO.contains(&name)))

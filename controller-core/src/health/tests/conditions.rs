@@ -97,6 +97,6 @@ fn a_status_of_any_shape_is_tolerated() {
 
 #[test]
 fn long_messages_are_cut_between_characters() {
-    let long = json!({"status": {"conditions": [{"type": "Ready", "status": "False", "message": "é".repeat(5000)}]}});
-    assert_eq!(verdict(&with(&widget(&[]), &long)).summary.message, ["é".repeat(1024) + "…"]);
+    let long = json!({"status": {"conditions": [{"type": "Ready", "status": "False", "message": "€".repeat(5000)}]}});
+    assert_eq!(verdict(&with(&widget(&[]), &long)).summary.message, ["€".repeat(341) + "..."]);
 }
