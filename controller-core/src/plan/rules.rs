@@ -28,7 +28,10 @@ impl Rules {
         let mut rules = Self { strict: wish.strict, ..Self::default() };
         for patch in &wish.compare_patches {
             if selects([&patch.api_version, &patch.kind, &patch.namespace, &patch.name], key) {
-                rules.add_compare_patch(patch);
+                // Its problems are reported once for the bundle, by `problems_in`.
+                let sound = Self::of_compare_patch(patch);
+                rules.whole_object |= sound.whole_object;
+                rules.paths.extend(sound.paths);
             }
         }
         for rule in &wish.ignore_rules {
@@ -44,7 +47,7 @@ impl Rules {
     pub fn problems_in(patches: &[ComparePatch]) -> Vec<String> {
         let mut problems = Vec::new();
         for (index, patch) in patches.iter().enumerate() {
-            let own = name_problem(&patch.name).into_iter().chain(Self::default().patch_problems(patch));
+            let own = name_problem(&patch.name).into_iter().chain(Self::of_compare_patch(patch).problems);
             problems.extend(own.map(|problem| format!("diff.comparePatches[{index}]: {problem}")));
         }
         problems
@@ -59,30 +62,27 @@ impl Rules {
         bad_path.map(|path| not_a_pointer(path)).or_else(|| name_problem(&rule.name))
     }
 
-    fn add_compare_patch(&mut self, patch: &ComparePatch) {
-        // Reported once for the bundle, by `problems_in`.
-        drop(self.patch_problems(patch));
-    }
-
-    /// Adds the sound parts of `patch`. An operation makes both sides equal at its path, which is to ignore it.
-    fn patch_problems(&mut self, patch: &ComparePatch) -> Vec<String> {
-        let mut problems = Vec::new();
+    /// An operation makes both sides equal at its path, which is to ignore it.
+    fn of_compare_patch(patch: &ComparePatch) -> Self {
+        let mut rules = Self::default();
         let mut pointers: Vec<&str> = patch.json_pointers.iter().map(String::as_str).collect();
         for PatchOperation { op, path, .. } in &patch.operations {
             match op.as_str() {
-                "ignore" => self.whole_object = true,
+                "ignore" => rules.whole_object = true,
                 "remove" | "replace" | "add" => pointers.push(path),
                 "test" => {}
-                other => problems.push(format!("the operation {other:?} is not ignore, remove, replace, add or test")),
+                other => {
+                    rules.problems.push(format!("the operation {other:?} is not ignore, remove, replace, add or test"));
+                }
             }
         }
         for pointer in pointers {
             match Pattern::parse(pointer) {
-                Some(pattern) => self.paths.push(pattern),
-                None => problems.push(not_a_pointer(pointer)),
+                Some(pattern) => rules.paths.push(pattern),
+                None => rules.problems.push(not_a_pointer(pointer)),
             }
         }
-        problems
+        rules
     }
 
     fn add_rule(&mut self, rule: &IgnoreRule) {
