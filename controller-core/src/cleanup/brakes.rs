@@ -43,7 +43,9 @@ pub struct Case<'a> {
 /// The releases that were let go, and when, for the limit.
 pub type Recent = VecDeque<(ReleaseKey, Timestamp)>;
 
+const GRACE: &str = "GracePeriod";
 const RATE_LIMIT: &str = "RateLimit";
+pub const NO_SUCCESSOR: &str = "SuccessorNotDeployed";
 
 impl Case<'_> {
     pub fn hold(&self, reason: &str, message: String, until: Option<Timestamp>, now: Timestamp) -> HeldRemoval {
@@ -51,13 +53,19 @@ impl Case<'_> {
             release: self.release.clone(),
             reason: reason.into(),
             message,
-            since: format_time(self.since(now)),
+            since: format_time(self.since(reason, now)),
             until: until.map(format_time).unwrap_or_default(),
         }
     }
 
-    fn since(&self, now: Timestamp) -> Timestamp {
-        self.earlier.and_then(|held| held.since.parse().ok()).unwrap_or(now)
+    pub fn hold_for_successor(&self, now: Timestamp) -> HeldRemoval {
+        self.hold(NO_SUCCESSOR, "the bundle names another release now, which is not deployed yet".into(), None, now)
+    }
+
+    /// While it waited for its successor the release was in service, so that time uses up no grace period.
+    fn since(&self, reason: &str, now: Timestamp) -> Timestamp {
+        let earlier = self.earlier.filter(|held| held.reason != NO_SUCCESSOR || reason == NO_SUCCESSOR);
+        earlier.and_then(|held| held.since.parse().ok()).unwrap_or(now)
     }
 }
 
@@ -87,20 +95,17 @@ impl Brakes {
             return None;
         }
         if case.awaits_successor {
-            return hold(
-                "SuccessorNotDeployed",
-                "the bundle names another release now, which is not deployed yet",
-                None,
-            );
+            return Some(case.hold_for_successor(now));
         }
-        let (moved_until, grace_until) = (after(case.since(now), self.moved_grace), after(case.since(now), self.grace));
+        let since = case.since(GRACE, now);
+        let (moved_until, grace_until) = (after(since, self.moved_grace), after(since, self.grace));
         if wanted_in != case.cluster_namespace && moved_until > now {
             let message =
                 format!("it was deployed from the cluster namespace {wanted_in}, and its bundle may still arrive");
             return hold("OtherClusterNamespace", &message, Some(moved_until.max(grace_until)));
         }
         if grace_until > now {
-            return hold("GracePeriod", "the grace period for removals has not ended", Some(grace_until));
+            return hold(GRACE, "the grace period for removals has not ended", Some(grace_until));
         }
         if self.limit == 0 {
             return None;
@@ -177,6 +182,16 @@ mod tests {
         assert_eq!(first.until, "1970-01-01T01:00:00Z");
         assert_eq!(NONE.apply(&moved(Some(&first)), &mut VecDeque::new(), at(3599)).as_ref(), Some(&first));
         assert_eq!(NONE.apply(&moved(Some(&first)), &mut VecDeque::new(), at(3600)), None);
+    }
+
+    #[test]
+    fn the_wait_for_a_successor_uses_up_no_grace_period() {
+        let release = ReleaseKey::default();
+        let waited = case(&release).hold_for_successor(at(0));
+        let moved = Case { wanted_in: Some("before"), earlier: Some(&waited), ..case(&release) };
+        assert_eq!(moved.hold_for_successor(at(7200)), waited);
+        let held = NONE.apply(&moved, &mut Recent::new(), at(7200)).unwrap();
+        assert_eq!((&*held.since, &*held.until), ("1970-01-01T02:00:00Z", "1970-01-01T03:00:00Z"));
     }
 
     #[test]

@@ -1,13 +1,14 @@
 //! Uninstalling one release. The caller holds its lock, and the proof that its bundle no longer wants it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::revision::Phase;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::History;
+use crate::deployer::claims::{Claim, Claims};
 use crate::deployer::error::DeployError;
-use crate::deployer::handover;
+use crate::deployer::handover::{self, Found};
 use crate::helm::command;
 use crate::helm::programs::{Place, Programs};
 
@@ -17,6 +18,9 @@ pub struct Uninstall<'a> {
     pub programs: &'a Programs,
     pub release: &'a ReleaseKey,
     pub history: &'a History,
+    pub claims: &'a Claims,
+    /// Whether another bundle has objects in a namespace.
+    pub is_inhabited: &'a (dyn Fn(&str) -> bool + Sync),
 }
 
 impl Uninstall<'_> {
@@ -41,19 +45,25 @@ impl Uninstall<'_> {
         for record in self.history.0.iter().skip(last_good.unwrap_or_default()).rev() {
             objects.extend(record.objects().await?);
         }
-        let found = handover::look_up(self.cluster, self.release, objects)
+        let _claim = self.claims.hold(Claim::new(self.cluster, self.release, &objects, &[]).await, place).await;
+        let mut found = handover::look_up(self.cluster, self.release, objects)
             .await
             .map_err(DeployError::during("read the release's objects"))?;
-        let (mut doomed, mut seen) = (Vec::new(), HashSet::new());
-        for each in found.into_iter().filter(|each| seen.insert(each.key.clone()) && each.is_deletable_by(self.release))
-        {
-            match (&each.live, heir(&each.key)) {
+        let mut seen = HashSet::new();
+        found.retain(|each| seen.insert(each.key.clone()));
+        let own = found.iter().filter(|each| each.is_own(self.release));
+        let heirs: HashMap<_, _> = own.filter_map(|each| Some((each.key.clone(), heir(&each.key)?))).collect();
+        let stays = |each: &Found| !each.is_own(self.release) || heirs.contains_key(&each.key);
+        handover::spare_namespaces(&mut found, stays, self.is_inhabited);
+        let mut doomed = Vec::new();
+        for each in found {
+            match (&each.live, heirs.get(&each.key)) {
                 (Some(live), Some(heir)) => {
-                    let given = handover::give_to(self.cluster, &each.key, live, &heir).await;
+                    let given = handover::give_to(self.cluster, &each.key, live, heir).await;
                     given.map_err(DeployError::during(format!("hand {} over to {heir}", each.key)))?;
                 }
-                (None, Some(_)) => {}
-                (_, None) => doomed.push(each.stored),
+                (_, None) if each.is_deletable_by(self.release) => doomed.push(each.stored),
+                _ => {}
             }
         }
         let mut secret = newest.with_objects(&doomed)?;

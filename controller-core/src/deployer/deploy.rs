@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::claims::{Claim, Claims};
 use super::error::DeployError;
 use super::handover::{self, Staying};
 use super::render::Renderer;
@@ -29,6 +30,9 @@ pub struct Deploy<'a> {
     pub origin: Origin,
     /// Releases that this bundle had under another name or namespace.
     pub former: &'a [ReleaseKey],
+    pub claims: &'a Claims,
+    /// Whether another bundle has objects in a namespace.
+    pub is_inhabited: &'a (dyn Fn(&str) -> bool + Sync),
     pub upgrade_crds: bool,
     /// Stop before writing anything if the chart renders as it did before.
     pub only_if_changed: bool,
@@ -54,15 +58,9 @@ impl Deploy<'_> {
         place: &mut Place,
         redactor: &mut Redactor,
     ) -> Result<Deployed, DeployError> {
-        let (spec, base) = (&self.deployment.spec, self.base());
-        let invocation = command::Deploy {
-            release: self.release,
-            options: &spec.options.helm,
-            force: spec.options.helm.force || spec.correct_drift.force || spec.options.correct_drift.force,
-            upgrades: base.and(self.history.0.last()).map(|newest| &newest.revision),
-            adopts: !self.former.is_empty() || !self.history.0.is_empty(),
-        }
-        .invocation();
+        let base = self.base();
+        let (usual, adopting) =
+            (self.invocation(!self.former.is_empty() || !self.history.0.is_empty()), self.invocation(true));
         self.renderer.stage(&layout, &self.origin.annotations(), values)?;
         namespace::prepare(self.cluster, self.deployment).await?;
         if base.is_some() && self.upgrade_crds {
@@ -70,16 +68,25 @@ impl Deploy<'_> {
         }
 
         let (access, programs) = (self.cluster.helm_access(), self.renderer.programs);
-        let mut run = programs.start(self.renderer.workdir, &invocation, Some(&access))?;
+        let mut run = programs.start(self.renderer.workdir, &usual, Some(&access))?;
         let mut objects = self.renderer.finish(&layout, run.rendered().await?).await?;
         redactor.learn_objects(&objects);
         if self.only_if_changed && self.renders_as_before(&objects).await? {
             return Ok(Deployed::Unchanged);
         }
-        if self.prepare(&invocation, &objects).await? {
-            // Helm has read its records and the cluster's kinds by now, so it must start over to see the change.
+        let before = if let Some(base) = base { base.objects().await? } else { Vec::new() };
+        let claim = Claim::new(self.cluster, self.release, &before, &objects).await;
+        drop(before);
+        let _claim = self.claims.hold(claim, place).await;
+        // Objects that a removal has kept or handed over must outlive a failure of this install.
+        let adopts_after_all = usual != adopting
+            && (handover::finds_own(self.cluster, self.release, &objects).await)
+                .map_err(DeployError::during("look for the bundle's objects"))?;
+        let invocation = if adopts_after_all { &adopting } else { &usual };
+        if self.prepare(invocation, &objects).await? || adopts_after_all {
+            // Helm has read its flags, its records and the cluster's kinds by now, so it must start over.
             drop(run);
-            run = programs.start(self.renderer.workdir, &invocation, Some(&access))?;
+            run = programs.start(self.renderer.workdir, invocation, Some(&access))?;
             objects = self.renderer.finish(&layout, run.rendered().await?).await?;
             redactor.learn_objects(&objects);
         }
@@ -91,6 +98,18 @@ impl Deploy<'_> {
         }
         applied?;
         Ok(if base.is_some() { Deployed::Upgraded } else { Deployed::Installed })
+    }
+
+    fn invocation(&self, adopts: bool) -> Invocation {
+        let spec = &self.deployment.spec;
+        command::Deploy {
+            release: self.release,
+            options: &spec.options.helm,
+            force: spec.options.helm.force || spec.correct_drift.force || spec.options.correct_drift.force,
+            upgrades: self.base().and(self.history.0.last()).map(|newest| &newest.revision),
+            adopts,
+        }
+        .invocation()
     }
 
     /// The revision that Helm upgrades from; `None` for a release that never ran, or was uninstalled.
@@ -112,7 +131,9 @@ impl Deploy<'_> {
         }
         let rewritten = match base {
             Some(base) => {
-                handover::prepare_upgrade(self.cluster, self.release, base, staying, invocation.server_side).await?
+                let server_side = invocation.server_side;
+                handover::prepare_upgrade(self.cluster, self.release, base, staying, server_side, self.is_inhabited)
+                    .await?
             }
             None => false,
         };

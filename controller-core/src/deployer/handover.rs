@@ -10,6 +10,7 @@ use super::error::DeployError;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::marks;
 use crate::api::object::Object;
+use crate::bundle::post_render;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::helm::record::Record;
@@ -24,15 +25,19 @@ pub struct Found {
     /// The metadata of the live object.
     pub live: Option<Value>,
     pub is_served: bool,
-    /// It is a namespace in which another release lives, and would take that with it.
+    /// It is a namespace, and would take something with it that must stay.
     pub shelters_others: bool,
 }
 
 impl Found {
-    /// Whether Helm may delete the object. A kind that is no longer served would make Helm fail.
-    pub fn is_deletable_by(&self, release: &ReleaseKey) -> bool {
+    /// Whether the release may dispose of the object. A kind that is no longer served would make Helm fail.
+    pub fn is_own(&self, release: &ReleaseKey) -> bool {
         let is_ours = |live| ownership::holder(live, release, "") == Holder::Us && !desired::is_kept(live);
-        self.is_served && !self.shelters_others && self.live.as_ref().is_none_or(is_ours)
+        self.is_served && self.live.as_ref().is_none_or(is_ours)
+    }
+
+    pub fn is_deletable_by(&self, release: &ReleaseKey) -> bool {
+        self.is_own(release) && !self.shelters_others
     }
 }
 
@@ -44,7 +49,7 @@ pub async fn look_up(cluster: &Downstream, release: &ReleaseKey, objects: Vec<Va
         let Some(kind) = cluster.served_kind(&key.api_version, &key.kind).await? else {
             return Ok(Found { stored, key, live: None, is_served: false, shelters_others: false });
         };
-        key.namespace = namespace_of(&stored, kind.namespaced, release).into();
+        key.namespace = namespace_of(&key, kind.namespaced, release).into();
         let live = cluster.find_metadata(&kind.one(&key.namespace, &key.name)).await?;
         if live.is_some() {
             let own = (key.name == release.namespace).then_some(release.name.as_str());
@@ -59,38 +64,46 @@ pub async fn look_up(cluster: &Downstream, release: &ReleaseKey, objects: Vec<Va
     stream::iter(objects).map(one).buffered(PARALLEL_REQUESTS).try_collect().await
 }
 
-fn namespace_of<'a>(object: &'a Value, namespaced: bool, release: &'a ReleaseKey) -> &'a str {
-    match object.namespace() {
+/// Keeps each Namespace from being deleted over an object that `stays`, or while it `is_inhabited` by others.
+pub fn spare_namespaces(found: &mut [Found], stays: impl Fn(&Found) -> bool, is_inhabited: impl Fn(&str) -> bool) {
+    let needed: HashSet<String> =
+        found.iter().filter(|each| each.live.is_some() && stays(each)).map(|each| each.key.namespace.clone()).collect();
+    for each in found.iter_mut().filter(|each| each.key.is("", "Namespace")) {
+        each.shelters_others |= needed.contains(&each.key.name) || is_inhabited(&each.key.name);
+    }
+}
+
+fn namespace_of<'a>(key: &'a ObjectKey, namespaced: bool, release: &'a ReleaseKey) -> &'a str {
+    match key.namespace.as_str() {
         _ if !namespaced => "",
         "" => &release.namespace,
         own => own,
     }
 }
 
+/// Group, kind, namespace and name: what is the same for an object in every API version.
+pub type Identity = (String, String, String, String);
+
+pub fn identity(key: &ObjectKey, namespaced: bool, release: &ReleaseKey) -> Identity {
+    (key.group().into(), key.kind.clone(), namespace_of(key, namespaced, release).into(), key.name.clone())
+}
+
 /// The objects that a deploy is about to apply, for telling which older ones stay.
-pub struct Staying(HashSet<(String, String, String, String)>);
+pub struct Staying(HashSet<Identity>);
 
 impl Staying {
     pub fn new(objects: &[Value], release: &ReleaseKey) -> Self {
-        let identities = |object: &Value| {
-            let key = ObjectKey::of(object);
-            // The scope may not be known yet, and no kind has objects of both scopes.
-            [true, false].map(|namespaced| {
-                (
-                    key.group().into(),
-                    key.kind.clone(),
-                    namespace_of(object, namespaced, release).into(),
-                    key.name.clone(),
-                )
-            })
-        };
-        Self(
-            objects.iter().filter(|object| !crate::bundle::post_render::is_hook(object)).flat_map(identities).collect(),
-        )
+        let keys = objects.iter().filter(|object| !post_render::is_hook(object)).map(ObjectKey::of);
+        // The scope may not be known yet, and no kind has objects of both scopes.
+        Self(keys.flat_map(|key| [true, false].map(|namespaced| identity(&key, namespaced, release))).collect())
     }
 
     pub fn has(&self, key: &ObjectKey) -> bool {
         self.0.contains(&(key.group().into(), key.kind.clone(), key.namespace.clone(), key.name.clone()))
+    }
+
+    fn has_any_in(&self, namespace: &str) -> bool {
+        self.0.iter().any(|(_, _, own, _)| own == namespace)
     }
 }
 
@@ -101,10 +114,13 @@ pub async fn prepare_upgrade(
     base: &Record,
     staying: &Staying,
     server_side: bool,
+    is_inhabited: impl Fn(&str) -> bool,
 ) -> Result<bool, DeployError> {
     let stored = base.objects().await?;
-    let found =
+    let mut found =
         look_up(cluster, release, stored.clone()).await.map_err(DeployError::during("read the release's objects"))?;
+    let is_needed = |name: &str| name == release.namespace || staying.has_any_in(name) || is_inhabited(name);
+    spare_namespaces(&mut found, |each| !each.is_deletable_by(release), is_needed);
     let mut safe = Vec::new();
     for each in found.into_iter().filter(|each| {
         if staying.has(&each.key) { each.is_served } else { each.is_deletable_by(release) || is_kept(each) }
@@ -155,6 +171,13 @@ pub async fn give_to(cluster: &Downstream, key: &ObjectKey, live: &Value, heir: 
     let mut patch = json!({"metadata": {"uid": live.uid()}});
     desired::mark_as_part_of(&mut patch, heir);
     cluster.merge(&cluster.url(key).await?.by(marks::HELM_MANAGER), &patch).await.map(drop)
+}
+
+/// Whether any of `objects` is there already, with the marks by which Helm would adopt it.
+pub async fn finds_own(cluster: &Downstream, release: &ReleaseKey, objects: &[Value]) -> Result<bool, ApiError> {
+    let named = objects.iter().filter(|object| !object.name().is_empty()).cloned().collect();
+    let mut live = look_up(cluster, release, named).await?.into_iter().filter_map(|found| found.live);
+    Ok(live.any(|live| ownership::holder(&live, release, "") == Holder::Us))
 }
 
 /// Lets an install take over what is the bundle's own already: the objects of its `former` releases, and the

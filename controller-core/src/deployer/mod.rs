@@ -1,5 +1,6 @@
 //! Everything that writes a bundle to the cluster: deploys through Helm, and corrections of single objects.
 
+pub(crate) mod claims;
 pub(crate) mod copies;
 pub(crate) mod correct;
 mod crds;

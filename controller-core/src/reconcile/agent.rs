@@ -16,6 +16,7 @@ use super::removal::Removals;
 use super::settings::Settings;
 use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::cluster::downstream::{DEFAULT_ACCOUNT, Downstream};
+use crate::deployer::claims::Claims;
 use crate::detect::Detector;
 use crate::driftdetect::Signals;
 use crate::driftdetect::autoscalers::AutoscalerWatch;
@@ -36,6 +37,7 @@ pub struct Agent {
     pub journal: Journal,
     pub fights: Fights,
     pub removals: Removals,
+    pub claims: Claims,
 
     pub objects: Arc<ObjectWatches>,
     pub records: RecordIndex,
@@ -94,6 +96,7 @@ impl Agent {
             journal: Journal::new(),
             fights: Fights::new(),
             removals: Removals::default(),
+            claims: Claims::default(),
             objects: Arc::new(ObjectWatches::new(cluster.clone(), signals.clone())),
             records: RecordIndex::new(),
             sources: SourceWatches::new(cluster.clone(), signals.clone()),

@@ -4,10 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
+use serde_json::Value;
 
 use super::drift::schedule::Schedule;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::keys::ReleaseKey;
+use crate::api::object::Object;
+use crate::deployer::copies;
 use crate::monitor::state::BundleState;
 
 pub struct Bundle {
@@ -90,6 +93,27 @@ impl Registry {
     /// The bundles that the manager lists and that name the release.
     pub fn claimants(&self, release: &ReleaseKey) -> Vec<Arc<Bundle>> {
         self.naming(release).into_iter().filter(|bundle| bundle.state().deployment.is_some()).collect()
+    }
+
+    /// Whether a bundle with another release than `besides` has objects in the namespace.
+    pub fn have_objects_in(&self, namespace: &str, besides: &ReleaseKey) -> bool {
+        self.all().iter().any(|bundle| {
+            let state = bundle.state();
+            state.wish.release != *besides && state.inventory.keys().any(|key| key.namespace == namespace)
+        })
+    }
+
+    /// Whether a bundle asks for this copy of a downstream resource, or one other than `besides` may still rely on it.
+    pub fn may_need(&self, copy: &Value, besides: &str) -> bool {
+        self.all().iter().any(|bundle| {
+            let state = bundle.state();
+            let is_staged = state.deployment.as_ref().is_some_and(|deployment| deployment.spec.is_only_staged());
+            // The manager no longer says what these releases use.
+            let held = state.report.held_removals.iter().map(|held| &held.release);
+            let mut unspoken = held.chain(is_staged.then_some(&state.wish.release));
+            state.deployment.as_ref().is_some_and(|deployment| copies::is_wanted_by(deployment, copy))
+                || (*bundle.name != *besides && unspoken.any(|release| release.namespace == copy.namespace()))
+        })
     }
 
     /// Shared by deploy, correction and cleanup.

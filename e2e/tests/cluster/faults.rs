@@ -6,6 +6,7 @@ mod deletion;
 mod guards;
 mod monitor;
 mod offline;
+mod sparing;
 
 use e2e::objects::config_map;
 use e2e::{Bundle, Site};

@@ -123,6 +123,8 @@ impl BundleDeploymentReconciler {
             history: &history,
             origin,
             former: &former,
+            claims: &self.agent.claims,
+            is_inhabited: &|namespace| self.agent.bundles.have_objects_in(namespace, release),
             upgrade_crds: settings.upgrade_crds,
             only_if_changed,
         };

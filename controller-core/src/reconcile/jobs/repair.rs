@@ -5,7 +5,7 @@ use crate::api::keys::ObjectKey;
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::cleanup::leftovers;
-use crate::deployer::{copies, correct};
+use crate::deployer::correct;
 use crate::reconcile::agent::Agent;
 use crate::upstream::manager::Answer;
 
@@ -34,7 +34,8 @@ impl Job for Repair {
                 copy.annotation(marks::AGENT) == agent.settings.namespace && agent.bundles.get(owner).is_none();
             if is_stray
                 && matches!(upstream.ask_for(owner).await?, Answer::ProvenGone)
-                && !agent.bundles.deployments().iter().any(|deployment| copies::is_wanted_by(deployment, &copy))
+                && upstream.catch_up().await
+                && !agent.bundles.may_need(&copy, owner)
             {
                 let key = ObjectKey::of(&copy);
                 correct::prune(&agent.cluster, &key, &copy, false).await?;

@@ -17,7 +17,7 @@ use super::queue::Next;
 use super::registry::Bundle;
 use crate::api::drift_monitor::HeldRemoval;
 use crate::api::keys::ReleaseKey;
-use crate::cleanup::brakes::Recent;
+use crate::cleanup::brakes::{NO_SUCCESSOR, Recent};
 use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
 use crate::monitor::state::BundleState;
@@ -51,7 +51,7 @@ impl Removals {
 /// Whether some former release of the bundle waits for nothing but its successor.
 pub fn awaits_successor(state: &BundleState) -> bool {
     let is_held_otherwise = |release: &ReleaseKey| {
-        state.report.held_removals.iter().any(|held| held.release == *release && held.reason != "SuccessorNotDeployed")
+        state.report.held_removals.iter().any(|held| held.release == *release && held.reason != NO_SUCCESSOR)
     };
     !state.leftovers.keys().all(is_held_otherwise)
 }

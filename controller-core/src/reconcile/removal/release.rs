@@ -1,6 +1,7 @@
 //! The removal of one release.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
@@ -19,10 +20,11 @@ use crate::cleanup::uninstall::Uninstall;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::cluster::releases::History;
+use crate::deployer::correct;
 use crate::deployer::error::DeployError;
-use crate::deployer::{copies, correct};
 use crate::detect::finding::Remediation;
 use crate::detect::standing::State;
+use crate::monitor::controls::RemovalChoice;
 use crate::reconcile::agent::Agent;
 use crate::reconcile::journal::Reason;
 use crate::reconcile::registry::Bundle;
@@ -42,20 +44,15 @@ impl Removal<'_> {
     pub async fn run(&self) -> Option<HeldRemoval> {
         let earlier =
             self.bundle.state().report.held_removals.iter().find(|held| held.release == *self.release).cloned();
-        let choice = self.bundle.state().controls.removal;
-        let mut case = Case {
+        let case = Case {
             release: self.release,
-            choice,
+            choice: None,
             wanted_in: None,
             cluster_namespace: &self.upstream.namespace,
             awaits_successor: false,
             has_unvouched_hooks: false,
             has_begun: false,
             earlier: earlier.as_ref(),
-        };
-        case.awaits_successor = {
-            let state = self.bundle.state();
-            state.is_wanted() && state.standing(Timestamp::now()).state != State::Current
         };
         self.remove(&case).await.unwrap_or_else(|error| {
             let mut state = self.bundle.state();
@@ -82,46 +79,27 @@ impl Removal<'_> {
         let _work = agent.helm_work.read().await;
         let history = agent.cluster.history(self.release).await?;
         let Some(origin) = self.origin_if_ours(&history) else { return Ok(None) };
-        let stamped_in = origin.stamp.as_ref().map(|stamp| stamp.cluster_namespace.as_str());
-        let newest = history.0.last();
-        let case = Case {
-            wanted_in: self.wish.map(|wish| wish.cluster_namespace.as_str()).or(stamped_in),
-            has_unvouched_hooks: self.wish.is_none()
-                && !origin.keep_resources
-                && newest.is_some_and(|newest| newest.has_delete_hooks),
-            has_begun: newest
-                .is_some_and(|newest| newest.revision.removing && newest.revision.phase != Phase::Deployed),
-            ..*case
-        };
-        if let Some(hold) = agent.settings.brakes.apply(&case, &mut agent.removals.recent.lock(), Timestamp::now()) {
-            return Ok(Some(hold));
-        }
-        // The proof that counts is the one just before the deed.
-        match self
-            .upstream
-            .ask_for(&self.bundle.name)
-            .await
-            .map_err(DeployError::during("get proof from the manager"))?
-        {
-            Answer::Present(found) if found.spec.is_only_staged() || found.release() == *self.release => {
-                return Ok(None);
-            }
-            _ if !agent.link.is_connected() => {
-                return Err(DeployError::Unmet("the link to the manager is down".into()));
-            }
-            _ if self.hand_to_claimants() => return Ok(None),
-            _ => {}
+        if let ControlFlow::Break(hold) = self.seek_clearance(case, origin, &history).await? {
+            return Ok(hold);
         }
 
         // A tenant can rewrite its own records, so the account that the manager named comes first.
         let cluster =
             agent.cluster.for_bundle(self.wish.map_or(&origin.service_account, |wish| &wish.service_account)).await;
         let cluster = &cluster.map_err(DeployError::during("look up the service account"))?;
-        let uninstall = Uninstall { cluster, programs: &agent.programs, release: self.release, history: &history };
+        let uninstall = Uninstall {
+            cluster,
+            programs: &agent.programs,
+            release: self.release,
+            history: &history,
+            claims: &agent.claims,
+            is_inhabited: &|namespace| agent.bundles.have_objects_in(namespace, self.release),
+        };
         let is_agent = self.upstream.is_agent_bundle(&self.bundle.name)
             || origin.stamp.as_ref().is_some_and(|stamp| stamp.agent_bundle);
         if is_agent || origin.keep_resources || self.wish.is_some_and(|wish| wish.keep_resources || wish.agent_bundle) {
-            if !origin.keep_resources && origin.stamp.is_some() {
+            // Even under `keepResources`: the upgrade that set it may have failed before it took the marks off.
+            if history.0.iter().any(|record| record.revision.origin.as_ref().is_some_and(|it| it.stamp.is_some())) {
                 leftovers::disown(cluster, &self.bundle.name, self.release, &history).await?;
             }
             uninstall.forget().await?;
@@ -144,6 +122,60 @@ impl Removal<'_> {
             tracing::warn!(release = %self.release, %error, "cannot remove what belonged to the release");
         }
         Ok(None)
+    }
+
+    /// The brakes, then the proof. Only under the lock, since much can change during the wait for it.
+    async fn seek_clearance(
+        &self,
+        case: &Case<'_>,
+        origin: &Origin,
+        history: &History,
+    ) -> Result<ControlFlow<Option<HeldRemoval>>, DeployError> {
+        let (agent, newest) = (self.agent, history.0.last());
+        let stamped_in = origin.stamp.as_ref().map(|stamp| stamp.cluster_namespace.as_str());
+        let (choice, is_wanted) = {
+            let state = self.bundle.state();
+            (state.controls.removal, state.is_wanted())
+        };
+        let case = Case {
+            choice,
+            awaits_successor: is_wanted && self.current_release().is_none(),
+            wanted_in: self.wish.map(|wish| wish.cluster_namespace.as_str()).or(stamped_in),
+            has_unvouched_hooks: self.wish.is_none()
+                && !origin.keep_resources
+                && newest.is_some_and(|newest| newest.has_delete_hooks),
+            has_begun: newest
+                .is_some_and(|newest| newest.revision.removing && newest.revision.phase != Phase::Deployed),
+            ..*case
+        };
+        if let Some(hold) = agent.settings.brakes.apply(&case, &mut agent.removals.recent.lock(), Timestamp::now()) {
+            return Ok(ControlFlow::Break(Some(hold)));
+        }
+        // A bundle that claims the release may be announced, but not read yet.
+        let has_read_all = self.upstream.catch_up().await;
+        // The proof that counts is the one just before the deed.
+        let proof = self.upstream.ask_for(&self.bundle.name).await;
+        let is_forced = case.has_begun || choice == Some(RemovalChoice::Confirm);
+        Ok(match proof.map_err(DeployError::during("get proof from the manager"))? {
+            Answer::Present(found) if found.spec.is_only_staged() || found.release() == *self.release => {
+                ControlFlow::Break(None)
+            }
+            _ if !has_read_all || !agent.link.is_connected() => {
+                return Err(DeployError::Unmet("the link to the manager is down".into()));
+            }
+            _ if self.hand_to_claimants() => ControlFlow::Break(None),
+            Answer::Present(found) if !is_forced && self.current_release() != Some(found.release()) => {
+                ControlFlow::Break(Some(case.hold_for_successor(Timestamp::now())))
+            }
+            _ => ControlFlow::Continue(()),
+        })
+    }
+
+    /// The release that the bundle wants now, if that is deployed.
+    fn current_release(&self) -> Option<ReleaseKey> {
+        let state = self.bundle.state();
+        (state.is_wanted() && state.standing(Timestamp::now()).state == State::Current)
+            .then(|| state.wish.release.clone())
     }
 
     /// The newest revision that an agent made says whose the release is.
@@ -211,13 +243,14 @@ impl Removal<'_> {
         let deployments = self.agent.bundles.deployments();
         for copy in leftovers::copies(cluster, namespace).await? {
             if copy.label(marks::COPIED_FOR) == &*self.bundle.name
-                && !deployments.iter().any(|each| copies::is_wanted_by(each, &copy))
+                && !self.agent.bundles.may_need(&copy, &self.bundle.name)
             {
                 correct::prune(cluster, &ObjectKey::of(&copy), &copy, false).await?;
             }
         }
         let is_asked = self.wish.is_some_and(|wish| wish.delete_namespace);
-        let is_targeted = deployments.iter().any(|each| each.spec.options.target_namespace() == namespace);
+        let is_targeted = deployments.iter().any(|each| each.spec.options.target_namespace() == namespace)
+            || self.agent.bundles.have_objects_in(namespace, self.release);
         if is_asked
             && self.agent.settings.delete_namespaces
             && !is_targeted
@@ -229,8 +262,13 @@ impl Removal<'_> {
     }
 
     fn note_removed(&self, verb: &str, rest: &str) {
+        let mut state = self.bundle.state();
+        // To a bundle that returns this moment, the release must not look like one that a person has uninstalled.
+        if self.release.revision_in(&state.report.release).is_some() {
+            (state.report.deployment_id, state.report.release) = Default::default();
+        }
         self.agent.journal.record(
-            &mut self.bundle.state(),
+            &mut state,
             Reason::Removed,
             &format!("{verb} the release {}{rest}", self.release),
             0,

@@ -69,3 +69,19 @@ fn records_go_only_if_they_are_this_agents_and_their_bundle_is_proven_gone() {
     wait_for_runs(&site, "record-repair");
     assert!(bundle.get(SECRET, "theirs").is_some() && bundle.get(SECRET, "login").is_some());
 }
+
+#[test]
+fn a_copy_stays_while_a_release_whose_removal_is_held_may_use_it() {
+    let site = start();
+    let bundle = with_a_copy(&site);
+    bundle.annotate_monitor("mooring.dev/removal", "cancel");
+    site.barrier();
+    bundle.delete();
+    bundle.wait_monitor("it is cancelled", |monitor| monitor["status"]["heldRemovals"][0]["reason"] == "Cancelled");
+    stray(&bundle, "shared", &json!({}));
+    wait_for_runs(&site, "record-repair");
+    assert!(bundle.get(SECRET, "shared").is_some());
+
+    bundle.annotate_monitor("mooring.dev/removal", "confirm");
+    bundle.wait_gone(SECRET, "shared");
+}

@@ -1,0 +1,80 @@
+//! Keeps one release from deleting an object while another takes it over.
+//!
+//! Helm deletes without looking at the owner, some time after the agent has looked. Each release has a lock of its own,
+//! so that does not order the two.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::handover::{self, Identity};
+use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::cluster::downstream::Downstream;
+use crate::helm::programs::Place;
+
+/// What one run of Helm may do.
+#[derive(Default)]
+pub struct Claim {
+    writes: HashSet<Identity>,
+    deletes: HashSet<Identity>,
+}
+
+impl Claim {
+    /// For a run that turns the objects `before` into those `after`.
+    pub async fn new(cluster: &Downstream, release: &ReleaseKey, before: &[Value], after: &[Value]) -> Self {
+        let (before, writes) = (identities(cluster, release, before).await, identities(cluster, release, after).await);
+        Self { deletes: &before - &writes, writes }
+    }
+
+    fn clashes_with(&self, other: &Self) -> bool {
+        !self.writes.is_disjoint(&other.deletes) || !self.deletes.is_disjoint(&other.writes)
+    }
+}
+
+async fn identities(cluster: &Downstream, release: &ReleaseKey, objects: &[Value]) -> HashSet<Identity> {
+    let (mut scopes, mut found) = (HashMap::new(), HashSet::new());
+    for key in objects.iter().map(ObjectKey::of) {
+        let kind = (key.api_version.clone(), key.kind.clone());
+        let namespaced = match scopes.get(&kind) {
+            Some(namespaced) => *namespaced,
+            // A kind that is not served has no objects to lose.
+            None => cluster.kind(&kind.0, &kind.1).await.map_or(true, |kind| kind.namespaced),
+        };
+        scopes.insert(kind, namespaced);
+        found.insert(handover::identity(&key, namespaced, release));
+    }
+    found
+}
+
+#[derive(Default)]
+pub struct Claims(watch::Sender<Vec<Arc<Claim>>>);
+
+/// Dropping it ends the claim.
+pub struct Held<'a>(&'a Claims, Arc<Claim>);
+
+impl Claims {
+    /// Waits until no run that clashes is under way. That may be waiting for a hook, so `place` is given up meanwhile.
+    pub async fn hold(&self, claim: Claim, place: &mut Place) -> Held<'_> {
+        let (claim, mut changes) = (Arc::new(claim), self.0.subscribe());
+        let add_if_free = |held: &mut Vec<Arc<Claim>>| {
+            let is_free = !held.iter().any(|other| other.clashes_with(&claim));
+            held.extend(is_free.then(|| claim.clone()));
+            is_free
+        };
+        while !self.0.send_if_modified(add_if_free) {
+            tracing::debug!("waiting for another release's work on the same objects");
+            place.give_up();
+            // The sender is `self`, so it cannot be gone.
+            let _ = changes.changed().await;
+        }
+        Held(self, claim)
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.0.0.send_modify(|held| held.retain(|claim| !Arc::ptr_eq(claim, &self.1)));
+    }
+}
