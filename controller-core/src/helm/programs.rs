@@ -117,8 +117,6 @@ impl Programs {
         let mut command = self.command(&self.helm, workdir.path());
         command.envs(PASSED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.env("HELM_PLUGINS", self.root.path().join("plugins"));
-        // Helm discards its discovery cache at once, so writing one only costs a sync for each API group.
-        command.env("KUBECACHEDIR", "/dev/null");
         command
     }
 }

@@ -20,6 +20,7 @@ use crate::metrics::{Counted, METRICS, labels};
 
 const RENDER_LIMIT: Duration = Duration::from_mins(3);
 const KUBECONFIG: &str = "kubeconfig";
+const CACHE: &str = "kube-cache";
 
 /// How a child reaches the cluster.
 pub struct Access {
@@ -53,8 +54,12 @@ impl Programs {
         command
             .env("KUBECONFIG", workdir.path().join(KUBECONFIG))
             .env("NO_PROXY", access.map_or("", |access| &access.no_proxy));
-        // Helm lives for a fraction of a second, so collecting garbage early only costs time.
-        command.env("GOGC", "200").env("GOMAXPROCS", "2").env("HELM_QPS", "200").env("HELM_BURST_LIMIT", "400");
+        // Without a cache, Helm asks for all of the cluster's kinds anew for each object. A file in place of the folder
+        // `http` turns off the other cache there, which syncs each write.
+        workdir.write_tree(CACHE, [("http", "")].into_iter())?;
+        command.env("KUBECACHEDIR", workdir.path().join(CACHE));
+        // Helm lives for a fraction of a second, so collecting garbage early, or on a second thread, only costs time.
+        command.env("GOGC", "200").env("GOMAXPROCS", "1").env("HELM_QPS", "200").env("HELM_BURST_LIMIT", "400");
         let started = command.arg(invocation.verb).args(&invocation.arguments).spawn();
         let mut child = started.map_err(|source| ProgramError::Start { program: "helm".into(), source })?;
         tracing::debug!(verb = invocation.verb, arguments = ?invocation.arguments, "helm started");

@@ -171,3 +171,12 @@ fn a_slow_deploy_delays_no_other_bundles_status_or_correction() {
     gate.open();
     slow.wait_ready();
 }
+
+#[test]
+fn helm_asks_for_the_clusters_kinds_once_however_many_objects_it_installs() {
+    let site = Site::start();
+    let audit = site.audit_downstream();
+    site.bundle("many").manifests((0..20).map(|number| config_map(&format!("settings-{number}"), "one"))).deploy();
+    let by_helm = audit.work().into_iter().filter(|request| request.user_agent.starts_with("Helm/"));
+    assert_eq!(by_helm.filter(|request| request.uri.starts_with("/apis?")).count(), 1);
+}
