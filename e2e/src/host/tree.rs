@@ -46,7 +46,14 @@ pub fn memory_kib(root: u32) -> u64 {
         let rollup = fs::read_to_string(format!("/proc/{id}/smaps_rollup")).ok()?;
         rollup.lines().find_map(|line| line.strip_prefix("Pss:"))?.split_whitespace().next()?.parse::<u64>().ok()
     };
-    members(root).into_iter().filter_map(of).sum()
+    let members = members(root);
+    let read = || members.iter().map(|id| of(*id).unwrap_or_default()).collect::<Vec<_>>();
+    let first = read();
+    if members.len() == 1 {
+        return first.iter().sum();
+    }
+    // A process that ends between two reads passes its share of pages on to the next, so they would count twice.
+    first.into_iter().zip(read()).map(|(first, second)| first.min(second)).sum()
 }
 
 pub(crate) fn signal(id: u32, signal: Signal) {
