@@ -44,6 +44,7 @@ pub struct Case<'a> {
 pub type Recent = VecDeque<(ReleaseKey, Timestamp)>;
 
 const GRACE: &str = "GracePeriod";
+const MOVED: &str = "OtherClusterNamespace";
 const RATE_LIMIT: &str = "RateLimit";
 pub const NO_SUCCESSOR: &str = "SuccessorNotDeployed";
 
@@ -94,7 +95,9 @@ impl Brakes {
         if case.has_begun {
             return None;
         }
-        if case.awaits_successor {
+        // Otherwise each upgrade of the successor would start a grace period anew.
+        let is_in_grace = case.earlier.is_some_and(|held| [GRACE, MOVED].contains(&held.reason.as_str()));
+        if case.awaits_successor && !is_in_grace {
             return Some(case.hold_for_successor(now));
         }
         let since = case.since(GRACE, now);
@@ -102,10 +105,13 @@ impl Brakes {
         if wanted_in != case.cluster_namespace && moved_until > now {
             let message =
                 format!("it was deployed from the cluster namespace {wanted_in}, and its bundle may still arrive");
-            return hold("OtherClusterNamespace", &message, Some(moved_until.max(grace_until)));
+            return hold(MOVED, &message, Some(moved_until.max(grace_until)));
         }
         if grace_until > now {
             return hold(GRACE, "the grace period for removals has not ended", Some(grace_until));
+        }
+        if case.awaits_successor {
+            return Some(case.hold_for_successor(now));
         }
         if self.limit == 0 {
             return None;
@@ -192,6 +198,16 @@ mod tests {
         assert_eq!(moved.hold_for_successor(at(7200)), waited);
         let held = NONE.apply(&moved, &mut Recent::new(), at(7200)).unwrap();
         assert_eq!((&*held.since, &*held.until), ("1970-01-01T02:00:00Z", "1970-01-01T03:00:00Z"));
+    }
+
+    #[test]
+    fn an_upgrade_of_the_successor_does_not_start_the_grace_period_anew() {
+        let release = ReleaseKey::default();
+        let moved = Case { wanted_in: Some("before"), ..case(&release) };
+        let first = NONE.apply(&moved, &mut Recent::new(), at(0)).unwrap();
+        let upgrading = Case { awaits_successor: true, earlier: Some(&first), ..moved };
+        assert_eq!(NONE.apply(&upgrading, &mut Recent::new(), at(1800)).unwrap(), first);
+        assert_eq!(NONE.apply(&upgrading, &mut Recent::new(), at(3600)).unwrap().reason, NO_SUCCESSOR);
     }
 
     #[test]
