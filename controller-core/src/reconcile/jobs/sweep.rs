@@ -53,9 +53,11 @@ impl Job for Sweep {
 async fn delete(agent: &Agent, orphan: &Orphan) -> Result<bool, crate::cluster::error::ApiError> {
     let lock = agent.bundles.lock_of(&orphan.release);
     let Ok(_lock) = lock.try_lock() else { return Ok(false) };
+    let Some(upstream) = agent.link.upstream() else { return Ok(false) };
+    let has_read_all = upstream.catch_up().await;
     let is_wanted =
         !agent.bundles.naming(&orphan.release).is_empty() || !agent.objects.bundles_tracking(&orphan.object).is_empty();
-    if is_wanted || !agent.link.is_connected() || agent.cluster.has_records(&orphan.release).await? {
+    if is_wanted || !has_read_all || !agent.link.is_connected() || agent.cluster.has_records(&orphan.release).await? {
         return Ok(false);
     }
     correct::prune(&agent.cluster, &orphan.object, &orphan.metadata, false).await?;
