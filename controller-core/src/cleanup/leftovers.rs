@@ -11,7 +11,7 @@ use crate::cluster::error::ApiError;
 use crate::cluster::releases::History;
 use crate::cluster::resource::Kind;
 use crate::deployer::error::DeployError;
-use crate::deployer::{copies, handover};
+use crate::deployer::{copies, handover, shelter};
 
 /// The metadata of the copies in `namespace`, or everywhere if that is empty.
 pub async fn copies(cluster: &Downstream, namespace: &str) -> Result<Vec<Value>, ApiError> {
@@ -50,13 +50,14 @@ pub fn is_protected_namespace(name: &str) -> bool {
     name == "default" || ["kube-", "fleet-", "cattle-"].iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// Returns whether it was deleted: not if it is protected, or another release lives there.
-pub async fn delete_namespace(cluster: &Downstream, name: &str) -> Result<bool, ApiError> {
+/// Returns whether the release's namespace was deleted: not if it is protected, or another release uses it.
+pub async fn delete_namespace(cluster: &Downstream, release: &ReleaseKey) -> Result<bool, ApiError> {
+    let name = &release.namespace;
     if is_protected_namespace(name) || name == cluster.agent_namespace() {
         return Ok(false);
     }
     let (agent, url) = (cluster.as_account(None), Kind::namespaces().one("", name));
-    if agent.has_release_in(name, None).await? {
+    if agent.has_release_in(name, None).await? || shelter::has_tenants(cluster, name, release).await? {
         return Ok(false);
     }
     let Some(live) = agent.find_metadata(&url).await? else { return Ok(false) };

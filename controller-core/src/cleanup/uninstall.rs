@@ -2,13 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde_json::Value;
+
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::revision::Phase;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::History;
-use crate::deployer::claims::{Claim, Claims};
 use crate::deployer::error::DeployError;
 use crate::deployer::handover::{self, Found};
+use crate::deployer::shelter;
 use crate::helm::command;
 use crate::helm::programs::{Place, Programs};
 
@@ -18,9 +20,6 @@ pub struct Uninstall<'a> {
     pub programs: &'a Programs,
     pub release: &'a ReleaseKey,
     pub history: &'a History,
-    pub claims: &'a Claims,
-    /// Whether another bundle has objects in a namespace.
-    pub is_inhabited: &'a (dyn Fn(&str) -> bool + Sync),
 }
 
 impl Uninstall<'_> {
@@ -32,20 +31,26 @@ impl Uninstall<'_> {
         Ok(())
     }
 
-    /// Deletes the objects that are still the release's own. Those for which `heir` names another release go to that.
-    pub async fn run(
-        &self,
-        place: &mut Place,
-        mut heir: impl FnMut(&ObjectKey) -> Option<ReleaseKey>,
-    ) -> Result<(), DeployError> {
-        let Some(newest) = self.history.0.last() else { return Ok(()) };
-        // Helm knows only the newest manifest, but after a failed upgrade the objects of the last good one are there too.
+    /// Helm knows only the newest manifest, but after a failed upgrade the objects of the last good one are there too.
+    pub async fn objects(&self) -> Result<Vec<Value>, DeployError> {
         let last_good = self.history.0.iter().rposition(|record| record.revision.phase == Phase::Deployed);
         let mut objects = Vec::new();
         for record in self.history.0.iter().skip(last_good.unwrap_or_default()).rev() {
             objects.extend(record.objects().await?);
         }
-        let _claim = self.claims.hold(Claim::new(self.cluster, self.release, &objects, &[]).await, place).await;
+        Ok(objects)
+    }
+
+    /// Deletes the `objects` that are still the release's own. Those for which `heir` names another release go to that.
+    ///
+    /// The caller holds a claim on them.
+    pub async fn run(
+        &self,
+        objects: Vec<Value>,
+        place: &mut Place,
+        mut heir: impl FnMut(&ObjectKey) -> Option<ReleaseKey>,
+    ) -> Result<(), DeployError> {
+        let Some(newest) = self.history.0.last() else { return Ok(()) };
         let mut found = handover::look_up(self.cluster, self.release, objects)
             .await
             .map_err(DeployError::during("read the release's objects"))?;
@@ -54,7 +59,8 @@ impl Uninstall<'_> {
         let own = found.iter().filter(|each| each.is_own(self.release));
         let heirs: HashMap<_, _> = own.filter_map(|each| Some((each.key.clone(), heir(&each.key)?))).collect();
         let stays = |each: &Found| !each.is_own(self.release) || heirs.contains_key(&each.key);
-        handover::spare_namespaces(&mut found, stays, self.is_inhabited);
+        (shelter::spare_namespaces(self.cluster, self.release, &mut found, stays, stays).await)
+            .map_err(DeployError::during("look into the release's namespaces"))?;
         let mut doomed = Vec::new();
         for each in found {
             match (&each.live, heirs.get(&each.key)) {

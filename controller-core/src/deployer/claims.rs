@@ -24,7 +24,13 @@ pub struct Claim {
 impl Claim {
     /// For a run that turns the objects `before` into those `after`.
     pub async fn new(cluster: &Downstream, release: &ReleaseKey, before: &[Value], after: &[Value]) -> Self {
-        let (before, writes) = (identities(cluster, release, before).await, identities(cluster, release, after).await);
+        let (before, mut writes) =
+            (identities(cluster, release, before).await, identities(cluster, release, after).await);
+        // A Namespace takes along what is written into it, and that includes Helm's record.
+        let used = writes.iter().flat_map(|(_, _, namespace, _)| [namespace, &release.namespace]);
+        let namespaces: HashSet<Identity> =
+            used.map(|name| (String::new(), "Namespace".into(), String::new(), name.clone())).collect();
+        writes.extend(namespaces);
         Self { deletes: &before - &writes, writes }
     }
 
@@ -52,7 +58,12 @@ async fn identities(cluster: &Downstream, release: &ReleaseKey, objects: &[Value
 pub struct Claims(watch::Sender<Vec<Arc<Claim>>>);
 
 /// Dropping it ends the claim.
-pub struct Held<'a>(&'a Claims, Arc<Claim>);
+pub struct Held<'a> {
+    claims: &'a Claims,
+    claim: Arc<Claim>,
+    /// If so, what was known before may be minutes old.
+    pub has_waited: bool,
+}
 
 impl Claims {
     /// Waits until no run that clashes is under way. That may be waiting for a hook, so `place` is given up meanwhile.
@@ -63,18 +74,20 @@ impl Claims {
             held.extend(is_free.then(|| claim.clone()));
             is_free
         };
+        let mut has_waited = false;
         while !self.0.send_if_modified(add_if_free) {
+            has_waited = true;
             tracing::debug!("waiting for another release's work on the same objects");
             place.give_up();
             // The sender is `self`, so it cannot be gone.
             let _ = changes.changed().await;
         }
-        Held(self, claim)
+        Held { claims: self, claim, has_waited }
     }
 }
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {
-        self.0.0.send_modify(|held| held.retain(|claim| !Arc::ptr_eq(claim, &self.1)));
+        self.claims.0.send_modify(|held| held.retain(|claim| !Arc::ptr_eq(claim, &self.claim)));
     }
 }

@@ -31,8 +31,6 @@ pub struct Deploy<'a> {
     /// Releases that this bundle had under another name or namespace.
     pub former: &'a [ReleaseKey],
     pub claims: &'a Claims,
-    /// Whether another bundle has objects in a namespace.
-    pub is_inhabited: &'a (dyn Fn(&str) -> bool + Sync),
     pub upgrade_crds: bool,
     /// Stop before writing anything if the chart renders as it did before.
     pub only_if_changed: bool,
@@ -131,9 +129,7 @@ impl Deploy<'_> {
         }
         let rewritten = match base {
             Some(base) => {
-                let server_side = invocation.server_side;
-                handover::prepare_upgrade(self.cluster, self.release, base, staying, server_side, self.is_inhabited)
-                    .await?
+                handover::prepare_upgrade(self.cluster, self.release, base, staying, invocation.server_side).await?
             }
             None => false,
         };

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::PARALLEL_REQUESTS;
 use super::error::DeployError;
+use super::{PARALLEL_REQUESTS, shelter};
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::marks;
 use crate::api::object::Object;
@@ -64,15 +64,6 @@ pub async fn look_up(cluster: &Downstream, release: &ReleaseKey, objects: Vec<Va
     stream::iter(objects).map(one).buffered(PARALLEL_REQUESTS).try_collect().await
 }
 
-/// Keeps each Namespace from being deleted over an object that `stays`, or while it `is_inhabited` by others.
-pub fn spare_namespaces(found: &mut [Found], stays: impl Fn(&Found) -> bool, is_inhabited: impl Fn(&str) -> bool) {
-    let needed: HashSet<String> =
-        found.iter().filter(|each| each.live.is_some() && stays(each)).map(|each| each.key.namespace.clone()).collect();
-    for each in found.iter_mut().filter(|each| each.key.is("", "Namespace")) {
-        each.shelters_others |= needed.contains(&each.key.name) || is_inhabited(&each.key.name);
-    }
-}
-
 fn namespace_of<'a>(key: &'a ObjectKey, namespaced: bool, release: &'a ReleaseKey) -> &'a str {
     match key.namespace.as_str() {
         _ if !namespaced => "",
@@ -114,13 +105,17 @@ pub async fn prepare_upgrade(
     base: &Record,
     staying: &Staying,
     server_side: bool,
-    is_inhabited: impl Fn(&str) -> bool,
 ) -> Result<bool, DeployError> {
     let stored = base.objects().await?;
     let mut found =
         look_up(cluster, release, stored.clone()).await.map_err(DeployError::during("read the release's objects"))?;
-    let is_needed = |name: &str| name == release.namespace || staying.has_any_in(name) || is_inhabited(name);
-    spare_namespaces(&mut found, |each| !each.is_deletable_by(release), is_needed);
+    let is_needed = |namespace: &Found| {
+        staying.has(&namespace.key)
+            || namespace.key.name == release.namespace
+            || staying.has_any_in(&namespace.key.name)
+    };
+    (shelter::spare_namespaces(cluster, release, &mut found, |each| !each.is_deletable_by(release), is_needed).await)
+        .map_err(DeployError::during("look into the namespaces that leave the release"))?;
     let mut safe = Vec::new();
     for each in found.into_iter().filter(|each| {
         if staying.has(&each.key) { each.is_served } else { each.is_deletable_by(release) || is_kept(each) }

@@ -12,6 +12,7 @@ pub(crate) mod handover;
 pub(crate) mod inputs;
 pub(crate) mod namespace;
 pub(crate) mod render;
+pub(crate) mod shelter;
 
 /// How many requests one bundle has under way at once.
 pub const PARALLEL_REQUESTS: usize = 8;

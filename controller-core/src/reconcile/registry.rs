@@ -95,14 +95,6 @@ impl Registry {
         self.naming(release).into_iter().filter(|bundle| bundle.state().deployment.is_some()).collect()
     }
 
-    /// Whether a bundle with another release than `besides` has objects in the namespace.
-    pub fn have_objects_in(&self, namespace: &str, besides: &ReleaseKey) -> bool {
-        self.all().iter().any(|bundle| {
-            let state = bundle.state();
-            state.wish.release != *besides && state.inventory.keys().any(|key| key.namespace == namespace)
-        })
-    }
-
     /// Whether a bundle asks for this copy of a downstream resource, or one other than `besides` may still rely on it.
     pub fn may_need(&self, copy: &Value, besides: &str) -> bool {
         self.all().iter().any(|bundle| {

@@ -124,7 +124,6 @@ impl BundleDeploymentReconciler {
             origin,
             former: &former,
             claims: &self.agent.claims,
-            is_inhabited: &|namespace| self.agent.bundles.have_objects_in(namespace, release),
             upgrade_crds: settings.upgrade_crds,
             only_if_changed,
         };

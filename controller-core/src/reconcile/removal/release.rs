@@ -20,6 +20,7 @@ use crate::cleanup::uninstall::Uninstall;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::cluster::releases::History;
+use crate::deployer::claims::Claim;
 use crate::deployer::correct;
 use crate::deployer::error::DeployError;
 use crate::detect::finding::Remediation;
@@ -87,14 +88,7 @@ impl Removal<'_> {
         let cluster =
             agent.cluster.for_bundle(self.wish.map_or(&origin.service_account, |wish| &wish.service_account)).await;
         let cluster = &cluster.map_err(DeployError::during("look up the service account"))?;
-        let uninstall = Uninstall {
-            cluster,
-            programs: &agent.programs,
-            release: self.release,
-            history: &history,
-            claims: &agent.claims,
-            is_inhabited: &|namespace| agent.bundles.have_objects_in(namespace, self.release),
-        };
+        let uninstall = Uninstall { cluster, programs: &agent.programs, release: self.release, history: &history };
         let is_agent = self.upstream.is_agent_bundle(&self.bundle.name)
             || origin.stamp.as_ref().is_some_and(|stamp| stamp.agent_bundle);
         if is_agent || origin.keep_resources || self.wish.is_some_and(|wish| wish.keep_resources || wish.agent_bundle) {
@@ -106,11 +100,19 @@ impl Removal<'_> {
             self.note_removed("forgot", " and kept its objects");
             return Ok(None);
         }
+        let objects = uninstall.objects().await?;
+        let claim = agent.claims.hold(Claim::new(cluster, self.release, &objects, &[]).await, &mut place).await;
+        if claim.has_waited
+            && let ControlFlow::Break(hold) = self.seek_clearance(case, origin, &history).await?
+        {
+            return Ok(hold);
+        }
         let mut heirs = HashSet::new();
         let overwriting = self.overwriting();
-        let result = uninstall
-            .run(&mut place, |key| self.heir(key, &overwriting).map(|(name, release)| (heirs.insert(name), release).1))
-            .await;
+        let heir =
+            |key: &ObjectKey| self.heir(key, &overwriting).map(|(name, release)| (heirs.insert(name), release).1);
+        let result = uninstall.run(objects, &mut place, heir).await;
+        drop(claim);
         for heir in heirs.iter().filter_map(|name| agent.bundles.get(name)) {
             heir.state().requested = Some(Remediation::Redeploy);
             agent.retry_deploy(&heir);
@@ -249,12 +251,11 @@ impl Removal<'_> {
             }
         }
         let is_asked = self.wish.is_some_and(|wish| wish.delete_namespace);
-        let is_targeted = deployments.iter().any(|each| each.spec.options.target_namespace() == namespace)
-            || self.agent.bundles.have_objects_in(namespace, self.release);
+        let is_targeted = deployments.iter().any(|each| each.spec.options.target_namespace() == namespace);
         if is_asked
             && self.agent.settings.delete_namespaces
             && !is_targeted
-            && leftovers::delete_namespace(cluster, namespace).await?
+            && leftovers::delete_namespace(cluster, self.release).await?
         {
             self.agent.journal.note(&self.bundle.name, Reason::Removed, &format!("deleted the namespace {namespace}"));
         }

@@ -12,6 +12,10 @@ fn placed(name: &str, namespace: &str) -> Value {
     merged(config_map(name, "one"), json!({"metadata": {"namespace": namespace}}))
 }
 
+fn is_waiting(site: &Site) -> bool {
+    site.agent.log().contains("waiting for another release")
+}
+
 #[track_caller]
 fn is_intact(bundle: &Bundle, namespace: &str) -> bool {
     bundle.get(NAMESPACE, namespace).is_some_and(|live| live["metadata"]["deletionTimestamp"].is_null())
@@ -30,6 +34,41 @@ fn a_namespace_goes_with_its_bundle_unless_something_in_it_must_stay() {
     owner.delete();
     owner.wait_uninstalled();
     assert_eq!([&empty, &keeping, &let_out].map(|name| is_intact(&owner, name)), [false, true, true]);
+}
+
+#[test]
+fn a_namespace_stays_for_the_objects_of_a_removal_that_is_held() {
+    let site = Site::shared();
+    let (mut owner, mut tenant) = (site.bundle("landlord"), site.bundle("lodger"));
+    let let_out = format!("{}-let", owner.name);
+    owner.manifests([namespace(&let_out)]).deploy();
+    tenant.manifests([placed("lodged", &let_out)]).deploy();
+    tenant.wait_synced();
+    tenant.annotate_monitor("mooring.dev/removal", "cancel");
+    site.barrier();
+    tenant.delete();
+    tenant.wait_monitor("it is cancelled", |monitor| monitor["status"]["heldRemovals"][0]["reason"] == "Cancelled");
+
+    owner.delete();
+    owner.wait_uninstalled();
+    assert!(is_intact(&owner, &let_out));
+}
+
+#[test]
+fn a_namespace_stays_for_a_bundle_that_is_just_moving_in() {
+    let site = Site::builder().arg("--debug").start();
+    let (mut owner, mut tenant, gate) = (site.bundle("landlord"), site.bundle("lodger"), site.gate());
+    let let_out = format!("{}-let", owner.name);
+    owner.manifests([namespace(&let_out)]).deploy();
+    tenant.chart([placed("lodged", &let_out), hook("prepare", "pre-install", gate.image())]).apply();
+    gate.wait_for_pods(1);
+
+    owner.delete();
+    site.eventually("the removal waits, or is through", || is_waiting(&site) || owner.monitor().is_none());
+    gate.open();
+    owner.wait_uninstalled();
+    assert!(is_intact(&owner, &let_out));
+    tenant.wait_ready();
 }
 
 #[test]
@@ -80,9 +119,7 @@ fn an_object_that_moves_to_another_bundle_during_an_uninstall_is_there_afterward
     old.delete();
     gate.wait_for_pods(1);
     new.manifests([config_map("settings", "one"), config_map("moving", "new")]).apply();
-    site.eventually("the upgrade waits, or is through", || {
-        site.agent.log().contains("waiting for another release") || new.is_ready(&new.status())
-    });
+    site.eventually("the upgrade waits, or is through", || is_waiting(&site) || new.is_ready(&new.status()));
     gate.open();
     old.wait_uninstalled();
     new.wait_ready();
@@ -123,4 +160,23 @@ fn a_removal_that_waits_for_its_turn_can_still_be_cancelled() {
     gate.open();
     bundle.wait_monitor("it is cancelled", |monitor| monitor["status"]["heldRemovals"][0]["reason"] == "Cancelled");
     assert_eq!(bundle.value("settings"), "one");
+}
+
+#[test]
+fn a_removal_that_waits_for_another_release_can_still_be_cancelled() {
+    let site = Site::builder().arg("--debug").start();
+    let (mut old, gate) = (site.bundle("mover"), site.gate());
+    old.manifests([config_map("moving", "old"), config_map("data", "precious")]).deploy();
+    let mut new = site.bundle_named(&format!("{}-new", old.name), &old.namespace);
+    new.chart([config_map("settings", "one")]).deploy();
+    new.chart([config_map("moving", "new"), hook("migrate", "pre-upgrade", gate.image())]).apply();
+    gate.wait_for_pods(1);
+    old.delete();
+    site.eventually("the removal waits for the upgrade", || is_waiting(&site));
+    old.annotate_monitor("mooring.dev/removal", "cancel");
+    site.barrier();
+
+    gate.open();
+    old.wait_monitor("it is cancelled", |monitor| monitor["status"]["heldRemovals"][0]["reason"] == "Cancelled");
+    assert_eq!(old.value("data"), "precious");
 }
