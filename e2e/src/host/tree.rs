@@ -46,14 +46,10 @@ pub fn memory_kib(root: u32) -> u64 {
         let rollup = fs::read_to_string(format!("/proc/{id}/smaps_rollup")).ok()?;
         rollup.lines().find_map(|line| line.strip_prefix("Pss:"))?.split_whitespace().next()?.parse::<u64>().ok()
     };
-    let members = members(root);
-    let read = || members.iter().map(|id| of(*id).unwrap_or_default()).collect::<Vec<_>>();
-    let first = read();
-    if members.len() == 1 {
-        return first.iter().sum();
-    }
-    // A process that ends between two reads passes its share of pages on to the next, so they would count twice.
-    first.into_iter().zip(read()).map(|(first, second)| first.min(second)).sum()
+    let shares: Vec<_> = members(root).into_iter().filter_map(|id| Some((id, of(id)?))).collect();
+    // One that has ended meanwhile has passed its share of pages on to those read after it, so they would count twice.
+    let has_memory = |id: u32| fs::read_to_string(format!("/proc/{id}/statm")).is_ok_and(|it| !it.starts_with("0 "));
+    shares.into_iter().filter(|(id, _)| has_memory(*id)).map(|(_, share)| share).sum()
 }
 
 pub(crate) fn signal(id: u32, signal: Signal) {
