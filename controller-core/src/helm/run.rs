@@ -11,6 +11,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::command::Invocation;
+use super::kind_cache::KindCache;
 use super::programs::{Place, Programs};
 use super::workdir::Workdir;
 use super::{ProgramError, child, failure, relay};
@@ -20,7 +21,6 @@ use crate::metrics::{Counted, METRICS, labels};
 
 const RENDER_LIMIT: Duration = Duration::from_mins(3);
 const KUBECONFIG: &str = "kubeconfig";
-const CACHE: &str = "kube-cache";
 
 /// How a child reaches the cluster.
 pub struct Access {
@@ -36,6 +36,7 @@ pub struct Run<'a> {
     errors: JoinHandle<String>,
     listener: UnixListener,
     plugin: Option<UnixStream>,
+    kinds: KindCache,
     started: Instant,
     _counted: Counted,
 }
@@ -54,10 +55,8 @@ impl Programs {
         command
             .env("KUBECONFIG", workdir.path().join(KUBECONFIG))
             .env("NO_PROXY", access.map_or("", |access| &access.no_proxy));
-        // Without a cache, Helm asks for all of the cluster's kinds anew for each object. A file in place of the folder
-        // `http` turns off the other cache there, which syncs each write.
-        workdir.write_tree(CACHE, [("http", "")].into_iter())?;
-        command.env("KUBECACHEDIR", workdir.path().join(CACHE));
+        let kinds = KindCache::empty(workdir)?;
+        command.env("KUBECACHEDIR", &kinds.folder);
         // Helm lives for a fraction of a second, so collecting garbage early, or on a second thread, only costs time.
         command.env("GOGC", "200").env("GOMAXPROCS", "1").env("HELM_QPS", "200").env("HELM_BURST_LIMIT", "400");
         let started = command.arg(invocation.verb).args(&invocation.arguments).spawn();
@@ -71,6 +70,7 @@ impl Programs {
             child,
             listener,
             plugin: None,
+            kinds,
             started: Instant::now(),
             _counted: Counted::new(METRICS.operations_running.get_or_create(&labels([("queue", "helm")])).clone()),
         })
@@ -108,6 +108,9 @@ impl Run<'_> {
     /// Hands `objects` to Helm in place of what it rendered, and waits for its end.
     pub async fn apply(mut self, objects: Vec<Value>, place: &mut Place) -> Result<(), ProgramError> {
         let waits = self.invocation.waits || objects.iter().any(post_render::is_hook);
+        if let Err(error) = self.kinds.narrow_to(&objects) {
+            tracing::debug!(%error, "cannot narrow Helm's cache of kinds");
+        }
         let text = if objects.is_empty() { "---\n".into() } else { yaml::stream(&objects) };
         drop(objects);
         if let Some(mut plugin) = self.plugin.take() {

@@ -180,3 +180,11 @@ fn helm_asks_for_the_clusters_kinds_once_however_many_objects_it_installs() {
     let by_helm = audit.work().into_iter().filter(|request| request.user_agent.starts_with("Helm/"));
     assert_eq!(by_helm.filter(|request| request.uri.starts_with("/apis?")).count(), 1);
 }
+
+#[test]
+fn an_upgrade_deletes_the_last_object_of_an_api_group() {
+    let mut bundle = Site::shared().bundle("shrunk");
+    bundle.manifests([config_map("settings", "one"), deployment("web", IMAGE)]).deploy();
+    bundle.manifests([config_map("settings", "one")]).deploy();
+    bundle.wait_gone(DEPLOYMENT, "web");
+}
