@@ -1,6 +1,6 @@
 //! Certificates for a server on loopback.
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_ECDSA_P256_SHA256};
 
 /// A new authority and one certificate of it, for `127.0.0.1` and `localhost`, all as PEM.
 pub struct Pki {
@@ -15,11 +15,13 @@ impl Pki {
     }
 
     fn try_generate() -> Result<Self, rcgen::Error> {
+        // The usual curve. The default here, P-384, makes each handshake of a Go program many times dearer.
+        let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256);
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         authority.distinguished_name.push(DnType::CommonName, "Mooring test authority");
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-        let key = KeyPair::generate()?;
+        let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
+        let key = new_key()?;
         let server = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?.signed_by(&key, &authority)?;
         Ok(Self { ca: authority.pem(), certificate: server.pem(), key: key.serialize_pem() })
     }
