@@ -57,8 +57,8 @@ impl Programs {
             .env("NO_PROXY", access.map_or("", |access| &access.no_proxy));
         let kinds = KindCache::empty(workdir)?;
         command.env("KUBECACHEDIR", &kinds.folder);
-        // Helm lives for a fraction of a second, so collecting garbage early, or on a second thread, only costs time.
-        command.env("GOGC", "200").env("GOMAXPROCS", "1").env("HELM_QPS", "200").env("HELM_BURST_LIMIT", "400");
+        // Helm lives for a fraction of a second, so collecting garbage early only costs time.
+        command.env("GOGC", "200").env("GOMAXPROCS", "2").env("HELM_QPS", "200").env("HELM_BURST_LIMIT", "400");
         let started = command.arg(invocation.verb).args(&invocation.arguments).spawn();
         let mut child = started.map_err(|source| ProgramError::Start { program: "helm".into(), source })?;
         tracing::debug!(verb = invocation.verb, arguments = ?invocation.arguments, "helm started");
