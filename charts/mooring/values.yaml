@@ -110,11 +110,11 @@ mooring:
 # More variables, as in a container's `env`.
 extraEnv: []
 
-# From docs/benchmark.md: the idle agent and one Helm process. No limit, since Helm's need grows with the chart.
+# From docs/benchmark.md: the agent and two Helm processes. No limit, since Helm's need grows with the chart.
 resources:
   requests:
     cpu: 50m
-    memory: 80Mi
+    memory: 96Mi
 
 probes:
   port: 8081
