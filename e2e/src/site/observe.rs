@@ -158,6 +158,13 @@ impl Bundle<'_> {
         self.site.eventually(&format!("the DriftMonitor {}: {what}", self.name), || self.monitor().filter(&wanted))
     }
 
+    /// Waits until its removal is held for this reason, and gives that entry of the DriftMonitor.
+    #[track_caller]
+    pub fn wait_held(&self, reason: &str) -> Value {
+        let is_held = |monitor: &Value| monitor["status"]["heldRemovals"][0]["reason"] == reason;
+        self.wait_monitor(&format!("the removal is held: {reason}"), is_held)["status"]["heldRemovals"][0].take()
+    }
+
     /// Waits until the DriftMonitor reports the bundle as it is now to be synced and healthy.
     #[track_caller]
     pub fn wait_synced(&self) -> Value {

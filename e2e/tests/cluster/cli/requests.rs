@@ -61,12 +61,10 @@ fn a_held_removal_is_listed_cancelled_and_confirmed() {
     let shop = shop(&site);
     check("removals_confirmed_too_early", &site.cli(&["removals", "--confirm", &shop.name]));
     shop.delete();
-    let wait_held =
-        |reason: &str| shop.wait_monitor(reason, |monitor| monitor["status"]["heldRemovals"][0]["reason"] == reason);
-    wait_held("GracePeriod");
+    shop.wait_held("GracePeriod");
     check("removals", &site.cli(&["removals"]));
     check("removals_cancel", &site.cli(&["removals", "--cancel", &shop.name]));
-    wait_held("Cancelled");
+    shop.wait_held("Cancelled");
     check("removals_confirm", &site.cli(&["removals", "--confirm", &shop.name]));
     shop.wait_uninstalled();
 }

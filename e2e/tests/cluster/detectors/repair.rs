@@ -77,7 +77,7 @@ fn a_copy_stays_while_a_release_whose_removal_is_held_may_use_it() {
     bundle.annotate_monitor("mooring.dev/removal", "cancel");
     site.barrier();
     bundle.delete();
-    bundle.wait_monitor("it is cancelled", |monitor| monitor["status"]["heldRemovals"][0]["reason"] == "Cancelled");
+    bundle.wait_held("Cancelled");
     stray(&bundle, "shared", &json!({}));
     wait_for_runs(&site, "record-repair");
     assert!(bundle.get(SECRET, "shared").is_some());

@@ -12,10 +12,9 @@ const REMOVAL: &str = "mooring.dev/removal";
 /// Gives the entry of the DriftMonitor, after checking that the release is still there.
 #[track_caller]
 fn wait_held(bundle: &Bundle, reason: &str) -> Value {
-    let is_held = |monitor: &Value| monitor["status"]["heldRemovals"][0]["reason"] == reason;
-    let mut monitor = bundle.wait_monitor(&format!("the removal is held: {reason}"), is_held);
+    let held = bundle.wait_held(reason);
     assert_eq!((bundle.revisions(), bundle.value("settings")), (vec![(1, "deployed".into())], "one".into()));
-    monitor["status"]["heldRemovals"][0].take()
+    held
 }
 
 #[track_caller]

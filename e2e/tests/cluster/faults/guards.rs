@@ -7,11 +7,6 @@ use serde_json::json;
 
 use super::running;
 
-#[track_caller]
-fn wait_held(bundle: &Bundle, reason: &str) {
-    bundle.wait_monitor(reason, |monitor| monitor["status"]["heldRemovals"][0]["reason"] == reason);
-}
-
 fn lose_monitor(bundle: &Bundle) {
     bundle.site.downstream().delete(DRIFT_MONITOR, &bundle.site.namespace, &bundle.name);
 }
@@ -56,9 +51,9 @@ fn a_cancellation_and_a_hold_outlive_their_drift_monitor() {
     let site = Site::builder().env("MOORING_REMOVAL_GRACE", "1h").start();
     let (cancelled, held) = (running(&site, "cancelled"), running(&site, "held"));
     cancelled.delete();
-    wait_held(&cancelled, "GracePeriod");
+    cancelled.wait_held("GracePeriod");
     cancelled.annotate_monitor("mooring.dev/removal", "cancel");
-    wait_held(&cancelled, "Cancelled");
+    cancelled.wait_held("Cancelled");
     held.annotate_monitor("mooring.dev/hold-until", "2999-01-01T00:00:00Z");
     held.wait_monitor("it is held", |monitor| monitor["status"]["conditions"].to_string().contains("held until"));
 
@@ -70,7 +65,7 @@ fn a_cancellation_and_a_hold_outlive_their_drift_monitor() {
     }
     held.edit_value("settings", "hot fix");
     held.wait_false("Ready", "held until");
-    wait_held(&cancelled, "Cancelled");
+    cancelled.wait_held("Cancelled");
 }
 
 #[test]
@@ -84,7 +79,7 @@ fn delete_hooks_do_not_run_on_the_word_of_helms_record_alone() {
     bundle.delete();
     site.agent.start();
 
-    wait_held(&bundle, "UnvouchedHooks");
+    bundle.wait_held("UnvouchedHooks");
     assert_eq!(bundle.value("settings"), "one");
     bundle.annotate_monitor("mooring.dev/removal", "confirm");
     bundle.wait_uninstalled();

@@ -47,7 +47,7 @@ fn a_namespace_stays_for_the_objects_of_a_removal_that_is_held() {
     tenant.annotate_monitor("mooring.dev/removal", "cancel");
     site.barrier();
     tenant.delete();
-    tenant.wait_monitor("it is cancelled", |monitor| monitor["status"]["heldRemovals"][0]["reason"] == "Cancelled");
+    tenant.wait_held("Cancelled");
 
     owner.delete();
     owner.wait_uninstalled();
@@ -158,7 +158,7 @@ fn a_removal_that_waits_for_its_turn_can_still_be_cancelled() {
     site.barrier();
 
     gate.open();
-    bundle.wait_monitor("it is cancelled", |monitor| monitor["status"]["heldRemovals"][0]["reason"] == "Cancelled");
+    bundle.wait_held("Cancelled");
     assert_eq!(bundle.value("settings"), "one");
 }
 
@@ -177,6 +177,6 @@ fn a_removal_that_waits_for_another_release_can_still_be_cancelled() {
     site.barrier();
 
     gate.open();
-    old.wait_monitor("it is cancelled", |monitor| monitor["status"]["heldRemovals"][0]["reason"] == "Cancelled");
+    old.wait_held("Cancelled");
     assert_eq!(old.value("data"), "precious");
 }
