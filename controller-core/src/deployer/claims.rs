@@ -3,19 +3,19 @@
 //! Helm deletes without looking at the owner, some time after the agent has looked. Each release has a lock of its own,
 //! so that does not order the two.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::handover::{self, Identity};
 use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
 use crate::helm::programs::Place;
 
 /// What one run of Helm may do.
-#[derive(Default)]
 pub struct Claim {
     writes: HashSet<Identity>,
     deletes: HashSet<Identity>,
@@ -40,18 +40,14 @@ impl Claim {
 }
 
 async fn identities(cluster: &Downstream, release: &ReleaseKey, objects: &[Value]) -> HashSet<Identity> {
-    let (mut scopes, mut found) = (HashMap::new(), HashSet::new());
-    for key in objects.iter().map(ObjectKey::of) {
-        let kind = (key.api_version.clone(), key.kind.clone());
-        let namespaced = match scopes.get(&kind) {
-            Some(namespaced) => *namespaced,
-            // A kind that is not served has no objects to lose.
-            None => cluster.kind(&kind.0, &kind.1).await.map_or(true, |kind| kind.namespaced),
-        };
-        scopes.insert(kind, namespaced);
-        found.insert(handover::identity(&key, namespaced, release));
-    }
-    found
+    let bare = |object: &Value| {
+        let metadata = json!({"name": object.name(), "namespace": object.namespace()});
+        json!({"apiVersion": object.api_version(), "kind": object.kind(), "metadata": metadata})
+    };
+    let mut objects: Vec<Value> = objects.iter().map(bare).collect();
+    // A kind that is not served has no objects to lose.
+    cluster.place(&mut objects, &release.namespace).await;
+    objects.iter().map(|object| handover::identity(&ObjectKey::of(object))).collect()
 }
 
 #[derive(Default)]

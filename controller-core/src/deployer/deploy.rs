@@ -73,15 +73,13 @@ impl Deploy<'_> {
             return Ok(Deployed::Unchanged);
         }
         let before = if let Some(base) = base { base.objects().await? } else { Vec::new() };
-        let claim = Claim::new(self.cluster, self.release, &before, &objects).await;
-        drop(before);
-        let _claim = self.claims.hold(claim, place).await;
+        let _claim = self.claims.hold(Claim::new(self.cluster, self.release, &before, &objects).await, place).await;
         // Objects that a removal has kept or handed over must outlive a failure of this install.
         let adopts_after_all = usual != adopting
             && (handover::finds_own(self.cluster, self.release, &objects).await)
                 .map_err(DeployError::during("look for the bundle's objects"))?;
         let invocation = if adopts_after_all { &adopting } else { &usual };
-        if self.prepare(invocation, &objects).await? || adopts_after_all {
+        if self.prepare(invocation, before, &objects).await? || adopts_after_all {
             // Helm has read its flags, its records and the cluster's kinds by now, so it must start over.
             drop(run);
             run = programs.start(self.renderer.workdir, invocation, Some(&access))?;
@@ -120,7 +118,12 @@ impl Deploy<'_> {
     }
 
     /// Returns whether something has changed that a running Helm has read already.
-    async fn prepare(&self, invocation: &Invocation, objects: &[Value]) -> Result<bool, DeployError> {
+    async fn prepare(
+        &self,
+        invocation: &Invocation,
+        before: Vec<Value>,
+        objects: &[Value],
+    ) -> Result<bool, DeployError> {
         let (base, staying) = (self.base(), &Staying::new(objects, self.release));
         let adopts_all = base.is_some() || self.deployment.spec.options.helm.take_ownership;
         if !adopts_all {
@@ -129,7 +132,8 @@ impl Deploy<'_> {
         }
         let rewritten = match base {
             Some(base) => {
-                handover::prepare_upgrade(self.cluster, self.release, base, staying, invocation.server_side).await?
+                handover::prepare_upgrade(self.cluster, self.release, base, before, staying, invocation.server_side)
+                    .await?
             }
             None => false,
         };

@@ -75,8 +75,9 @@ fn namespace_of<'a>(key: &'a ObjectKey, namespaced: bool, release: &'a ReleaseKe
 /// Group, kind, namespace and name: what is the same for an object in every API version.
 pub type Identity = (String, String, String, String);
 
-pub fn identity(key: &ObjectKey, namespaced: bool, release: &ReleaseKey) -> Identity {
-    (key.group().into(), key.kind.clone(), namespace_of(key, namespaced, release).into(), key.name.clone())
+pub fn identity(key: &ObjectKey) -> Identity {
+    let (group, kind, namespace, name) = key.identity();
+    (group.into(), kind.into(), namespace.into(), name.into())
 }
 
 /// The objects that a deploy is about to apply, for telling which older ones stay.
@@ -86,11 +87,14 @@ impl Staying {
     pub fn new(objects: &[Value], release: &ReleaseKey) -> Self {
         let keys = objects.iter().filter(|object| !post_render::is_hook(object)).map(ObjectKey::of);
         // The scope may not be known yet, and no kind has objects of both scopes.
-        Self(keys.flat_map(|key| [true, false].map(|namespaced| identity(&key, namespaced, release))).collect())
+        let placed = |key: &ObjectKey, namespaced| {
+            identity(&ObjectKey { namespace: namespace_of(key, namespaced, release).into(), ..key.clone() })
+        };
+        Self(keys.flat_map(|key| [true, false].map(|namespaced| placed(&key, namespaced))).collect())
     }
 
     pub fn has(&self, key: &ObjectKey) -> bool {
-        self.0.contains(&(key.group().into(), key.kind.clone(), key.namespace.clone(), key.name.clone()))
+        self.0.contains(&identity(key))
     }
 
     fn has_any_in(&self, namespace: &str) -> bool {
@@ -98,15 +102,17 @@ impl Staying {
     }
 }
 
-/// Makes `base` safe to upgrade from. Returns whether its record was rewritten, which a running Helm has not seen.
+/// Makes `base`, whose objects are `stored`, safe to upgrade from.
+///
+/// Returns whether its record was rewritten, which a running Helm has not seen.
 pub async fn prepare_upgrade(
     cluster: &Downstream,
     release: &ReleaseKey,
     base: &Record,
+    stored: Vec<Value>,
     staying: &Staying,
     server_side: bool,
 ) -> Result<bool, DeployError> {
-    let stored = base.objects().await?;
     let mut found =
         look_up(cluster, release, stored.clone()).await.map_err(DeployError::during("read the release's objects"))?;
     let is_needed = |namespace: &Found| {

@@ -93,7 +93,7 @@ impl Removal<'_> {
             || origin.stamp.as_ref().is_some_and(|stamp| stamp.agent_bundle);
         if is_agent || origin.keep_resources || self.wish.is_some_and(|wish| wish.keep_resources || wish.agent_bundle) {
             // Even under `keepResources`: the upgrade that set it may have failed before it took the marks off.
-            if history.0.iter().any(|record| record.revision.origin.as_ref().is_some_and(|it| it.stamp.is_some())) {
+            if history.0.iter().any(|record| record.revision.stamp().is_some()) {
                 leftovers::disown(cluster, &self.bundle.name, self.release, &history).await?;
             }
             uninstall.forget().await?;
