@@ -1,17 +1,19 @@
 //! Requests to one API server, on objects of any kind.
+//!
+//! kube's `Api` is not used here: it cannot impersonate per request, its `DynamicObject` drops or refuses metadata that
+//! a bundle may hold, and it logs an answer that it cannot decode, Secrets included.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures::{Stream, StreamExt};
-use governor::{Quota, RateLimiter};
+use futures::{Stream, TryStreamExt, stream};
 use http::{Method, Request, header};
-use kube::core::WatchEvent;
+use kube::core::ObjectList;
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::answer::{self, Page, items};
+use super::answer::typed;
 use super::error::{ApiError, causes};
 use super::kubeconfig::{ConfigError, Target};
 use super::resource::{Kind, Url};
@@ -21,7 +23,6 @@ use crate::api::object::Object;
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1,application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 /// An API server allows 100 streams on a connection, and a watch keeps its stream.
 const WATCHES_PER_CONNECTION: usize = 32;
@@ -38,27 +39,19 @@ pub struct Client {
     shared: Arc<Shared>,
     /// The user to act as, in place of the agent.
     impersonated: Option<Arc<str>>,
-    compresses: bool,
 }
 
 impl Client {
     /// `cluster` labels the metrics. Bursts may reach twice `per_second`.
     pub fn new(target: Target, cluster: &'static str, per_second: NonZeroU32) -> Result<Self, ConfigError> {
-        let quota = Quota::per_second(per_second).allow_burst(per_second.saturating_add(per_second.get()));
-        let limiter = Arc::new(RateLimiter::direct(quota));
-        let transport = Transport { config: target.config, proxy_roots: target.proxy_roots, cluster, limiter };
+        let transport = Transport::new(target, cluster, per_second);
         let requests = transport.connect().map_err(|error| ConfigError::Connect(causes(error.as_ref())))?;
         let lanes = Mutex::new(vec![Arc::new(requests.clone())]);
-        Ok(Self { shared: Arc::new(Shared { transport, requests, lanes }), impersonated: None, compresses: false })
-    }
-
-    /// Asks for large answers to be compressed. That costs both sides time, so it is only for a thin link.
-    pub fn compressing(self) -> Self {
-        Self { compresses: true, ..self }
+        Ok(Self { shared: Arc::new(Shared { transport, requests, lanes }), impersonated: None })
     }
 
     pub fn config(&self) -> &kube::Config {
-        &self.shared.transport.config
+        &self.shared.transport.target.config
     }
 
     pub fn impersonating(&self, user: Option<&str>) -> Self {
@@ -96,33 +89,27 @@ impl Client {
 
     /// The objects at `url`, a page at a time.
     pub fn list<'a>(&'a self, kind: &'a Kind, url: Url) -> impl Stream<Item = Result<Value, ApiError>> + 'a {
-        items(self.pages(url), kind)
+        self.list_as(kind, url, JSON)
     }
 
     pub fn list_metadata<'a>(&'a self, kind: &'a Kind, url: Url) -> impl Stream<Item = Result<Value, ApiError>> + 'a {
-        items(self.pages_as(url, METADATA_LIST), kind)
+        self.list_as(kind, url, METADATA_LIST)
     }
 
-    /// One answer to a list request.
-    pub async fn page(&self, url: &Url) -> Result<Page, ApiError> {
-        self.get(url).await.and_then(Page::of)
-    }
-
-    pub fn pages(&self, url: Url) -> impl Stream<Item = Result<Page, ApiError>> {
-        self.pages_as(url, JSON)
-    }
-
-    fn pages_as(&self, url: Url, accept: &'static str) -> impl Stream<Item = Result<Page, ApiError>> {
+    /// kube follows `continue` only inside its watcher.
+    fn list_as<'a>(&'a self, kind: &'a Kind, url: Url, accept: &'a str) -> impl Stream<Item = Result<Value, ApiError>> {
         let url = url.query("limit", "100");
-        futures::stream::try_unfold(Some(url.clone()), move |next| {
+        let pages = stream::try_unfold(Some(url.clone()), move |next| {
             let url = url.clone();
             async move {
-                let Some(next) = next else { return Ok(None) };
-                let page = Page::of(self.send(Method::GET, &next, accept, None).await?)?;
-                let next = (!page.next.is_empty()).then(|| url.query("continue", &page.next));
-                Ok(Some((page, next)))
+                let Some(next) = next else { return Ok::<_, ApiError>(None) };
+                let page: ObjectList<Value> = self.send(Method::GET, &next, accept, None).await?;
+                let token = page.metadata.continue_.filter(|token| !token.is_empty());
+                let items = stream::iter(page.items.into_iter().map(Ok));
+                Ok(Some((items, token.map(|token| url.query("continue", &token)))))
             }
-        })
+        });
+        pages.try_flatten().map_ok(|item| typed(item, &kind.api_version, &kind.name))
     }
 
     pub async fn create(&self, url: &Url, object: &Value) -> Result<Value, ApiError> {
@@ -137,31 +124,11 @@ impl Client {
         self.send(Method::PATCH, url, JSON, Some((MERGE_PATCH, patch))).await
     }
 
-    /// A list is a JSON patch, and a map a merge patch. The answer is a bare table row, which spares a thin link.
-    ///
-    /// Returns the new resource version.
+    /// A list is a JSON patch, and a map a merge patch. Only metadata comes back; returns the new resource version.
     pub async fn patch_quietly(&self, url: Url, patch: &Value) -> Result<String, ApiError> {
         let style = if patch.is_array() { "application/json-patch+json" } else { MERGE_PATCH };
-        // The server reads the option `NoHeaders` under its JSON tag, `-`. One that stops doing so only sends more.
-        let url = url.query("includeObject", "None").query("-", "true");
-        let row = self.send(Method::PATCH, &url, TABLE, Some((style, patch))).await?;
-        Ok(row.resource_version().into())
-    }
-
-    /// One watch whose events are bare table rows. The server ends it after `duration`.
-    pub async fn watch_rows(
-        &self,
-        url: Url,
-        from: &str,
-        duration: Duration,
-    ) -> Result<impl Stream<Item = Result<WatchEvent<Value>, ApiError>> + use<>, ApiError> {
-        let url = url.query("watch", "true").query("allowWatchBookmarks", "true").query("includeObject", "None");
-        let url = url.query("resourceVersion", from).query("timeoutSeconds", &duration.as_secs().to_string());
-        let request = Request::get(url.as_str())
-            .header(header::ACCEPT, TABLE)
-            .body(Vec::new())
-            .map_err(|error| bad_request(&error))?;
-        Ok(self.shared.requests.request_events(request).await?.map(|event| event.map_err(ApiError::from)))
+        let written: Value = self.send(Method::PATCH, &url, METADATA, Some((style, patch))).await?;
+        Ok(written.resource_version().into())
     }
 
     /// A forced server-side apply.
@@ -180,36 +147,24 @@ impl Client {
         optional(self.send(Method::DELETE, url, JSON, Some((JSON, &options))).await).map(drop)
     }
 
-    async fn send(
+    async fn send<T: DeserializeOwned>(
         &self,
         method: Method,
         url: &Url,
         accept: &str,
         body: Option<(&str, &Value)>,
-    ) -> Result<Value, ApiError> {
-        let mut request = Request::builder().method(&method).uri(url.as_str()).header(header::ACCEPT, accept);
+    ) -> Result<T, ApiError> {
+        let mut request = Request::builder().method(method).uri(url.as_str()).header(header::ACCEPT, accept);
         if let Some(user) = self.impersonated() {
             request = request.header("Impersonate-User", user);
         }
-        if self.compresses {
-            request = request.header(header::ACCEPT_ENCODING, "gzip");
-        }
-        if let Some((content_type, _)) = body {
-            request = request.header(header::CONTENT_TYPE, content_type);
-        }
-        let bytes = body.map(|(_, body)| body.to_string().into_bytes()).unwrap_or_default();
-        let sent = bytes.len();
-        let request = request.body(bytes.into()).map_err(|error| bad_request(&error))?;
-        let (head, body) = self.shared.requests.send(request).await?.into_parts();
-        let bytes = answer::receive(body).await?;
-        let (cluster, code) = (self.shared.transport.cluster, head.status.as_u16());
-        tracing::debug!(cluster, %method, url = url.as_str(), code, sent, received = bytes.len(), "request");
-        answer::decode(&head, bytes).await
+        let request = match body {
+            Some((style, body)) => request.header(header::CONTENT_TYPE, style).body(body.to_string().into()),
+            None => request.body(Vec::new()),
+        };
+        let text = self.shared.requests.request_text(request.map_err(kube::Error::HttpError)?).await?;
+        serde_json::from_str(&text).map_err(|error| ApiError::unreadable(&error))
     }
-}
-
-fn bad_request(error: &http::Error) -> ApiError {
-    ApiError::Unreachable(format!("bad request: {error}"))
 }
 
 fn optional(answer: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> {

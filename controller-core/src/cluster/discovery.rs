@@ -1,4 +1,7 @@
 //! Which URL serves a kind. One API group is read at a time, when it is first needed.
+//!
+//! kube's discovery has no cache to forget from, fails as a whole if one group is down, and does not escape an
+//! `apiVersion`, which here comes from a bundle.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -59,6 +59,7 @@ impl From<kube::Error> for ApiError {
         match error {
             kube::Error::Api(status) => Self::Refused(status),
             kube::Error::SerdeError(error) => Self::unreadable(&error),
+            kube::Error::FromUtf8(_) => Self::Unreadable("it is not UTF-8".into()),
             kube::Error::Service(error) => Self::Unreachable(causes(error.as_ref())),
             other => Self::Unreachable(causes(&other)),
         }

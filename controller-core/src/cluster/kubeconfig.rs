@@ -29,7 +29,9 @@ pub enum ConfigError {
 #[derive(Clone)]
 pub struct Target {
     pub config: Config,
+    /// For a proxy that is itself reached by TLS.
     pub proxy_roots: Vec<Vec<u8>>,
+    pub compresses: bool,
 }
 
 impl Target {
@@ -86,7 +88,12 @@ impl Target {
         };
         config.proxy_url.take_if(|proxy| is_local && from_variable(proxy));
         let uses_tls = config.proxy_url.as_ref().is_some_and(|proxy| proxy.scheme_str() == Some("https"));
-        Self { proxy_roots: if uses_tls { system_roots() } else { Vec::new() }, config }
+        Self { proxy_roots: if uses_tls { system_roots() } else { Vec::new() }, config, compresses: false }
+    }
+
+    /// Asks for large answers to be compressed. That costs both sides time, so it is only for a thin link.
+    pub fn compressing(self) -> Self {
+        Self { compresses: true, ..self }
     }
 
     /// Trusts the system's roots as well as the kubeconfig's CA.

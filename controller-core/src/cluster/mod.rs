@@ -9,5 +9,7 @@ pub(crate) mod kubeconfig;
 pub(crate) mod lease;
 pub(crate) mod releases;
 pub(crate) mod resource;
+#[cfg(test)]
+mod tests;
 mod transport;
 pub(crate) mod watch;

@@ -75,6 +75,8 @@ impl Kind {
 }
 
 /// A path and query in which every name is escaped, so that no name can address something else.
+///
+/// kube's request builders do not escape a group or version, and cannot take a path that already ends in a name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Url(String);
 

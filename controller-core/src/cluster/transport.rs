@@ -1,21 +1,27 @@
 //! The HTTP stack under a client: TLS, proxy, HTTP/2 with pings, the rate limit and deadlines.
+//!
+//! kube's own stack speaks only HTTP/1.1, which costs a connection for each watch and has no pings, and it checks a
+//! proxy's certificate against the cluster's CA. Its TLS settings and its layers for URL and credentials are used.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use governor::DefaultDirectRateLimiter;
-use http::{HeaderValue, Request, Uri, header};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use http::{HeaderValue, Request, Response, StatusCode, Uri, header};
 use hyper::rt::{Read, Write};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::legacy::connect::{Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube::Config;
 use kube::client::{Body, ConfigExt};
 use tokio::time::timeout;
 use tower::{BoxError, Service, ServiceBuilder, ServiceExt};
+use tower_http::decompression::Decompression;
 
+use super::answer;
+use super::kubeconfig::Target;
 use crate::metrics::METRICS;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
@@ -23,29 +29,35 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const ANSWER_LIMIT: Duration = Duration::from_secs(35);
 /// A link that hangs without closing is noticed within two of these.
 const PING: Duration = Duration::from_secs(15);
+const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("mooring/", env!("CARGO_PKG_VERSION")));
 
-#[derive(Clone)]
 pub struct Transport {
-    pub config: Config,
-    pub cluster: &'static str,
-    pub limiter: Arc<DefaultDirectRateLimiter>,
-    /// For a proxy that is itself reached by TLS.
-    pub proxy_roots: Vec<Vec<u8>>,
+    pub target: Target,
+    cluster: &'static str,
+    /// tower's rate limit has no bursts, and cannot be shared between connections.
+    limiter: Arc<DefaultDirectRateLimiter>,
 }
 
 impl Transport {
+    pub fn new(mut target: Target, cluster: &'static str, per_second: NonZeroU32) -> Self {
+        target.config.headers.push((header::USER_AGENT, USER_AGENT));
+        let quota = Quota::per_second(per_second).allow_burst(per_second.saturating_add(per_second.get()));
+        Self { target, cluster, limiter: Arc::new(RateLimiter::direct(quota)) }
+    }
+
     /// A client with connections of its own.
     pub fn connect(&self) -> Result<kube::Client, BoxError> {
+        let Target { config, proxy_roots, .. } = &self.target;
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(PING));
-        let Some(proxy) = &self.config.proxy_url else { return self.over(tcp) };
-        let proxy = Matcher::builder().all(proxy.to_string()).build().intercept(&self.config.cluster_url);
+        let Some(proxy) = &config.proxy_url else { return self.over(tcp) };
+        let proxy = Matcher::builder().all(proxy.to_string()).build().intercept(&config.cluster_url);
         let proxy = proxy.filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https")));
         let proxy = proxy.ok_or("the proxy's URL must start with http:// or https://")?;
         let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(self.proxy_roots.iter().map(|der| der.as_slice().into()));
+        roots.add_parsable_certificates(proxy_roots.iter().map(|der| der.as_slice().into()));
         #[allow(deprecated, reason = "`Target` has installed the one provider")]
         let tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
         let to_proxy =
@@ -64,8 +76,9 @@ impl Transport {
         C::Future: Send + 'static,
         C::Error: Into<BoxError>,
     {
-        let mut tls = HttpsConnectorBuilder::new().with_tls_config(self.config.rustls_client_config()?).https_or_http();
-        if let Some(name) = &self.config.tls_server_name {
+        let config = &self.target.config;
+        let mut tls = HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?).https_or_http();
+        if let Some(name) = &config.tls_server_name {
             tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
         }
         let connector =
@@ -78,34 +91,33 @@ impl Transport {
             .http2_keep_alive_timeout(PING)
             .http2_keep_alive_while_idle(true)
             .build::<_, Body>(connector);
+        let http = Decompression::new(http).gzip(self.target.compresses).boxed_clone();
         let (limiter, cluster) = (self.limiter.clone(), self.cluster);
-        let send = tower::service_fn(move |mut request: Request<Body>| {
+        let send = tower::service_fn(move |request: Request<Body>| {
             let (http, limiter) = (http.clone(), limiter.clone());
             async move {
+                let (method, uri) = (request.method().clone(), request.uri().clone());
                 // A backlog of work must not cost the lease.
-                if !request.uri().path().ends_with("/leases/fleet-agent") {
+                if !uri.path().ends_with("/leases/fleet-agent") {
                     limiter.until_ready().await;
                 }
-                request.headers_mut().insert(
-                    header::USER_AGENT,
-                    HeaderValue::from_static(concat!("mooring/", env!("CARGO_PKG_VERSION"))),
-                );
-                let answer: Result<_, BoxError> = match timeout(ANSWER_LIMIT, http.request(request)).await {
+                let answer: Result<_, BoxError> = match timeout(ANSWER_LIMIT, http.oneshot(request)).await {
                     Ok(answer) => answer.map_err(Into::into),
                     Err(_) => Err(format!("no answer within {} s", ANSWER_LIMIT.as_secs()).into()),
                 };
-                METRICS.request(
-                    cluster,
-                    answer.as_ref().map(http::Response::status).as_ref().map_or("error", http::StatusCode::as_str),
-                );
-                answer
+                let status = answer.as_ref().ok().map(Response::status);
+                METRICS.request(cluster, status.as_ref().map_or("error", StatusCode::as_str));
+                let url = uri.path_and_query().map(http::uri::PathAndQuery::as_str);
+                tracing::debug!(cluster, %method, url, code = status.map(u16::from), "request");
+                let is_watch = uri.query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+                answer::check(answer?, is_watch).await
             }
         });
         let service = ServiceBuilder::new()
-            .layer(self.config.base_uri_layer())
-            .option_layer(self.config.auth_layer()?)
-            .layer(self.config.extra_headers_layer()?)
+            .layer(config.base_uri_layer())
+            .option_layer(config.auth_layer()?)
+            .layer(config.extra_headers_layer()?)
             .service(send);
-        Ok(kube::Client::new(service, &self.config.default_namespace))
+        Ok(kube::Client::new(service, &config.default_namespace))
     }
 }

@@ -31,11 +31,20 @@ pub struct Scope {
     pub labels: Option<String>,
     pub name: Option<String>,
     pub metadata_only: bool,
+    /// How often the watch is opened anew, if not at kube's five minutes.
+    pub renewal_seconds: Option<u32>,
 }
 
 impl Scope {
     pub fn new(kind: Kind, namespace: &str) -> Self {
-        Self { kind, namespace: namespace.into(), labels: None, name: None, metadata_only: false }
+        Self {
+            kind,
+            namespace: namespace.into(),
+            labels: None,
+            name: None,
+            metadata_only: false,
+            renewal_seconds: None,
+        }
     }
 
     /// Only the existence and version of one object.
@@ -90,20 +99,20 @@ impl Drop for Task {
 }
 
 /// The pauses between the attempts of a watch. They grow until an attempt has lasted.
-pub struct Pacer {
+struct Pacer {
     delays: ExponentialBackoff,
     attempt_began: Instant,
 }
 
 impl Pacer {
-    pub fn new() -> Self {
+    fn new() -> Self {
         // With jitter, up to twice as long.
         let delays =
             ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_delay(Duration::from_secs(5));
         Self { delays: delays.with_jitter().without_max_times().build(), attempt_began: Instant::now() }
     }
 
-    pub async fn pause(&mut self) {
+    async fn pause(&mut self) {
         if self.attempt_began.elapsed() > Duration::from_secs(30) {
             *self = Self::new();
         }
@@ -149,6 +158,7 @@ async fn follow<const METADATA: bool>(
     let config = watcher::Config {
         label_selector: scope.labels.clone(),
         field_selector: scope.name.as_ref().map(|name| format!("metadata.name={name}")),
+        timeout: scope.renewal_seconds,
         page_size: Some(200),
         ..watcher::Config::default()
     };

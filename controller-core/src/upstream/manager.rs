@@ -1,12 +1,11 @@
 //! The connection to the manager, within the few rights that it grants.
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
-use super::feed::Feed;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::format_time;
 use crate::api::object::Object;
@@ -27,7 +26,8 @@ pub struct ClusterName {
 #[derive(Clone)]
 pub struct Upstream {
     pub(super) client: Client,
-    pub(super) feed: Arc<Feed>,
+    /// Whether the feed has delivered a whole list, and has not failed since.
+    pub(super) is_listed: watch::Sender<bool>,
     /// Where this cluster's BundleDeployments live.
     pub namespace: String,
     /// Absent without a registration.
@@ -49,8 +49,8 @@ impl Upstream {
         per_second: NonZeroU32,
     ) -> Result<Self, ConfigError> {
         Ok(Self {
-            client: Client::new(target, "upstream", per_second)?.compressing(),
-            feed: Arc::default(),
+            client: Client::new(target.compressing(), "upstream", per_second)?,
+            is_listed: watch::Sender::default(),
             namespace,
             cluster,
         })
@@ -87,20 +87,13 @@ impl Upstream {
         self.client.find(&kind.one(&self.namespace, name)).await
     }
 
-    /// Returns the object's new version. On a conflict the object is read again, and comes as news.
+    /// Returns the object's new version. The write is conditional, so that it never describes a spec that has changed.
     ///
-    /// The write is conditional, so that its version can be told from every other change.
+    /// The feed brings the write back, as it does the change behind a conflict.
     pub async fn write_status(&self, known: &BundleDeployment, patch: Value) -> Result<String, ApiError> {
         let url = Kind::bundle_deployments().one(&self.namespace, known.name()).join("status").by(marks::OWN_MANAGER);
         let body = json!({"metadata": {"resourceVersion": known.metadata.resource_version}, "status": patch});
-        let mut write = self.feed.begin_write(known.name());
-        let written = self.client.patch_quietly(url, &body).await;
-        match &written {
-            Ok(version) => write.version = Some(version.clone()),
-            Err(error) if error.is_conflict() => self.feed.announce(known.name(), None),
-            Err(_) => {}
-        }
-        written
+        self.client.patch_quietly(url, &body).await
     }
 
     pub async fn check_in(&self, agent_namespace: &str) -> Result<(), ApiError> {

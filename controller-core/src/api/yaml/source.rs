@@ -6,26 +6,12 @@ use super::YamlError;
 
 /// Decodes UTF-8 or, after its byte-order mark, UTF-16. The mark is dropped.
 pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, YamlError> {
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => str::from_utf8(rest)
-            .map(Cow::Borrowed)
-            .map_err(|_| broken_after(rest.utf8_chunks().next().map_or("", |chunk| chunk.valid()))),
+    let (text, _, is_broken) = encoding_rs::UTF_8.decode(bytes);
+    if is_broken {
+        let valid = text.chars().take_while(|each| *each != char::REPLACEMENT_CHARACTER);
+        return Err(YamlError::Encoding { line: valid.filter(|each| *each == '\n').count() + 1 });
     }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'_, str>, YamlError> {
-    let (pairs, odd) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    for each in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(each.map_err(|_| broken_after(&text))?);
-    }
-    if odd.is_empty() { Ok(Cow::Owned(text)) } else { Err(broken_after(&text)) }
-}
-
-fn broken_after(valid: &str) -> YamlError {
-    YamlError::Encoding { line: valid.matches('\n').count() + 1 }
+    Ok(text)
 }
 
 /// The text between two `---` lines.

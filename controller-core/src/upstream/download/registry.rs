@@ -1,11 +1,11 @@
 //! Pulling one layer from an OCI registry.
 //!
-//! The requests are made here, not by `oci_client::Client`, which reads tokens, manifests and error
-//! bodies with no limit, and reports a token server's outage as a refused credential.
+//! The `oci-client` crate would read tokens, manifests and error bodies with no limit, and report a token server's
+//! outage as a refused credential.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use oci_client::manifest::{IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest};
 use regex::Regex;
 use reqwest::header::{HeaderValue, LINK, WWW_AUTHENTICATE};
 use reqwest::{Response, StatusCode, Url};
@@ -17,9 +17,24 @@ use super::http::{self, Http};
 use super::version::{self, Wanted};
 use super::{Access, DownloadError, access};
 
+const MANIFESTS: &str =
+    "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 const CONTENTS_LAYER: &str = "application/fleet.file";
 const TAG_PAGE_LIMIT: usize = 1000;
+
+#[derive(Deserialize)]
+struct Manifest {
+    layers: Vec<Layer>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Layer {
+    media_type: String,
+    digest: String,
+    annotations: Option<BTreeMap<String, String>>,
+}
 
 /// One repository of a registry.
 pub struct Registry<'a> {
@@ -64,7 +79,7 @@ impl<'a> Registry<'a> {
     }
 
     pub async fn open_contents(mut self, name: &str) -> Result<Artifact, DownloadError> {
-        let is_ours = |layer: &OciDescriptor| {
+        let is_ours = |layer: &Layer| {
             let id = layer.annotations.as_ref().and_then(|annotations| annotations.get("id"));
             layer.media_type == CONTENTS_LAYER && id.is_some_and(|id| id == name)
         };
@@ -114,18 +129,18 @@ impl<'a> Registry<'a> {
         Err(DownloadError::answer(&url, format!("more than {TAG_PAGE_LIMIT} pages of tags")))
     }
 
-    async fn layers(&mut self, reference: &str) -> Result<Vec<OciDescriptor>, DownloadError> {
+    async fn layers(&mut self, reference: &str) -> Result<Vec<Layer>, DownloadError> {
         let url = self.url(&format!("manifests/{reference}"))?;
-        let response = match self.get(&url, &format!("{OCI_IMAGE_MEDIA_TYPE}, {IMAGE_MANIFEST_MEDIA_TYPE}")).await {
+        let response = match self.get(&url, MANIFESTS).await {
             Err(DownloadError::NotFound(_)) => {
                 Err(DownloadError::NotFound(format!("{} does not exist", self.name(reference))))
             }
             other => other,
         }?;
-        Ok(Artifact::new(response, Checksum::parse(reference))?.json::<OciImageManifest>().await?.layers)
+        Ok(Artifact::new(response, Checksum::parse(reference))?.json::<Manifest>().await?.layers)
     }
 
-    async fn open(&mut self, layer: &OciDescriptor, also: Option<Checksum>) -> Result<Artifact, DownloadError> {
+    async fn open(&mut self, layer: &Layer, also: Option<Checksum>) -> Result<Artifact, DownloadError> {
         let checksum = Checksum::parse(&layer.digest);
         let checksum = checksum.ok_or_else(|| DownloadError::answer(&self.base, "a layer's digest is malformed"))?;
         let response = self.get(&self.url(&format!("blobs/{}", layer.digest))?, "*/*").await?;

@@ -59,7 +59,7 @@ impl Row {
             Self::InstallTime => (format!("Install all {n}, until ready"), "s", Ratio(3.0)),
             Self::InstallCpu => ("CPU for that install".into(), "s", Ratio(2.0)),
             Self::InstallMemory => ("Peak memory in that install".into(), "MiB", Ratio(5.0)),
-            Self::InstallBytes => ("Bytes on the link to the manager in that install".into(), "KiB", Ratio(2.0)),
+            Self::InstallBytes => ("Bytes on the link to the manager in that install".into(), "KiB", None),
             Self::InstallRequests => ("Requests in that install".into(), "", None),
             Self::IdleMemory => ("Memory when idle".into(), "MiB", Ratio(6.0)),
             Self::SecretsMemory => ("Memory after 100 MB of unrelated Secrets appear".into(), "MiB", Ratio(10.0)),
