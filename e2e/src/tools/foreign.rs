@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
-use super::{Error, Tool, architecture, release};
+use super::source::{self, Source};
+use super::{Error, Tool, architecture};
 use crate::host::workspace;
 
 /// This machine, as `amd64` or `arm64`.
@@ -12,16 +13,18 @@ pub fn native() -> Result<&'static str, Error> {
 }
 
 impl Tool {
-    /// Another architecture gets the official release, which needs no libraries from this machine.
+    /// Another architecture gets the official release or a static build, which need no libraries from this machine.
     pub fn path_for(self, arch: &str) -> Result<PathBuf, Error> {
         if native().is_ok_and(|native| native == arch) {
             return Ok(self.path());
         }
-        let program = workspace().join(format!(".tools/{arch}/{}-{}", self.name(), self.version()));
+        let root = workspace().join(".tools");
+        let program = root.join(format!("{arch}/{}-{}", self.name(), self.version()));
         if !program.is_file() {
-            let partial = program.with_added_extension("partial");
-            release::install(&self.download(arch), &partial)?;
-            fs::rename(partial, &program)?;
+            fs::create_dir_all(root.join(arch))?;
+            let partial = tempfile::tempdir_in(root.join(arch))?;
+            source::install(&Source::portable(self, arch), &root, partial.path(), self.name())?;
+            fs::rename(partial.path().join("bin").join(self.name()), &program)?;
         }
         Ok(program)
     }

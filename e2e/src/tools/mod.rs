@@ -1,8 +1,12 @@
-//! Puts the pinned programs into `.tools/`: from conda-forge where a conda client is present, else from their releases.
+//! Puts the pinned programs into `.tools/`, each from the first source that this machine can reach.
 
+mod conda;
+mod debian;
 pub mod foreign;
+mod go;
 mod pins;
 mod release;
+mod source;
 #[cfg(test)]
 mod tests;
 
@@ -12,8 +16,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, io};
 
-use pins::Download;
 pub use pins::Tool;
+use source::Source;
 
 use crate::host::workspace;
 
@@ -23,8 +27,10 @@ pub enum Error {
     Platform { os: String, arch: String },
     #[error("cannot write to the tools folder: {0}")]
     Write(#[from] io::Error),
-    #[error("cannot install {package} from conda-forge: {output}")]
-    Conda { package: String, output: String },
+    #[error("`{command}` failed: {output}")]
+    Command { command: String, output: String },
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    EverySource(Vec<Self>),
     #[error("cannot download {url}: {cause}")]
     Download { url: String, cause: String },
     #[error("{url} holds no checksum for {file}")]
@@ -39,11 +45,10 @@ impl Tool {
     /// The program's path. The first call on a machine installs it.
     pub fn path(self) -> PathBuf {
         let provide = || {
-            let download = self.download(architecture(env::consts::OS, env::consts::ARCH)?);
-            let conda = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path);
-            provide(&workspace().join(".tools"), self, conda.as_deref(), &download)
+            let sources = Source::native(self, foreign::native()?);
+            provide(&workspace().join(".tools"), self, &sources)
         };
-        let installed = self.system_name().and_then(on_path);
+        let installed = self.debian().and_then(|debian| on_path(debian.program));
         installed.map_or_else(provide, Ok).unwrap_or_else(|error| panic!("cannot provide {}: {error}", self.name()))
     }
 
@@ -73,7 +78,7 @@ fn architecture(os: &str, arch: &str) -> Result<&'static str, Error> {
 }
 
 /// The link in `bin/` is made last and names the version, so a broken-off or outdated install never counts.
-fn provide(root: &Path, tool: Tool, conda: Option<&Path>, download: &Download) -> Result<PathBuf, Error> {
+fn provide(root: &Path, tool: Tool, sources: &[Source]) -> Result<PathBuf, Error> {
     let (name, version) = (tool.name(), tool.version());
     let home = format!("{}-{version}", tool.conda_package().unwrap_or(name));
     let target = Path::new("..").join(&home).join("bin").join(name);
@@ -90,16 +95,7 @@ fn provide(root: &Path, tool: Tool, conda: Option<&Path>, download: &Download) -
         return Ok(link);
     }
     eprintln!("Installing {name} {version} into {}", root.display());
-    let home = root.join(home);
-    let from_conda = conda.zip(tool.conda_package()).is_some_and(|(client, package)| {
-        install_from_conda(client, &format!("{package}={version}"), &home)
-            .inspect_err(|error| eprintln!("{error}\nTrying the official release instead."))
-            .is_ok()
-    });
-    let program = home.join("bin").join(name);
-    if !(from_conda && program.is_file()) {
-        release::install(download, &program)?;
-    }
+    source::install(sources, root, &root.join(home), name)?;
     if link.is_symlink() {
         fs::remove_file(&link)?;
     }
@@ -107,25 +103,12 @@ fn provide(root: &Path, tool: Tool, conda: Option<&Path>, download: &Download) -
     Ok(link)
 }
 
-fn install_from_conda(client: &Path, package: &str, prefix: &Path) -> Result<(), Error> {
-    // One package can hold several of our programs.
-    let finished = prefix.join("finished");
-    if finished.exists() {
-        return Ok(());
-    }
-    if prefix.exists() {
-        fs::remove_dir_all(prefix)?;
-    }
-    let failed = |output: String| Error::Conda { package: package.into(), output };
-    let output = Command::new(client)
-        .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
-        .arg(prefix)
-        .arg(package)
-        .stdin(Stdio::null())
-        .output()
-        .map_err(|error| failed(error.to_string()))?;
-    if !output.status.success() {
-        return Err(failed(String::from_utf8_lossy(&output.stderr).trim().into()));
-    }
-    Ok(fs::write(finished, "")?)
+fn output_of(command: &mut Command) -> Result<Vec<u8>, Error> {
+    let output = match command.stdin(Stdio::null()).output() {
+        Ok(output) if output.status.success() => return Ok(output.stdout),
+        // `go mod download -json` reports its errors on standard output.
+        Ok(output) => String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).trim().into(),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::Command { command: format!("{command:?}"), output })
 }

@@ -1,6 +1,8 @@
 //! The version of each program, and where it is published.
 
 const KUBERNETES: &str = "1.34.3";
+/// The oldest that builds the pinned Helm.
+pub const GO: &str = "1.26";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -25,6 +27,22 @@ pub struct Download {
     pub member: Option<String>,
 }
 
+/// A program in Debian, whose version matters so little that the system's will do.
+pub struct Debian {
+    pub program: &'static str,
+    /// One of these holds it.
+    pub packages: &'static [&'static str],
+}
+
+pub struct GoModule {
+    pub path: &'static str,
+    pub version: &'static str,
+    pub package: &'static str,
+    /// Where the program's own build puts the version that it reports.
+    pub version_variable: &'static str,
+    pub arch: String,
+}
+
 impl Tool {
     /// What every world needs. The others are fetched when a test first asks for them.
     pub const ESSENTIAL: [Self; 6] =
@@ -47,7 +65,7 @@ impl Tool {
         match self {
             Self::Etcd => "3.4.16",
             Self::ApiServer | Self::ControllerManager | Self::Kubectl => KUBERNETES,
-            Self::Helm => "4.2.0",
+            Self::Helm => "4.2.4",
             Self::Kustomize => "5.8.1",
             Self::Promtool => "2.42.0",
             Self::Registry => "2.8.3",
@@ -59,19 +77,28 @@ impl Tool {
             Self::Etcd | Self::Kustomize => Some(self.name()),
             Self::ApiServer | Self::ControllerManager => Some("kubernetes-server"),
             Self::Kubectl => Some("kubernetes-client"),
-            Self::Helm => Some("kubernetes-helm"),
-            // The package `prometheus` holds only the server.
-            Self::Promtool | Self::Registry => None,
+            // Its Helm is older than the pin, and its package `prometheus` holds only the server.
+            Self::Helm | Self::Promtool | Self::Registry => None,
         }
     }
 
-    /// Its name in Debian, where the version matters so little that an installed one will do.
-    pub(super) fn system_name(self) -> Option<&'static str> {
+    pub(super) fn debian(self) -> Option<Debian> {
         match self {
-            Self::Promtool => Some("promtool"),
-            Self::Registry => Some("docker-registry"),
+            // Newer releases give it a package of its own.
+            Self::Promtool => Some(Debian { program: "promtool", packages: &["promtool", "prometheus"] }),
+            Self::Registry => Some(Debian { program: "docker-registry", packages: &["docker-registry"] }),
             _ => None,
         }
+    }
+
+    pub(super) fn go_module(self, arch: &str) -> Option<GoModule> {
+        (self == Self::Helm).then(|| GoModule {
+            path: "helm.sh/helm/v4",
+            version: self.version(),
+            package: "./cmd/helm",
+            version_variable: "helm.sh/helm/v4/internal/version.version",
+            arch: arch.into(),
+        })
     }
 
     /// `arch` is `amd64` or `arm64`.

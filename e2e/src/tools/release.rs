@@ -10,7 +10,8 @@ use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
 use ureq::tls::RootCerts;
 
-use super::{Download, Error};
+use super::Error;
+use super::pins::Download;
 use crate::host::client_trusting;
 
 pub fn install(download: &Download, program: &Path) -> Result<(), Error> {
@@ -66,7 +67,7 @@ fn checksum_for<'a>(list: &'a str, file_name: &str) -> Option<&'a str> {
     })
 }
 
-fn save(content: &mut impl Read, program: &Path) -> Result<(), Error> {
+pub fn save(content: &mut impl Read, program: &Path) -> Result<(), Error> {
     if let Some(folder) = program.parent() {
         fs::create_dir_all(folder)?;
     }

@@ -6,6 +6,7 @@ use std::thread;
 use flate2::{Compression, write::GzEncoder};
 use sha2::{Digest, Sha256};
 
+use super::pins::Download;
 use super::*;
 use crate::Scratch;
 
@@ -52,7 +53,7 @@ fn kubectl() -> Download {
 #[test]
 fn a_bare_program_is_installed_as_an_executable() {
     let root = Scratch::new("tools");
-    let path = provide(root.path(), Tool::Kubectl, None, &kubectl()).unwrap();
+    let path = provide(root.path(), Tool::Kubectl, &[Source::Release(kubectl())]).unwrap();
     assert_eq!(path, root.join("bin/kubectl"));
     assert_eq!(fs::read(&path).unwrap(), PROGRAM);
     assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o755);
@@ -64,7 +65,7 @@ fn a_program_is_taken_from_its_archive_by_its_line_in_the_checksum_list() {
     let file = archive("etcd-v3.4.16-linux-arm64/etcd");
     let (other, ours) = (sha256(b"other"), sha256(&file));
     let list = format!("{other}  etcd-v3.4.16-linux-amd64.tar.gz\n{ours} *etcd-v3.4.16-linux-arm64.tar.gz\n");
-    let path = provide(root.path(), Tool::Etcd, None, &publish(Tool::Etcd, file, list)).unwrap();
+    let path = provide(root.path(), Tool::Etcd, &[Source::Release(publish(Tool::Etcd, file, list))]).unwrap();
     assert_eq!(fs::read(path).unwrap(), PROGRAM);
 }
 
@@ -82,17 +83,17 @@ fn a_download_that_cannot_be_trusted_or_used_installs_nothing() {
     ];
     for (download, message) in cases {
         let root = Scratch::new("tools");
-        let error = provide(root.path(), Tool::Helm, None, &download).unwrap_err().to_string();
+        let error = provide(root.path(), Tool::Helm, &[Source::Release(download)]).unwrap_err().to_string();
         assert!(error.contains(message), "{error}");
-        assert!(!root.join("bin/helm").is_symlink() && !root.join("kubernetes-helm-4.2.0").exists());
+        assert!(!root.join("bin/helm").is_symlink() && !root.join("helm-4.2.4").exists());
     }
 }
 
 #[test]
 fn an_installed_program_is_not_fetched_again() {
     let root = Scratch::new("tools");
-    provide(root.path(), Tool::Kubectl, None, &kubectl()).unwrap();
-    provide(root.path(), Tool::Kubectl, None, &publish(Tool::Kubectl, vec![], String::new())).unwrap();
+    provide(root.path(), Tool::Kubectl, &[Source::Release(kubectl())]).unwrap();
+    provide(root.path(), Tool::Kubectl, &[Source::Release(publish(Tool::Kubectl, vec![], String::new()))]).unwrap();
 }
 
 #[test]
@@ -101,16 +102,27 @@ fn a_program_of_another_version_is_replaced() {
     root.write("kubernetes-client-1.0.0/bin/kubectl", "old");
     fs::create_dir(root.join("bin")).unwrap();
     symlink("../kubernetes-client-1.0.0/bin/kubectl", root.join("bin/kubectl")).unwrap();
-    assert_eq!(fs::read(provide(root.path(), Tool::Kubectl, None, &kubectl()).unwrap()).unwrap(), PROGRAM);
+    assert_eq!(fs::read(provide(root.path(), Tool::Kubectl, &[Source::Release(kubectl())]).unwrap()).unwrap(), PROGRAM);
 }
 
 #[test]
 fn the_release_stands_in_when_conda_fails_or_its_package_lacks_the_program() {
     for script in ["exit 1", r#"mkdir "${0%/*}/kubernetes-client-1.34.3""#] {
         let root = Scratch::new("tools");
-        let conda = root.script("conda", script);
-        assert_eq!(fs::read(provide(root.path(), Tool::Kubectl, Some(&conda), &kubectl()).unwrap()).unwrap(), PROGRAM);
+        let conda = Source::Conda { client: root.script("conda", script), package: "kubernetes-client".into() };
+        let sources = [conda, Source::Release(kubectl())];
+        assert_eq!(fs::read(provide(root.path(), Tool::Kubectl, &sources).unwrap()).unwrap(), PROGRAM);
     }
+}
+
+#[test]
+fn when_no_source_works_each_says_why() {
+    let root = Scratch::new("tools");
+    let conda =
+        Source::Conda { client: root.script("conda", "echo no such package >&2; exit 1"), package: "it".into() };
+    let sources = [conda, Source::Release(publish(Tool::Kubectl, vec![], String::new()))];
+    let error = provide(root.path(), Tool::Kubectl, &sources).unwrap_err().to_string();
+    assert!(error.contains("failed: no such package") && error.contains("holds no checksum"), "{error}");
 }
 
 #[test]

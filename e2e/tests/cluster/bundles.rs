@@ -2,6 +2,7 @@
 
 mod accounts;
 mod awkward;
+mod block_text;
 mod crds;
 mod dependencies;
 mod forms;
