@@ -14,6 +14,10 @@ use super::workdir::{Root, Workdir};
 use super::{ProgramError, child, relay};
 use crate::metrics::{Counted, METRICS, labels};
 
+const SOUND_HELM: [u32; 3] = [4, 2, 4];
+const HELM_DEFECT: &str = "it can drop the last newline of block text, which changes keys and config files";
+pub const HELM_ADVICE: &str = "use helm 4.2.4 or later; the agent's image has it";
+
 pub struct Programs {
     helm: PathBuf,
     /// Only bundles with a kustomization need it.
@@ -58,12 +62,20 @@ impl Programs {
         })
     }
 
-    /// Helm's version, if it is new enough.
+    /// Helm's version, if it can be used. One with a known defect is logged.
     pub async fn helm_version(&self) -> Result<String, ProgramError> {
+        let (version, defect) = self.helm_version_and_defect().await?;
+        if let Some(defect) = defect {
+            tracing::warn!(version, defect, advice = HELM_ADVICE, "helm is outdated");
+        }
+        Ok(version)
+    }
+
+    pub async fn helm_version_and_defect(&self) -> Result<(String, Option<&'static str>), ProgramError> {
         let found = self.version(&self.helm, &["version", "--template={{.Version}}"]).await?;
-        match found.trim_start_matches('v').split('.').next().and_then(|major| major.parse::<u32>().ok()) {
-            Some(4..) => Ok(found),
-            _ => Err(ProgramError::TooOld { path: self.helm.display().to_string(), found }),
+        match numbers(&found) {
+            [0..4, ..] => Err(ProgramError::TooOld { path: self.helm.display().to_string(), found }),
+            numbers => Ok((found, (numbers < SOUND_HELM).then_some(HELM_DEFECT))),
         }
     }
 
@@ -121,6 +133,12 @@ impl Programs {
     }
 }
 
+/// Major, minor and patch. What is missing counts as 0: a Helm that was built without its Makefile says `v4.2`.
+fn numbers(version: &str) -> [u32; 3] {
+    let mut parts = version.trim_start_matches('v').split(['.', '-', '+']).map_while(|part| part.parse().ok()).fuse();
+    [(); 3].map(|()| parts.next().unwrap_or(0))
+}
+
 fn locate(given: Option<&Path>, name: &str) -> Option<PathBuf> {
     let wanted = given.unwrap_or(Path::new(name));
     let is_program =
@@ -131,4 +149,19 @@ fn locate(given: Option<&Path>, name: &str) -> Option<PathBuf> {
         std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(wanted)).collect()
     };
     candidates.into_iter().find(is_program).and_then(|path| std::path::absolute(path).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_are_compared_by_their_numbers() {
+        for sound in ["v4.2.4", "v4.2.4+g1a2b3c", "v4.2.10", "v4.10.0-rc.1", "5.0.0"] {
+            assert!(numbers(sound) >= SOUND_HELM, "{sound}");
+        }
+        for outdated in ["v4.2.3", "v4.2", "v4.2+unreleased.9", "v4.1.9", "", "helm"] {
+            assert!(numbers(outdated) < SOUND_HELM, "{outdated}");
+        }
+    }
 }

@@ -12,7 +12,7 @@ use crate::cluster::client::Client;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::cluster::resource::{Kind, Url};
-use crate::helm::programs::Programs;
+use crate::helm::programs::{HELM_ADVICE, Programs};
 use crate::upstream::config::AgentConfig;
 use crate::upstream::credential::Credential;
 use crate::upstream::manager::{Upstream, advice};
@@ -81,9 +81,14 @@ pub async fn doctor(access: &Access, tools: &Tools) -> Vec<Check> {
 
 async fn programs(tools: &Tools, note: &mut impl FnMut(&'static str, Found)) {
     let find = |kustomize| Programs::find(tools.helm.as_deref(), kustomize, 1);
-    let helm = async { find(None)?.helm_version().await }.await;
+    let helm = async { find(None)?.helm_version_and_defect().await }.await;
     let remedy = "the agent, `render` and `diff --dir` need helm 4; the agent's image has it";
-    note("helm", helm.as_ref().map_or_else(|error| (Verdict::Failed, error.to_string(), remedy), ok));
+    let found = match &helm {
+        Ok((version, None)) => ok(version),
+        Ok((version, Some(defect))) => (Verdict::Warning, format!("{version}: {defect}"), HELM_ADVICE),
+        Err(error) => (Verdict::Failed, error.to_string(), remedy),
+    };
+    note("helm", found);
     if helm.is_ok() {
         let found = async { find(tools.kustomize.as_deref())?.kustomize_version().await }.await;
         let remedy = "only bundles with a kustomization need it; the agent's image has it";
