@@ -4,6 +4,8 @@
 //! annotation on a DriftMonitor. Reports hold no Secret value, but their text is not yet safe for a terminal.
 
 mod agents;
+#[cfg(test)]
+mod compatibility;
 mod controls;
 mod diff;
 mod doctor;

@@ -104,7 +104,7 @@ fn seal(format: &str, bundle: &str, mut body: Value) -> String {
 }
 
 /// Every field has a default, so without `format` any JSON would open as a clean bundle.
-fn open<T: DeserializeOwned>(text: &[u8], format: &str, which: &str) -> Result<(String, T), Cause> {
+pub(super) fn open<T: DeserializeOwned>(text: &[u8], format: &str, which: &str) -> Result<(String, T), Cause> {
     let wrong =
         |cause: String| Cause::Input(format!("the {which} file is not one that `mooring snapshot` wrote: {cause}"));
     let body: Value = serde_json::from_slice(text).map_err(|error| wrong(error.to_string()))?;
