@@ -123,7 +123,8 @@ fn an_idle_agent_makes_no_requests_and_logs_nothing() {
         });
         ([downstream.work(), upstream.work()].concat(), site.agent.log().split_off(log))
     };
-    site.eventually("the deploy's last effects are over", || observe(2).0.is_empty());
+    // Longer than the 2 s for which an Event waits.
+    site.eventually("the deploy's last effects are over", || observe(4).0.is_empty());
     let (work, log) = observe(20);
     assert!(work.is_empty() && log.is_empty(), "{work:#?}\n{log}");
 }
