@@ -249,6 +249,7 @@ spec:
                 description: Ordered from best to worst, so a bundle's health is the `max` of its objects'.
                 enum:
                 - Healthy
+                - Suspended
                 - Progressing
                 - Missing
                 - Degraded
@@ -365,6 +366,7 @@ spec:
                       description: Ordered from best to worst, so a bundle's health is the `max` of its objects'.
                       enum:
                       - Healthy
+                      - Suspended
                       - Progressing
                       - Missing
                       - Degraded

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, ValueEnum};
-use controller_core::{Election, OrphanMode, Rules, RulesError, Settings, host_name, parse_duration};
+use controller_core::{Election, OrphanMode, Readiness, Rules, RulesError, Settings, host_name, parse_duration};
 
 #[derive(Debug, thiserror::Error)]
 pub enum FlagError {
@@ -36,6 +36,21 @@ enum Orphans {
     Off,
     Report,
     Delete,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ReadinessMode {
+    Health,
+    Fleet,
+}
+
+impl From<ReadinessMode> for Readiness {
+    fn from(mode: ReadinessMode) -> Self {
+        match mode {
+            ReadinessMode::Health => Self::Health,
+            ReadinessMode::Fleet => Self::Fleet,
+        }
+    }
 }
 
 /// Where to listen. Empty if the endpoint is off.
@@ -93,9 +108,12 @@ struct DriftFlags {
     /// A list of {apiVersion, kind, namespace, name, paths, managers} that is never drift
     #[arg(long, env = "MOORING_IGNORE_RULES", value_name = "YAML", allow_hyphen_values = true)]
     ignore_rules: Option<String>,
-    /// A list of {apiVersion, kind, healthy, degraded, progressing, message}, in CEL
+    /// A list of {apiVersion, kind, healthy, degraded, progressing, suspended, message}, in CEL
     #[arg(long, env = "MOORING_HEALTH_RULES", value_name = "YAML", allow_hyphen_values = true)]
     health_rules: Option<String>,
+    /// Whether Ready follows health where that is certain, or Fleet's rules alone [default: health]
+    #[arg(long, env = "MOORING_READINESS", value_name = "MODE")]
+    readiness: Option<ReadinessMode>,
     /// Which states of conditions are errors, in Rancher's format
     #[arg(long, env = "CATTLE_WRANGLER_CHECK_GVK_ERROR_MAPPING", value_name = "JSON")]
     error_mapping: Option<String>,
@@ -275,6 +293,7 @@ impl DriftFlags {
             [self.ignore_rules, self.health_rules, self.error_mapping, self.min_kubelet_version]
                 .map(Option::unwrap_or_default);
         settings.rules = Rules::parse(&ignore, &health, &mapping, &kubelet)?;
+        settings.rules.set_readiness(self.readiness.map(Into::into).unwrap_or_default());
         set(&mut settings.strict, self.strict);
         set(&mut settings.offline_limit, self.offline_limit);
         Ok(())

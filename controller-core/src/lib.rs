@@ -40,6 +40,7 @@ pub use api::duration::{DurationError, parse_duration};
 pub use cleanup::brakes::Brakes;
 pub use cleanup::orphans::OrphanMode;
 pub use cluster::lease::Election;
+pub use health::Readiness;
 pub use helm::child::run_if_child;
 pub use reconcile::probe::Probe;
 pub use reconcile::settings::{Intervals, Rules, RulesError, Settings};

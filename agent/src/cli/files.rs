@@ -67,6 +67,6 @@ pub fn completion(shell: clap_complete::Shell, mut whole: clap::Command) -> Outc
     Ok(Answer::Yes)
 }
 
-fn failed(verb: &'static str, path: &Path) -> impl FnOnce(io::Error) -> CliError {
+pub fn failed(verb: &'static str, path: &Path) -> impl FnOnce(io::Error) -> CliError {
     move |cause| CliError::File { verb, path: path.into(), cause }
 }

@@ -126,6 +126,23 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// Judge the health of objects in a file, with no cluster. Exits 1 if any is not Healthy
+    Health {
+        /// YAML or JSON, as kubectl get prints it; - is standard input
+        #[arg(value_hint = ValueHint::FilePath)]
+        file: PathBuf,
+        /// Rules of your own, as the agent takes them, or a file that holds them
+        #[arg(
+            long,
+            env = "MOORING_HEALTH_RULES",
+            hide_env_values = true,
+            value_name = "YAML|FILE",
+            allow_hyphen_values = true
+        )]
+        health_rules: Option<String>,
+        #[command(flatten)]
+        output: Output,
+    },
     /// Print the objects that the agent would apply for a folder, with Secrets masked and no cluster
     Render {
         /// Manifests, a kustomization or a chart

@@ -3,6 +3,7 @@
 mod diff;
 mod files;
 mod flags;
+mod health;
 mod order;
 mod reports;
 mod requests;
@@ -117,6 +118,9 @@ async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
         }
         Command::Snapshot { bundle, dir, cluster } => files::snapshot(&cluster.access(), &bundle, &dir).await,
         Command::Detect { spec, status, output } => files::detect(&spec, &status, &Terminal::new(&output)),
+        Command::Health { file, health_rules, output } => {
+            health::run(file, health_rules.unwrap_or_default(), &Terminal::new(&output)).await
+        }
         Command::Render { dir, output, tools, folder } => {
             files::objects(&folder.at(dir).render(&tools.tools()).await?, &Terminal::new(&output))
         }

@@ -153,6 +153,7 @@ pub enum SyncState {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum Health {
     Healthy,
+    Suspended,
     Progressing,
     Missing,
     Degraded,

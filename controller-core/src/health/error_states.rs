@@ -66,6 +66,10 @@ impl ErrorStates {
         }
     }
 
+    pub fn is_configured_for(&self, object: &Value) -> bool {
+        self.0.iter().any(|entry| entry.subject() == Some((object.api_version(), object.kind())))
+    }
+
     pub fn contains(&self, object: &Value, condition: Condition) -> bool {
         let subject = (object.api_version(), object.kind());
         let configured = self.0.iter().rfind(|entry| entry.subject() == Some(subject));

@@ -8,6 +8,7 @@ use cel::common::ast::{EntryExpr, Expr};
 use cel::{Context, Env, ExecutionError, IdedExpr};
 use serde_json::Value;
 
+use super::readers;
 use crate::bundle::redact::shorten;
 
 const LENGTH_LIMIT: usize = 4096;
@@ -61,28 +62,29 @@ impl Expression {
         Ok(Self { key, tree, variables })
     }
 
-    pub fn holds(&self, object: &Value) -> Result<bool, Fault> {
+    pub fn holds(&self, object: &Arc<Value>) -> Result<bool, Fault> {
         match self.evaluate(object)? {
             cel::Value::Bool(answer) => Ok(answer),
             other => Err(self.broken(&format!("it gives {}, not bool", other.type_of()))),
         }
     }
 
-    pub fn text(&self, object: &Value) -> Result<String, Fault> {
+    pub fn text(&self, object: &Arc<Value>) -> Result<String, Fault> {
         match self.evaluate(object)? {
             cel::Value::String(text) => Ok(text.to_string()),
             other => Err(self.broken(&format!("it gives {}, not string", other.type_of()))),
         }
     }
 
-    fn evaluate(&self, object: &Value) -> Result<cel::Value, Fault> {
+    fn evaluate(&self, object: &Arc<Value>) -> Result<cel::Value, Fault> {
         let run = || {
             let mut context = Context::with_env(ENVIRONMENT.clone());
             for name in &self.variables {
-                if let Some(value) = if name == "self" { Some(object) } else { object.get(name) } {
+                if let Some(value) = if name == "self" { Some(&**object) } else { object.get(name) } {
                     context.add_variable_from_value(name.as_str(), to_cel(value));
                 }
             }
+            readers::declare(&mut context, object);
             context.resolve(&self.tree)
         };
         match catch_unwind(AssertUnwindSafe(run)) {
@@ -123,7 +125,7 @@ fn fits(tree: &IdedExpr, levels: u16) -> bool {
 }
 
 /// By hand, because serde would make every count a `uint`, to which no `int` can be added.
-fn to_cel(value: &Value) -> cel::Value {
+pub fn to_cel(value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => (*flag).into(),

@@ -1,121 +1,152 @@
-//! The readiness of one object. Pure.
+//! The health and the readiness of one object. Pure.
 //!
-//! Two witnesses are heard: what the object's controller reports (`reported`), and how far the
-//! object has come by the rules of its kind (`progress`). It is ready when neither objects.
-//! A user's rule for the kind (`rules`) stands in for both.
+//! Fleet's verdict (`fleet`) is the base. One source then gives an opinion on it: a user's rule (`rules`), what is
+//! known of Kubernetes' own kinds (`native`), the rule of the kind's family (`families`), or the conventions that
+//! operators share (`conventions`). The opinion sets the health, and the readiness only if it is sure.
 
 mod builtin;
+pub mod cause;
 mod conditions;
+mod conventions;
 mod error_states;
 mod expression;
+mod families;
+mod fleet;
+mod native;
+mod opinion;
 mod progress;
+mod readers;
 mod reported;
+mod rule;
 mod rules;
+mod selector;
 #[cfg(test)]
 mod tests;
+mod verdict;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde_json::Value;
 
 use self::conditions::Conditions;
+pub use self::native::storage_class_of;
+use self::opinion::Opinion;
 use self::progress::Progress;
-pub use self::rules::{HealthRules, HealthRulesError};
+use self::rule::Rule;
+pub use self::rules::{HealthRules, HealthRulesError, Readiness};
+pub use self::selector::Selector;
+pub use self::verdict::Verdict;
 use crate::api::drift_monitor::Health;
-use crate::api::object::Object;
-use crate::api::status::Summary;
-use crate::bundle::redact::shorten;
 
-/// A message is the object's own text, and ten objects' worth must fit into one status.
-const MESSAGE_LIMIT: usize = 1024;
-const MESSAGE_COUNT_LIMIT: usize = 10;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
-    /// Finer than readiness: some of what Fleet flags as an error is only Progressing.
-    pub health: Health,
-    pub summary: Summary,
+/// What bears on an object's health, and is not in the object.
+#[derive(Clone, Copy, Default)]
+pub struct Context<'a> {
+    /// A condition that has all the keys and values of an entry is not seen.
+    pub ignored_conditions: &'a [BTreeMap<String, String>],
+    /// The bundle's `helm.waitForJobs`.
+    pub wait_for_jobs: bool,
+    /// The object that [`storage_class_of`] names.
+    pub storage_class: Option<&'a Value>,
 }
 
-impl Verdict {
-    pub fn is_ready(&self) -> bool {
-        !self.summary.error && !self.summary.transitioning
-    }
+/// The rule that decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// By its number, from 1.
+    User(usize),
+    Kubernetes,
+    Family(&'static str),
+    Conventions,
+    Fleet,
+}
 
-    /// What follows the object's name in the `Ready` message, such as `[progressing] Available: 0/1`.
-    pub fn describe(&self) -> String {
-        let tag = match (self.summary.transitioning, self.summary.error) {
-            (false, false) => return self.summary.state.clone(),
-            (true, false) => "[progressing]",
-            (false, true) => "[error]",
-            (true, true) => "[progressing,error]",
-        };
-        format!("{tag} {}", self.summary.message.join(", ")).trim_end().to_owned()
-    }
-
-    fn blank() -> Self {
-        Self { health: Health::Healthy, summary: Summary::default() }
-    }
-
-    /// The first state that is given stands.
-    fn suggest_state(&mut self, state: &str) {
-        if self.summary.state.is_empty() {
-            self.summary.state = state.to_lowercase();
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User(number) => write!(out, "your rule {number}"),
+            Self::Kubernetes => out.write_str("Kubernetes"),
+            Self::Family(domain) => write!(out, "family {domain}"),
+            Self::Conventions => out.write_str("conventions"),
+            Self::Fleet => out.write_str("Fleet"),
         }
-    }
-
-    fn note(&mut self, message: &str) {
-        let message = shorten(message.trim(), MESSAGE_LIMIT);
-        let messages = &mut self.summary.message;
-        if !message.is_empty() && messages.len() < MESSAGE_COUNT_LIMIT && !messages.contains(&message) {
-            messages.push(message);
-        }
-    }
-
-    fn flag_error(&mut self, health: Health) {
-        self.summary.error = true;
-        self.health = self.health.max(health);
-    }
-
-    fn add(&mut self, progress: &Progress) {
-        match progress {
-            Progress::Done => {}
-            Progress::Underway(_) | Progress::Terminating => self.summary.transitioning = true,
-            Progress::Failed(_) => self.flag_error(Health::Degraded),
-            Progress::EndedBadly(_) => self.health = self.health.max(Health::Degraded),
-            Progress::Undecided(_) => self.flag_error(Health::Unknown),
-        }
-        self.suggest_state(progress.state());
-        self.note(progress.message());
     }
 }
 
-/// Judges a live object. A condition that has all the keys and values of an entry in `ignored_conditions` is not seen.
+/// Judges a live object of which nothing else is known.
 pub fn assess(object: &Value, ignored_conditions: &[BTreeMap<String, String>], rules: &HealthRules) -> Verdict {
-    let conditions = Conditions::of(object, ignored_conditions);
-    let mut verdict = if let Some(rule) = rules.for_object(object) {
-        let mut verdict = Verdict::blank();
-        verdict.add(&progress::unsettled(object).unwrap_or_else(|| rule.judge(object, &conditions)));
-        verdict
-    } else {
-        let mut verdict = reported::verdict(object, &conditions, rules.error_states());
-        verdict.add(&progress::of(object, &conditions));
-        if verdict.summary.state == "active" && lacks_address(object) {
-            verdict.summary.state = "pending".into();
-            verdict.summary.transitioning = true;
-            verdict.note("Load balancer is being provisioned");
-        }
-        verdict
-    };
-    if verdict.summary.transitioning {
-        verdict.health = verdict.health.max(Health::Progressing);
-    }
-    verdict
+    assess_in(object, &Context { ignored_conditions, ..Context::default() }, rules).0
 }
 
-fn lacks_address(object: &Value) -> bool {
-    object.kind() == "Service"
-        && object.text("/status/phase").is_empty()
-        && object.text("/spec/type") == "LoadBalancer"
-        && object.items("/status/loadBalancer/ingress").is_empty()
+pub fn assess_in(object: &Value, context: &Context, rules: &HealthRules) -> (Verdict, Source) {
+    let visible = conditions::without_ignored(object, context.ignored_conditions);
+    let conditions = || Conditions::of(object, context.ignored_conditions);
+    let by_fleet = |conditions: Conditions| fleet::verdict(object, &conditions, rules.error_states());
+    let base = by_fleet(if reported::is_ranchers(object) { conditions() } else { conditions().without_idle() });
+
+    if let Some((rule, number)) = rules.for_object(object) {
+        return (by_user(rule, &visible, base), Source::User(number));
+    }
+    let (opinion, source) = built_in_opinion(&visible, context, rules);
+    // What the bundle ignores in a condition, the rest of the status may repeat, and a rule may be waiting for.
+    let is_overruled = |opinion: &Opinion| {
+        matches!(visible, Cow::Owned(_)) && source != Source::Kubernetes && opinion.health > Health::Suspended
+    };
+    let (mut verdict, source) = match opinion {
+        Some(opinion) if is_overruled(&opinion) => (base, Source::Fleet),
+        Some(opinion) => (base.amended(&opinion), source),
+        None => (base, source),
+    };
+    if rules.readiness == Readiness::Fleet {
+        let mut exact = by_fleet(conditions());
+        if exact.is_ready() {
+            (exact.health, exact.summary.message) = (verdict.health, verdict.summary.message);
+        } else if verdict.health != Health::Healthy {
+            exact.health = verdict.health;
+        }
+        verdict = exact;
+    }
+    (verdict, source)
+}
+
+fn by_user(rule: &Rule, object: &Value, base: Verdict) -> Verdict {
+    if let Some(unsettled) = progress::unsettled(object) {
+        return Verdict::of(&unsettled);
+    }
+    let Some(opinion) = rule.judge(object, None) else {
+        return base.amended(&conventions::settle(object, conventions::opinion(object, true), true));
+    };
+    Verdict::of(&match opinion.health {
+        Health::Healthy => Progress::Done,
+        Health::Suspended => return base.amended(&conventions::settle(object, opinion, true)),
+        Health::Progressing | Health::Missing => Progress::Underway(opinion.message),
+        Health::Degraded => Progress::Failed(opinion.message),
+        Health::Unknown => Progress::Undecided(opinion.message),
+    })
+}
+
+fn built_in_opinion(object: &Value, context: &Context, rules: &HealthRules) -> (Option<Opinion>, Source) {
+    let oddity = conventions::oddity(object);
+    if native::is_native(object) {
+        return (oddity.or_else(|| native::opinion(object, context)), Source::Kubernetes);
+    }
+    if oddity.is_some() {
+        return (oddity, Source::Conventions);
+    }
+    if rules.error_states().is_configured_for(object) {
+        return (None, Source::Fleet);
+    }
+    let family = families::rule_for(object);
+    let by_family = family.and_then(|(rule, _)| rule.judge(object, Some(&conventions::explanation(object))));
+    let opinion = match by_family {
+        // Of Rancher's kinds Fleet knows best, so a rule can only add an objection.
+        None | Some(Opinion { health: Health::Healthy, .. }) if reported::is_ranchers(object) => {
+            return (None, Source::Fleet);
+        }
+        Some(opinion) => opinion,
+        None => conventions::opinion(object, family.is_some()),
+    };
+    let source = family.map_or(Source::Conventions, |(_, domain)| Source::Family(domain));
+    (Some(conventions::settle(object, opinion, family.is_some())), source)
 }

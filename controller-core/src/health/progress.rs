@@ -62,12 +62,11 @@ pub fn unsettled(object: &Value) -> Option<Progress> {
     }
     let wanted = object["metadata"]["generation"].as_i64()?;
     let seen = object["status"]["observedGeneration"].as_i64()?;
-    (seen != wanted).then(|| {
-        Progress::Underway(format!(
-            "{} generation is {wanted}, but latest observed generation is {seen}",
-            object.kind()
-        ))
-    })
+    (seen != wanted).then(|| Progress::Underway(lag(object, wanted, seen)))
+}
+
+pub fn lag(object: &Value, wanted: i64, seen: i64) -> String {
+    format!("{} generation is {wanted}, but latest observed generation is {seen}", object.kind())
 }
 
 /// Some controllers append the same cause at every attempt.

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::Verdict;
-use super::conditions::{Condition, Conditions};
+use super::conditions::{ANNOTATION, Condition, Conditions};
 use super::error_states::ErrorStates;
 use crate::api::drift_monitor::Health;
-use crate::api::object::Object;
+use crate::api::object::{Object, group_of};
 
 /// One condition's objection, and the state in which it puts the object.
 struct Objection<'a> {
@@ -49,6 +49,15 @@ pub fn verdict(object: &Value, conditions: &Conditions, error_states: &ErrorStat
     }
     verdict.suggest_state(phase);
     verdict
+}
+
+/// Rancher's conditions have meanings of their own: `Updating` is True once the update is over.
+pub fn is_ranchers(object: &Value) -> bool {
+    let states = |key: &str| ["state", "transitioning", "error"].iter().any(|it| !object["status"][key][it].is_null());
+    group_of(object.api_version()).ends_with(".cattle.io")
+        || !object.annotation(ANNOTATION).is_empty()
+        || states("display")
+        || states("summary")
 }
 
 /// Rancher's kinds sum themselves up.

@@ -90,7 +90,14 @@ fn measure(agent: Option<&Agent>) {
         held += state.report.held_removals.len();
     }
     for state in [SyncState::Synced, SyncState::OutOfSync, SyncState::Waiting, SyncState::Failed, SyncState::Unknown] {
-        for health in [Health::Healthy, Health::Progressing, Health::Missing, Health::Degraded, Health::Unknown] {
+        for health in [
+            Health::Healthy,
+            Health::Suspended,
+            Health::Progressing,
+            Health::Missing,
+            Health::Degraded,
+            Health::Unknown,
+        ] {
             let count = bundles.get(&(state, health)).copied().unwrap_or(0);
             METRICS
                 .bundles

@@ -12,7 +12,7 @@ use crate::cleanup::brakes::Brakes;
 use crate::cleanup::orphans::OrphanMode;
 use crate::cluster::lease::Election;
 use crate::detect::kube_version;
-use crate::health::HealthRules;
+use crate::health::{HealthRules, Readiness};
 use crate::plan;
 
 /// The agent's settings. Start from [`Settings::new`]; `docs/settings.md` explains each.
@@ -148,6 +148,10 @@ impl Rules {
                 .map_err(wrong("CATTLE_WRANGLER_CHECK_GVK_ERROR_MAPPING"))?,
             min_kubelet_version: min_kubelet_version.into(),
         })
+    }
+
+    pub fn set_readiness(&mut self, readiness: Readiness) {
+        self.health.readiness = readiness;
     }
 }
 

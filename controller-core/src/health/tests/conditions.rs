@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{assert_ready, assert_unready, conditions, object, verdict, with};
-use crate::api::drift_monitor::Health::{Degraded, Healthy, Progressing};
+use super::{assert_ready, assert_unready, conditions, fleet_rules, object, verdict, with};
+use crate::api::drift_monitor::Health::{Degraded, Healthy, Progressing, Unknown};
 use crate::health::{HealthRules, assess};
 
 fn widget(entries: &[&str]) -> Value {
@@ -11,7 +11,7 @@ fn widget(entries: &[&str]) -> Value {
 }
 
 #[test]
-fn each_family_of_conditions_has_its_own_reading() {
+fn each_family_of_conditions_is_read_as_fleet_reads_it() {
     for (entries, state, health, description) in [
         (&["Ready=True", "Custom=False", "Progressing=False"][..], "active", Healthy, "active"),
         (&["Reconciling=Unknown"], "reconciling", Progressing, "[error] about Reconciling"),
@@ -23,12 +23,12 @@ fn each_family_of_conditions_has_its_own_reading() {
         (&["Ready=Unknown", "Reconciling=True"], "reconciling", Progressing, "[progressing] about Reconciling"),
         (&["Completed=Unknown", "Available=False"], "activating", Progressing, "[error] about Completed"),
         (&["Provisioned=Unknown"], "provisioning", Progressing, "[progressing] about Provisioned"),
-        (&["Ready=True", "Installed=False"], "installing", Degraded, "[error] about Installed"),
+        (&["Ready=True", "Installed=False"], "installing", Progressing, "[error] about Installed"),
         (&["Stalled=True"], "error", Degraded, "[error] about Stalled"),
         (&["Failed=True"], "error", Degraded, "[error] about Failed"),
         (&["Custom=True/Error"], "error", Degraded, "[error] about Custom"),
     ] {
-        let verdict = verdict(&widget(entries));
+        let verdict = assess(&widget(entries), &[], &fleet_rules());
         let got = (verdict.summary.state.as_str(), verdict.health, verdict.describe());
         assert_eq!(got, (state, health, description.to_owned()), "{entries:?}");
     }
@@ -87,11 +87,12 @@ fn the_error_mapping_adds_and_replaces_states() {
 }
 
 #[test]
-fn a_status_of_any_shape_is_tolerated() {
+fn an_odd_status_is_unknown_and_holds_nothing_up() {
     for status in
         [json!("text"), json!([1]), json!({"conditions": {"a": 1}}), json!({"conditions": [1, null, {"type": 2}]})]
     {
-        assert_ready(&with(&widget(&[]), &json!({"status": status})));
+        let verdict = verdict(&with(&widget(&[]), &json!({"status": status})));
+        assert_eq!((verdict.health, verdict.is_ready()), (Unknown, true), "{status}");
     }
 }
 

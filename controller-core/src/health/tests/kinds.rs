@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
-use super::{assert_ready, assert_unready, conditions, object, verdict, with};
-use crate::api::drift_monitor::Health::{Degraded, Progressing};
+use super::{assert_ready, assert_unready, conditions, fleet_rules, object, verdict, with};
+use crate::api::drift_monitor::Health::{Degraded, Progressing, Suspended};
+use crate::health::{Context, HealthRules, assess, assess_in, storage_class_of};
 
 /// Each change to the status of `ready` makes it wait, with that message.
 #[track_caller]
@@ -145,7 +146,8 @@ fn a_job_is_ready_from_its_start_unless_it_fails() {
 #[test]
 fn a_cron_job_is_ready_until_it_is_deleted() {
     let job = object("batch/v1 CronJob", &json!({"spec": {"suspend": true}}));
-    assert_ready(&job);
+    assert_eq!((verdict(&job).health, verdict(&job).is_ready()), (Suspended, true));
+    assert_eq!(verdict(&job).describe(), "CronJob is suspended");
     let deleted = with(&job, &json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}));
     assert_unready(&deleted, Progressing, "[progressing] Resource scheduled for deletion");
     assert_eq!(verdict(&deleted).summary.state, "removing");
@@ -217,4 +219,37 @@ fn extreme_counts_do_not_overflow() {
     let spec = json!({"replicas": i64::MIN, "updateStrategy": {"rollingUpdate": {"partition": i64::MAX}}});
     let set = object("apps/v1 StatefulSet", &json!({"spec": spec, "status": {"replicas": i64::MAX}}));
     assert!(!verdict(&set).is_ready());
+}
+
+#[test]
+fn a_running_job_is_not_ready_where_the_bundle_waits_for_jobs() {
+    let running = object("batch/v1 Job", &json!({"status": {"startTime": "2026-01-01T00:00:00Z"}}));
+    let judged = |job: &Value, rules| assess_in(job, &Context { wait_for_jobs: true, ..Context::default() }, &rules).0;
+    assert_eq!(judged(&running, HealthRules::default()).describe(), "[progressing] Job is running");
+    assert!(judged(&with(&running, &conditions(&["Complete=True"])), HealthRules::default()).is_ready());
+    assert!(judged(&running, fleet_rules()).is_ready());
+}
+
+#[test]
+fn a_claim_that_waits_for_its_first_consumer_is_ready_until_it_has_one() {
+    let fields = json!({"spec": {"storageClassName": "late"}, "status": {"phase": "Pending"}});
+    let claim = object("v1 PersistentVolumeClaim", &fields);
+    let is_ready = |claim: &Value, mode: &str, rules| {
+        let class = json!({"volumeBindingMode": mode});
+        assess_in(claim, &Context { storage_class: Some(&class), ..Context::default() }, &rules).0.is_ready()
+    };
+    assert_eq!(storage_class_of(&claim), Some("late"));
+    assert!(is_ready(&claim, "WaitForFirstConsumer", HealthRules::default()));
+    assert!(!is_ready(&claim, "Immediate", HealthRules::default()));
+    assert!(!is_ready(&claim, "WaitForFirstConsumer", fleet_rules()));
+    let wanted = with(&claim, &json!({"metadata": {"annotations": {"volume.kubernetes.io/selected-node": "n"}}}));
+    assert!(!is_ready(&wanted, "WaitForFirstConsumer", HealthRules::default()));
+}
+
+#[test]
+fn the_autoscaler_of_a_parked_workload_is_healthy_except_to_fleet() {
+    let entries = ["AbleToScale=True", "ScalingActive=False/ScalingDisabled"];
+    let scaler = object("autoscaling/v2 HorizontalPodAutoscaler", &conditions(&entries));
+    assert_ready(&scaler);
+    assert_eq!(assess(&scaler, &[], &fleet_rules()).describe(), "[error] about ScalingActive");
 }

@@ -1,10 +1,13 @@
+mod cause;
 mod conditions;
+mod conventions;
+mod families;
 mod kinds;
 mod rules;
 
 use serde_json::{Value, json};
 
-use super::{HealthRules, Verdict, assess};
+use super::{HealthRules, Readiness, Verdict, assess};
 use crate::api::drift_monitor::Health;
 
 /// An object of the type `<apiVersion> <kind>`, with more fields merged in.
@@ -31,6 +34,12 @@ fn conditions(entries: &[&str]) -> Value {
 
 fn verdict(object: &Value) -> Verdict {
     assess(object, &[], &HealthRules::default())
+}
+
+fn fleet_rules() -> HealthRules {
+    let mut rules = HealthRules::default();
+    rules.readiness = Readiness::Fleet;
+    rules
 }
 
 #[track_caller]

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{conditions, object};
-use crate::api::drift_monitor::Health::{Degraded, Healthy, Progressing, Unknown};
+use crate::api::drift_monitor::Health::{Degraded, Healthy, Progressing, Suspended, Unknown};
 use crate::health::{HealthRules, Verdict, assess};
 
 const DATABASE: &str = "example.com/v1 Database";
@@ -120,4 +120,49 @@ fn rules_can_be_shared_between_threads() {
     let rules = std::sync::Arc::new(rules);
     let judge = std::thread::spawn(move || assess(&object(DATABASE, &json!({})), &[], &rules));
     assert_eq!(judge.join().unwrap().health, Progressing);
+}
+
+#[test]
+fn a_users_rule_wins_over_the_familys() {
+    let issuer = object("cert-manager.io/v1 Issuer", &conditions(&["Ready=False"]));
+    let rules = HealthRules::from_value(json!([{"kind": "Issuer", "healthy": "true"}])).unwrap();
+    assert_eq!(assess(&issuer, &[], &HealthRules::default()).health, Degraded);
+    assert_eq!(assess(&issuer, &[], &rules).health, Healthy);
+}
+
+#[test]
+fn a_rule_may_cover_several_groups_and_kinds_and_leave_the_rest_to_the_conventions() {
+    let rule = json!({
+        "apiVersion": "*.example.com/*", "kind": ["A", "B"], "suspended": "flag('spec.off')", "otherwise": "conventions",
+    });
+    let rules = HealthRules::from_value(json!([rule])).unwrap();
+    let off = json!({"spec": {"off": true}});
+    for (of_type, fields, health) in [
+        ("example.com/v1 A", &off, Suspended),
+        ("db.example.com/v2 B", &off, Suspended),
+        ("db.example.com/v2 C", &off, Healthy),
+        ("counterexample.com/v1 A", &off, Healthy),
+        ("example.com/v1 A", &json!({"status": {"phase": "Failed"}}), Degraded),
+    ] {
+        assert_eq!(assess(&object(of_type, fields), &[], &rules).health, health, "{of_type}");
+    }
+    assert!(refusal(&json!({"kind": "*", "healthy": "true"})).contains("may not read Secrets"));
+}
+
+#[test]
+fn the_readers_give_what_is_there_and_otherwise_nothing() {
+    let fields = json!({
+        "metadata": {"labels": {"a/b": "l"}, "annotations": {"a/b": "n"}},
+        "status": {"n": 2, "on": true, "map": {"x": 3, "y": 4}, "conditions": [{"type": "Up", "status": true, "reason": "R"}]},
+    });
+    for truth in [
+        "condition('Up') + reason('Up') + condition('Down') == 'TrueR'",
+        "label('a/b') + annotation('a/b') + label('none') == 'ln'",
+        "text('status.n') + text('status.map') + text('no.such') == '2'",
+        "number('status.n') + number('status.on') + number('no.such') == 2",
+        "flag('status.on') && !flag('status.n') && !flag('no.such')",
+        "sum(items('status.map')) == 7 && size(items('no.such')) == 0",
+    ] {
+        assert_eq!(judged(truth, &fields).health, Healthy, "{truth}");
+    }
 }

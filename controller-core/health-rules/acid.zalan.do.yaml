@@ -1,0 +1,4 @@
+# Zalando's Postgres operator
+- apiVersion: acid.zalan.do/*
+  kind: postgresql
+  otherwise: conventions

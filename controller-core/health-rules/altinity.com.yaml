@@ -1,0 +1,4 @@
+# Altinity's ClickHouse operator
+- apiVersion: "*.altinity.com/*"
+  kind: [ClickHouseInstallation, ClickHouseKeeperInstallation]
+  otherwise: conventions

@@ -1,0 +1,4 @@
+# Sealed Secrets
+- apiVersion: bitnami.com/*
+  kind: SealedSecret
+  otherwise: conventions

@@ -1,0 +1,4 @@
+# Camel K
+- apiVersion: camel.apache.org/*
+  kind: [Integration, IntegrationKit, IntegrationPlatform, Pipe, KameletBinding]
+  otherwise: conventions

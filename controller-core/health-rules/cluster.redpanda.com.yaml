@@ -1,0 +1,4 @@
+# Redpanda
+- apiVersion: cluster.redpanda.com/*
+  kind: [Redpanda, Topic, User, Schema]
+  otherwise: conventions

@@ -1,0 +1,5 @@
+# Coralogix
+- apiVersion: coralogix.com/*
+  kind: "*"
+  degraded: condition('RemoteSynced') == 'False'
+  otherwise: conventions

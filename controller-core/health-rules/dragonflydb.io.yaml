@@ -1,0 +1,4 @@
+# Dragonfly
+- apiVersion: dragonflydb.io/*
+  kind: Dragonfly
+  healthy: text('status.phase').lowerAscii() == 'ready'

@@ -1,0 +1,4 @@
+# Dynatrace
+- apiVersion: dynatrace.com/*
+  kind: [DynaKube, EdgeConnect]
+  otherwise: conventions

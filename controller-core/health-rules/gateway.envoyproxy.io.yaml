@@ -1,0 +1,4 @@
+# Envoy Gateway
+- apiVersion: gateway.envoyproxy.io/*
+  kind: [BackendTrafficPolicy, ClientTrafficPolicy, SecurityPolicy, EnvoyExtensionPolicy, EnvoyPatchPolicy, Backend]
+  otherwise: conventions

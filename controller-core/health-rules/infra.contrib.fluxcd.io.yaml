@@ -1,0 +1,4 @@
+# Tofu controller
+- apiVersion: infra.contrib.fluxcd.io/*
+  kind: Terraform
+  otherwise: conventions

@@ -1,0 +1,4 @@
+# Jaeger
+- apiVersion: jaegertracing.io/*
+  kind: Jaeger
+  otherwise: conventions

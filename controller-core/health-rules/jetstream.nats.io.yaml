@@ -1,0 +1,4 @@
+# NATS JetStream
+- apiVersion: jetstream.nats.io/*
+  kind: [Stream, Consumer, KeyValue, ObjectStore]
+  otherwise: conventions

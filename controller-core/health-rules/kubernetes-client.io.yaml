@@ -1,0 +1,4 @@
+# Kubernetes External Secrets
+- apiVersion: kubernetes-client.io/*
+  kind: ExternalSecret
+  otherwise: conventions

@@ -1,0 +1,4 @@
+# Kyverno
+- apiVersion: kyverno.io/*
+  kind: [Policy, ClusterPolicy]
+  otherwise: conventions

@@ -1,0 +1,4 @@
+# Seldon Core
+- apiVersion: machinelearning.seldon.io/*
+  kind: SeldonDeployment
+  otherwise: conventions

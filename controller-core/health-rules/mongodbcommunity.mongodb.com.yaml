@@ -1,0 +1,4 @@
+# MongoDB Community operator
+- apiVersion: mongodbcommunity.mongodb.com/*
+  kind: MongoDBCommunity
+  otherwise: conventions

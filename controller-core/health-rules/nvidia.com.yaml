@@ -1,0 +1,4 @@
+# NVIDIA's GPU operator
+- apiVersion: nvidia.com/*
+  kind: [ClusterPolicy, NVIDIADriver]
+  otherwise: conventions

@@ -1,0 +1,4 @@
+# Object bucket claims
+- apiVersion: objectbucket.io/*
+  kind: [ObjectBucketClaim, ObjectBucket]
+  otherwise: conventions

@@ -1,0 +1,4 @@
+# OpenShift Data Foundation
+- apiVersion: ocs.openshift.io/*
+  kind: StorageCluster
+  otherwise: conventions

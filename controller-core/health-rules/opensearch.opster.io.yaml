@@ -1,0 +1,6 @@
+# OpenSearch operator
+- apiVersion: opensearch.opster.io/*
+  kind: OpenSearchCluster
+  healthy: >-
+    text('status.phase') == 'RUNNING' && text('status.health') == 'yellow' && number('status.availableNodes') == 1
+  otherwise: conventions

@@ -1,0 +1,4 @@
+# TiDB operator
+- apiVersion: pingcap.com/*
+  kind: TidbCluster
+  otherwise: conventions

@@ -1,0 +1,4 @@
+# Pulumi
+- apiVersion: pulumi.com/*
+  kind: Stack
+  otherwise: conventions

@@ -1,0 +1,4 @@
+# KubeRay
+- apiVersion: ray.io/*
+  kind: [RayCluster, RayService]
+  otherwise: conventions

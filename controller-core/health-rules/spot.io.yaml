@@ -1,0 +1,4 @@
+# Ocean CD
+- apiVersion: spot.io/*
+  kind: SpotDeployment
+  otherwise: conventions

@@ -1,0 +1,4 @@
+- expect: Progressing
+  apiVersion: dragonflydb.io/v1
+  kind: Dragonfly
+  status: {phase: resources-created}

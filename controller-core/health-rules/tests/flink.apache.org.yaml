@@ -1,0 +1,8 @@
+- expect: Degraded
+  apiVersion: flink.apache.org/v1
+  kind: FlinkDeployment
+  status: {jobManagerDeploymentStatus: ERROR}
+- expect: Healthy
+  apiVersion: flink.apache.org/v1
+  kind: FlinkDeployment
+  status: {jobManagerDeploymentStatus: READY}

@@ -1,0 +1,4 @@
+- expect: Healthy
+  apiVersion: jaegertracing.io/v1
+  kind: Jaeger
+  status: {phase: Running}

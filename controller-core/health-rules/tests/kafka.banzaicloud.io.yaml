@@ -1,0 +1,4 @@
+- expect: Progressing
+  apiVersion: kafka.banzaicloud.io/v1
+  kind: KafkaCluster
+  status: {state: ClusterRollingUpgrading}

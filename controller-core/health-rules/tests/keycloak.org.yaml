@@ -1,0 +1,4 @@
+- expect: Healthy
+  apiVersion: keycloak.org/v1
+  kind: Keycloak
+  status: {phase: reconciling, ready: true}

@@ -1,0 +1,3 @@
+- expect: Progressing
+  apiVersion: mariadb.mmontes.io/v1
+  kind: MariaDB

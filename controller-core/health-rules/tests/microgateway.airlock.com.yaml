@@ -1,0 +1,3 @@
+- expect: Progressing
+  apiVersion: microgateway.airlock.com/v1
+  kind: AccessControlPolicy

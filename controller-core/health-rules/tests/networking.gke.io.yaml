@@ -1,0 +1,4 @@
+- expect: Progressing
+  apiVersion: networking.gke.io/v1
+  kind: ManagedCertificate
+  status: {certificateStatus: Provisioning}

@@ -1,0 +1,4 @@
+- expect: Progressing
+  apiVersion: nvidia.com/v1
+  kind: ClusterPolicy
+  status: {state: notReady}

@@ -1,0 +1,4 @@
+- expect: Healthy
+  apiVersion: objectbucket.io/v1
+  kind: ObjectBucketClaim
+  status: {phase: Bound}

@@ -1,0 +1,4 @@
+- expect: Degraded
+  apiVersion: opensearch.opster.io/v1
+  kind: OpenSearchCluster
+  status: {phase: RUNNING, health: red}

@@ -1,0 +1,4 @@
+- expect: Healthy
+  apiVersion: ray.io/v1
+  kind: RayCluster
+  status: {state: ready}

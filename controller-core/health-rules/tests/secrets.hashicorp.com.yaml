@@ -1,0 +1,4 @@
+- expect: Degraded
+  apiVersion: secrets.hashicorp.com/v1
+  kind: VaultAuth
+  status: {valid: false}

@@ -1,0 +1,4 @@
+- expect: Degraded
+  apiVersion: services.cloud.sap.com/v1
+  kind: ServiceInstance
+  status: {conditions: [{type: Failed, status: 'True'}]}
