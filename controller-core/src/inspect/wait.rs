@@ -9,6 +9,7 @@ use super::agents::{Inspector, Monitor};
 use super::error::{Cause, InspectError};
 use crate::api::condition::{HEALTHY, SYNCED};
 use crate::api::drift_monitor::{Health, SyncState};
+use crate::health::Verdict;
 
 pub(super) const POLL: Duration = Duration::from_millis(250);
 /// A DriftMonitor can show a new wish beside the last one's failure for a moment.
@@ -107,8 +108,11 @@ fn stage(monitor: &Monitor, commit: &str) -> Stage {
         (SyncState::Failed, _) if synced.reason == "Rejected" => Stage::Failed(explain(&report.state, &synced.message)),
         (_, Health::Degraded) if is_deployed => Stage::Failed(health),
         (SyncState::Synced, _) if !is_deployed => Stage::Pending("the deploy has not begun".into()),
-        (SyncState::Synced, Health::Healthy) => {
-            Stage::Ready(format!("Synced and Healthy, as release {}", report.release))
+        // A suspended CronJob stays so, but a Rollout that is paused half-way is not ready.
+        (SyncState::Synced, Health::Healthy | Health::Suspended)
+            if !report.unhealthy.iter().any(|each| Verdict::describes_unready(&each.message)) =>
+        {
+            Stage::Ready(format!("Synced and {}, as release {}", report.health, report.release))
         }
         (SyncState::Synced, _) => Stage::Pending(health),
         _ => Stage::Pending(explain(&report.state, &synced.message)),
@@ -134,6 +138,17 @@ mod tests {
         assert!(matches!(stage_at("beef", "Synced", "Healthy", "BE"), Stage::Ready(_)));
         assert!(matches!(stage_at("beef", "Synced", "Healthy", "cafe"), Stage::Pending(_)));
         assert!(matches!(stage_at("older", "Synced", "Healthy", ""), Stage::Pending(_)));
+    }
+
+    #[test]
+    fn a_suspended_bundle_ends_the_wait_unless_an_object_is_not_ready() {
+        let with_message = |message: &str| {
+            let unhealthy = json!([{"health": "Suspended", "message": message}]);
+            let status = json!({"state": "Synced", "health": "Suspended", "unhealthy": unhealthy});
+            stage(&Monitor::decode(json!({"spec": {}, "status": status})).unwrap(), "")
+        };
+        assert!(matches!(with_message("CronJob is suspended"), Stage::Ready(_)));
+        assert!(matches!(with_message("[progressing] phase is Paused"), Stage::Pending(_)));
     }
 
     #[test]
