@@ -90,6 +90,7 @@ mooring:
   strict: null
   ignoreRules: null
   healthRules: null
+  readiness: null
   offlineLimit: null
   removalGrace: null
   movedGrace: null
