@@ -137,6 +137,20 @@ spec:
                   namespace:
                     type: string
                 type: object
+              rollout:
+                properties:
+                  atomic:
+                    description: A deploy that fails is undone.
+                    type: boolean
+                  waitForJobs:
+                    description: A Job is not ready until it has ended.
+                    type: boolean
+                  waitSeconds:
+                    description: A deploy is done only once it is ready, for which it has this long. From `helm.timeoutSeconds` or `helm.atomic`.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                type: object
               secretValues:
                 description: The Secrets that `valuesFrom` names, so that their values can be masked in reports.
                 items:
@@ -185,7 +199,7 @@ spec:
                 items:
                   properties:
                     action:
-                      description: "`deploy`, `correct`, `prune`, `recover` or `uninstall`."
+                      description: "`deploy`, `rollback`, `correct`, `prune`, `recover` or `uninstall`."
                       type: string
                     commit:
                       type: string
@@ -258,10 +272,13 @@ spec:
               heldRemovals:
                 items:
                   properties:
+                    confirmed:
+                      description: An operator has confirmed this very removal.
+                      type: boolean
                     message:
                       type: string
                     reason:
-                      description: "`Inherited`, `UnvouchedHooks`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`."
+                      description: "`Inherited`, `Restored`, `UnvouchedHooks`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`."
                       type: string
                     release:
                       properties:
@@ -285,7 +302,7 @@ spec:
                 items:
                   properties:
                     action:
-                      description: "`deploy`, `correct`, `prune`, `recover` or `uninstall`."
+                      description: "`deploy`, `rollback`, `correct`, `prune`, `recover` or `uninstall`."
                       type: string
                     commit:
                       type: string
@@ -301,6 +318,24 @@ spec:
                       type: string
                   type: object
                 type: array
+              pendingObjects:
+                description: Objects that were terminating when the deploy wrote them. They are created once they are gone.
+                items:
+                  description: The order is that of Fleet's status lists.
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                  type: object
+                type: array
+              recordUID:
+                description: The UID of Helm's newest record. Records that were restored from a backup have others.
+                type: string
               rejected:
                 description: A deploy that is not tried again until its inputs change.
                 nullable: true
@@ -308,6 +343,9 @@ spec:
                   attempt:
                     description: Names the deployment and the versions of its sources.
                     type: string
+                  awaitsKinds:
+                    description: The chart asks which kinds the cluster serves, so it is tried again when those change.
+                    type: boolean
                   message:
                     type: string
                 type: object

@@ -3,7 +3,7 @@
 //!
 //! A program that embeds it calls [`run_if_child`] first, then [`run`].
 //!
-//! A module imports only from those above it. Those down to `detect` are pure.
+//! A module imports only from those above it. Those down to `lifecycle` are pure.
 
 mod api;
 
@@ -14,6 +14,8 @@ mod plan;
 mod health;
 
 mod detect;
+
+mod lifecycle;
 
 mod compute;
 mod folder;
@@ -37,11 +39,11 @@ mod reconcile;
 pub mod inspect;
 
 pub use api::duration::{DurationError, parse_duration};
-pub use cleanup::brakes::Brakes;
 pub use cleanup::orphans::OrphanMode;
 pub use cluster::lease::Election;
 pub use health::Readiness;
 pub use helm::child::run_if_child;
+pub use lifecycle::brakes::Brakes;
 pub use reconcile::probe::Probe;
 pub use reconcile::settings::{Intervals, Rules, RulesError, Settings};
 pub use reconcile::startup::{AgentError, run};

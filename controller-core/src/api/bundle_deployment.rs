@@ -66,6 +66,11 @@ impl BundleDeploymentSpec {
         self.deployment_id.is_empty()
     }
 
+    /// Whether the agent downloads the files itself, rather than reads them from the manager.
+    pub(crate) fn is_downloaded(&self) -> bool {
+        self.oci_contents || self.helm_chart_options.is_some()
+    }
+
     /// Whether the manager forbids both deploying and correcting for now.
     pub fn is_halted(&self) -> bool {
         self.paused || self.off_schedule || self.waiting_for_values || self.is_only_staged()

@@ -10,6 +10,7 @@ use super::condition::Condition;
 use super::keys::{ObjectKey, ReleaseKey};
 use super::lenient::is_zero;
 use super::options::{ComparePatch, CorrectDrift, Ignore, KeyRef};
+use super::rollout::Rollout;
 
 /// An operator's annotation: correct nothing until this RFC 3339 time.
 pub const HOLD_UNTIL: &str = "mooring.dev/hold-until";
@@ -78,6 +79,8 @@ pub struct DriftMonitorSpec {
     /// The Secrets that `valuesFrom` names, so that their values can be masked in reports.
     #[serde(skip_serializing_if = "is_zero")]
     pub secret_values: Vec<KeyRef>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub rollout: Rollout,
 }
 
 /// Fields that are not compared. An empty selector matches all; no `paths` and no `managers` is the whole object.
@@ -137,6 +140,12 @@ pub struct DriftMonitorStatus {
     pub held_removals: Vec<HeldRemoval>,
     #[serde(skip_serializing_if = "is_zero")]
     pub sync: Option<SyncReport>,
+    /// The UID of Helm's newest record. Records that were restored from a backup have others.
+    #[serde(rename = "recordUID", skip_serializing_if = "is_zero")]
+    pub record_uid: String,
+    /// Objects that were terminating when the deploy wrote them. They are created once they are gone.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub pending_objects: Vec<ObjectKey>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -215,7 +224,7 @@ pub struct UnhealthyObject {
 #[serde(default, rename_all = "camelCase")]
 pub struct Operation {
     pub time: String,
-    /// `deploy`, `correct`, `prune`, `recover` or `uninstall`.
+    /// `deploy`, `rollback`, `correct`, `prune`, `recover` or `uninstall`.
     pub action: String,
     pub succeeded: bool,
     #[serde(skip_serializing_if = "is_zero")]
@@ -232,19 +241,25 @@ pub struct Rejected {
     /// Names the deployment and the versions of its sources.
     pub attempt: String,
     pub message: String,
+    /// The chart asks which kinds the cluster serves, so it is tried again when those change.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub awaits_kinds: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct HeldRemoval {
     pub release: ReleaseKey,
-    /// `Inherited`, `UnvouchedHooks`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`.
+    /// `Inherited`, `Restored`, `UnvouchedHooks`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`.
     pub reason: String,
     pub message: String,
     pub since: String,
     /// When it goes ahead by itself. Empty if it waits for an operator or an event.
     #[serde(skip_serializing_if = "is_zero")]
     pub until: String,
+    /// An operator has confirmed this very removal.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub confirmed: bool,
 }
 
 /// A request to correct a bundle now.

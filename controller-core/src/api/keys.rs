@@ -20,6 +20,9 @@ pub struct ObjectKey {
     pub name: String,
 }
 
+/// Group, kind, namespace and name: what is the same for an object in every API version.
+pub type Identity = (String, String, String, String);
+
 impl ObjectKey {
     pub(crate) fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self { api_version: api_version.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
@@ -41,6 +44,10 @@ impl ObjectKey {
     /// Equal for one object under any version of its API.
     pub(crate) fn identity(&self) -> (&str, &str, &str, &str) {
         (self.group(), &self.kind, &self.namespace, &self.name)
+    }
+
+    pub(crate) fn to_identity(&self) -> Identity {
+        (self.group().into(), self.kind.clone(), self.namespace.clone(), self.name.clone())
     }
 }
 
@@ -68,6 +75,11 @@ impl ReleaseKey {
     /// As `status.release` has it.
     pub(crate) fn at(&self, revision: u32) -> String {
         format!("{self}:{revision}")
+    }
+
+    /// Of the Secret in which Helm stores the revision.
+    pub(crate) fn record_name(&self, revision: u32) -> String {
+        format!("sh.helm.release.v1.{}.v{revision}", self.name)
     }
 
     /// The revision in `text`, if it is [`Self::at`] of this release.

@@ -25,6 +25,8 @@ pub const STAMP: &str = "mooring.dev/stamp";
 pub const AGENT: &str = "mooring.dev/agent";
 /// On a namespace that the agent created: the name of the release that it was created for.
 pub const CREATED_FOR: &str = "mooring.dev/created-for";
+/// On an object: `true` lets a deploy delete it and make it anew when an immutable field changes.
+pub const RECREATE: &str = "mooring.dev/recreate";
 pub const STRICT: &str = "mooring.dev/strict";
 pub const IGNORE: &str = "mooring.dev/ignore";
 pub const IGNORE_PATHS: &str = "mooring.dev/ignore-paths";

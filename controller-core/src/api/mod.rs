@@ -16,6 +16,7 @@ pub(crate) mod object;
 pub(crate) mod options;
 pub(crate) mod registration;
 pub(crate) mod revision;
+pub(crate) mod rollout;
 pub(crate) mod secret;
 pub(crate) mod status;
 pub(crate) mod yaml;

@@ -60,6 +60,11 @@ impl Options {
             .find(|name| !name.is_empty())
             .map_or("default", |name| name)
     }
+
+    /// Whether a deploy depends on more than its deployment ID.
+    pub(crate) fn has_inputs(&self) -> bool {
+        !self.helm.values_from.is_empty() || !self.downstream_resources.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

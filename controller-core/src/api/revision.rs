@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::lenient::is_zero;
 use super::marks;
 
 /// Mooring's mark on a revision, stored as JSON in a chart annotation.
@@ -21,6 +22,30 @@ pub struct Stamp {
     pub cluster_namespace: String,
     pub kube_version: String,
     pub agent_bundle: bool,
+    /// Present if the revision must prove healthy before it counts as good.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub verify: Option<Verify>,
+}
+
+/// How a revision is undone if it fails. With neither field set, it cannot be.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Verify {
+    /// The last revision that was good.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub fallback: Option<u32>,
+    /// It is a first install that adopted nothing.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub uninstall: bool,
+}
+
+/// How a revision's verification has ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verdict {
+    Passed,
+    /// With the cause, which is masked. The revision is to be undone, and not to be deployed again.
+    Failed(String),
 }
 
 /// The chart annotations by which Fleet recognises a release.
@@ -103,11 +128,31 @@ pub struct Revision {
     pub manifest_hash: String,
     /// When Helm last wrote the record, in seconds since 1970.
     pub written_at: i64,
+    /// Helm got past the hooks that run first, so the objects may be this revision's although it failed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub reached_objects: bool,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub verdict: Option<Verdict>,
+    /// Of the record, which gets a new one when it is restored from a backup.
+    #[serde(skip)]
+    pub uid: String,
+    /// The record is younger than Helm's last write to it.
+    #[serde(skip)]
+    pub looks_restored: bool,
 }
 
 impl Revision {
     pub(crate) fn stamp(&self) -> Option<&Stamp> {
         self.origin.as_ref()?.stamp.as_ref()
+    }
+
+    pub(crate) fn verify(&self) -> Option<Verify> {
+        self.stamp()?.verify
+    }
+
+    /// Why the revision is to be undone, if it is.
+    pub(crate) fn failure(&self) -> Option<&str> {
+        if let Some(Verdict::Failed(cause)) = &self.verdict { Some(cause) } else { None }
     }
 
     /// The origin, if the agent in `agent_namespace` or Fleet's agent before it made this revision or its source.

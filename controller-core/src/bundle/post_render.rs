@@ -57,6 +57,16 @@ pub fn is_hook(object: &Value) -> bool {
     !object.annotation(marks::HOOK).is_empty()
 }
 
+/// Whether it is a hook for this event, such as `pre-upgrade`.
+pub fn runs_on(object: &Value, event: &str) -> bool {
+    object.annotation(marks::HOOK).split(',').any(|each| each.trim().eq_ignore_ascii_case(event))
+}
+
+/// Whether Helm waits for such a hook to end.
+pub fn is_task(object: &Value) -> bool {
+    matches!((object.api_version(), object.kind()), ("batch/v1", "Job") | ("v1", "Pod"))
+}
+
 pub fn is_crd(object: &Value) -> bool {
     object.kind() == "CustomResourceDefinition" && object.api_version().starts_with("apiextensions.k8s.io/")
 }

@@ -1,6 +1,5 @@
-//! Removing what is no longer wanted, and only that. The caller brings the proof.
+//! Removing what is no longer wanted, and only that. The lifecycle brings the warrant.
 
-pub(crate) mod brakes;
-pub(crate) mod leftovers;
 pub(crate) mod orphans;
+pub(crate) mod remains;
 pub(crate) mod uninstall;

@@ -32,7 +32,7 @@ pub struct Orphan {
     /// The release that it was part of.
     pub release: ReleaseKey,
     pub created_at: String,
-    /// False for what the sweep only ever reports: claims and cluster-scoped objects.
+    /// False for what the sweep only ever reports: claims, cluster-scoped objects, and what a backup has restored.
     pub deletable: bool,
     #[serde(skip)]
     pub(crate) metadata: Value,
@@ -73,7 +73,7 @@ pub async fn survey(cluster: &Downstream, wanted: &HashSet<ReleaseKey>) -> Resul
 /// The object, if this agent's Helm made it and nothing says that it should stay.
 fn candidate(object: Value, agent_namespace: &str) -> Option<Orphan> {
     let key = ObjectKey::of(&object);
-    let release = ReleaseKey::new(object.annotation(marks::RELEASE_NAMESPACE), object.annotation(marks::RELEASE_NAME));
+    let release = ownership::release_of(&object);
     let is_ours = object.annotation(marks::AGENT) == agent_namespace
         && object.label(marks::SET_HASH) == names::set_hash(object.annotation(marks::SET_ID))
         && ownership::we_set_label(&object, marks::SET_HASH)
@@ -82,7 +82,7 @@ fn candidate(object: Value, agent_namespace: &str) -> Option<Orphan> {
     let should_stay =
         desired::is_kept(&object) || !object.items("/metadata/ownerReferences").is_empty() || object.is_terminating();
     (is_ours && !should_stay).then(|| Orphan {
-        deletable: !key.namespace.is_empty() && !desired::is_irreplaceable(&key),
+        deletable: !key.namespace.is_empty() && !desired::is_irreplaceable(&key) && !ownership::is_restored(&object),
         created_at: object.text("/metadata/creationTimestamp").into(),
         object: key,
         release,

@@ -1,83 +1,69 @@
-//! Uninstalling one release. The caller holds its lock, and the proof that its bundle no longer wants it.
+//! Uninstalling one release. The caller holds its lock.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::revision::Phase;
 use crate::cluster::downstream::Downstream;
+use crate::cluster::error::ApiError;
 use crate::cluster::releases::History;
+use crate::cluster::resource::Kind;
+use crate::deployer::candidates;
 use crate::deployer::error::DeployError;
-use crate::deployer::handover::{self, Found};
-use crate::deployer::shelter;
+use crate::deployer::session::Session;
 use crate::helm::command;
-use crate::helm::programs::{Place, Programs};
+use crate::helm::programs::Programs;
+use crate::lifecycle::gate::{Role, Warrant};
 
 pub struct Uninstall<'a> {
-    /// Acts as the service account that is stored with the release.
+    /// Acts as the bundle's account.
     pub cluster: &'a Downstream,
     pub programs: &'a Programs,
-    pub release: &'a ReleaseKey,
     pub history: &'a History,
+    pub warrant: &'a Warrant,
+}
+
+/// Helm knows only the newest manifest, but after a failed upgrade the objects of the last good one are there too.
+pub async fn objects(history: &History) -> Result<Vec<Value>, DeployError> {
+    let last_good = history.0.iter().rposition(|record| record.revision.phase == Phase::Deployed);
+    let mut objects = Vec::new();
+    for record in history.0.iter().skip(last_good.unwrap_or_default()).rev() {
+        objects.extend(record.objects().await?);
+    }
+    Ok(objects)
+}
+
+/// Whether a bundle with this account could write Helm's records in the namespace.
+pub async fn may_deploy_to(cluster: &Downstream, account: &str, namespace: &str) -> Result<bool, ApiError> {
+    let account = cluster.for_bundle(account).await?;
+    if account.impersonated().is_none() {
+        return Ok(true);
+    }
+    let kind = Kind::cluster_scoped("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
+    let attributes = json!({"namespace": namespace, "verb": "create", "resource": "secrets"});
+    let review = json!({"apiVersion": kind.api_version, "kind": kind.name, "spec": {"resourceAttributes": attributes}});
+    Ok(account.create(&kind.all(""), &review).await?["status"]["allowed"] == true)
 }
 
 impl Uninstall<'_> {
     /// Deletes only Helm's records. The oldest go first, so that an interruption leaves the release recognisable.
     pub async fn forget(&self) -> Result<(), DeployError> {
-        for record in &self.history.0 {
-            self.cluster.delete_record(record).await?;
-        }
-        Ok(())
+        Ok(self.cluster.delete_records(self.warrant, self.history.0.iter().collect()).await?)
     }
 
-    /// Helm knows only the newest manifest, but after a failed upgrade the objects of the last good one are there too.
-    pub async fn objects(&self) -> Result<Vec<Value>, DeployError> {
-        let last_good = self.history.0.iter().rposition(|record| record.revision.phase == Phase::Deployed);
-        let mut objects = Vec::new();
-        for record in self.history.0.iter().skip(last_good.unwrap_or_default()).rev() {
-            objects.extend(record.objects().await?);
-        }
-        Ok(objects)
-    }
+    /// Deletes those of `objects` that the gate clears.
+    pub async fn run(&self, objects: Vec<Value>, session: &Session) -> Result<(), DeployError> {
+        let (Some(newest), release) = (self.history.0.last(), self.warrant.release()) else { return Ok(()) };
+        let found = candidates::look_up(self.cluster, release, Role::Leaving, objects).await;
+        let (mut found, mut seen) = (found.map_err(DeployError::during("read the release's objects"))?, HashSet::new());
+        found.retain(|each| seen.insert(each.key.to_identity()));
+        let clearance = candidates::clear(self.cluster, self.warrant, found, session).await;
+        let clearance = clearance.map_err(DeployError::during("look into the release's namespaces"))?;
+        self.cluster.write_record(&newest.for_uninstall(&clearance)?).await?;
 
-    /// Deletes the `objects` that are still the release's own. Those for which `heir` names another release go to that.
-    ///
-    /// The caller holds a claim on them.
-    pub async fn run(
-        &self,
-        objects: Vec<Value>,
-        place: &mut Place,
-        mut heir: impl FnMut(&ObjectKey) -> Option<ReleaseKey>,
-    ) -> Result<(), DeployError> {
-        let Some(newest) = self.history.0.last() else { return Ok(()) };
-        let mut found = handover::look_up(self.cluster, self.release, objects)
-            .await
-            .map_err(DeployError::during("read the release's objects"))?;
-        let mut seen = HashSet::new();
-        found.retain(|each| seen.insert(each.key.clone()));
-        let own = found.iter().filter(|each| each.is_own(self.release));
-        let heirs: HashMap<_, _> = own.filter_map(|each| Some((each.key.clone(), heir(&each.key)?))).collect();
-        let stays = |each: &Found| !each.is_own(self.release) || heirs.contains_key(&each.key);
-        (shelter::spare_namespaces(self.cluster, self.release, &mut found, stays, stays).await)
-            .map_err(DeployError::during("look into the release's namespaces"))?;
-        let mut doomed = Vec::new();
-        for each in found {
-            match (&each.live, heirs.get(&each.key)) {
-                (Some(live), Some(heir)) => {
-                    let given = handover::give_to(self.cluster, &each.key, live, heir).await;
-                    given.map_err(DeployError::during(format!("hand {} over to {heir}", each.key)))?;
-                }
-                (_, None) if each.is_deletable_by(self.release) => doomed.push(each.stored),
-                _ => {}
-            }
-        }
-        let mut secret = newest.with_objects(&doomed)?;
-        newest.mark_removing(&mut secret);
-        self.cluster.write_record(&secret).await?;
-
-        let (workdir, invocation) =
-            (self.programs.workdir()?, command::uninstall(self.release, newest.has_delete_hooks));
-        Ok(self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access()))?.finish(place).await?)
+        let (workdir, invocation) = (self.programs.workdir()?, command::uninstall(&clearance));
+        let run = self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access()))?;
+        Ok(session.outwait(run.finish(), newest.has_delete_hooks).await?)
     }
 }

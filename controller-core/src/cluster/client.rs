@@ -19,6 +19,7 @@ use super::kubeconfig::{ConfigError, Target};
 use super::resource::{Kind, Url};
 use super::transport::Transport;
 use crate::api::object::Object;
+use crate::lifecycle::gate::{Deletion, Role};
 
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -137,14 +138,18 @@ impl Client {
             .await
     }
 
-    /// Deletes `seen`, unless it has been changed or replaced since. One that is gone already is no error.
-    pub async fn delete(&self, url: &Url, seen: &Value, propagation: &str, dry_run: bool) -> Result<(), ApiError> {
+    /// Deletes the object as the gate saw it, unless it has changed since. One that is gone already is no error.
+    pub async fn delete(&self, kind: &Kind, deletion: &Deletion, dry_run: bool) -> Result<(), ApiError> {
+        let (Some(seen), key) = (&deletion.live, &deletion.key) else { return Ok(()) };
+        // A StatefulSet may own its claims, which must not go when it is made anew.
+        let orphans = deletion.role == Role::Replaced && key.is("apps", "StatefulSet");
         let options = json!({
-            "propagationPolicy": propagation,
+            "propagationPolicy": if orphans { "Orphan" } else { "Background" },
             "preconditions": {"uid": seen.uid(), "resourceVersion": seen.resource_version()},
             "dryRun": dry_run.then_some(["All"]),
         });
-        optional(self.send(Method::DELETE, url, JSON, Some((JSON, &options))).await).map(drop)
+        optional(self.send(Method::DELETE, &kind.one(&key.namespace, &key.name), JSON, Some((JSON, &options))).await)
+            .map(drop)
     }
 
     async fn send<T: DeserializeOwned>(

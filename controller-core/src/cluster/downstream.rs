@@ -11,6 +11,7 @@ use super::error::ApiError;
 use super::resource::{Kind, Url};
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
+use crate::lifecycle::gate::Clearance;
 
 /// Used by bundles that name no service account, if it exists.
 pub const DEFAULT_ACCOUNT: &str = "fleet-default";
@@ -76,6 +77,14 @@ impl Downstream {
 
     pub async fn url(&self, key: &ObjectKey) -> Result<Url, ApiError> {
         Ok(self.kind(&key.api_version, &key.kind).await?.one(&key.namespace, &key.name))
+    }
+
+    pub async fn delete_all(&self, clearance: &Clearance, dry_run: bool) -> Result<(), ApiError> {
+        for deletion in clearance.deletions() {
+            let kind = self.kind(&deletion.key.api_version, &deletion.key.kind).await?;
+            self.delete(&kind, deletion, dry_run).await?;
+        }
+        Ok(())
     }
 
     /// `None` if the object does not exist, or its kind does not.

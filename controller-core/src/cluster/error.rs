@@ -34,6 +34,35 @@ impl ApiError {
         self.code() == 422
     }
 
+    /// The fields that the server objects to, such as `spec.ports[0].port`.
+    pub fn fields(&self) -> Vec<&str> {
+        let Self::Refused(status) = self else { return Vec::new() };
+        let causes = status.details.iter().flat_map(|details| &details.causes);
+        causes.map(|cause| cause.field.as_str()).filter(|field| !field.is_empty()).collect()
+    }
+
+    /// Whether the API server itself finds fault with the object. An admission policy's or a proxy's refusal may pass.
+    pub fn proves_invalid(&self) -> bool {
+        let Self::Refused(status) = self else { return false };
+        match (status.code, status.reason.as_str()) {
+            // Whoever has the address or port may give it up.
+            (422, "Invalid") => !self.fields().is_empty() && !self.is_taken(),
+            (400, "BadRequest") => !status.message.starts_with("admission webhook"),
+            (413, "RequestEntityTooLarge") => true,
+            _ => false,
+        }
+    }
+
+    /// Whether the user may not do this at all. A quota or a policy answers 403 too.
+    pub fn lacks_rights(&self) -> bool {
+        self.code() == 403 && self.to_string().contains("forbidden: User")
+    }
+
+    /// Whether another Service has the address or the node port. The server has no reason of its own for that.
+    pub fn is_taken(&self) -> bool {
+        self.is_invalid() && self.to_string().contains("already allocated")
+    }
+
     /// Whether the API server itself says that this very object does not exist.
     /// A proxy or a missing CRD also answers 404, but without naming it.
     pub fn proves_absence_of(&self, plural: &str, name: &str) -> bool {

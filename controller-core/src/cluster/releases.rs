@@ -1,7 +1,7 @@
 //! Reading and mending Helm's storage on the cluster.
 
 use futures::TryStreamExt;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::downstream::Downstream;
 use super::error::ApiError;
@@ -9,9 +9,10 @@ use super::resource::Kind;
 use crate::api::keys::ReleaseKey;
 use crate::api::marks;
 use crate::api::object::Object;
-use crate::api::revision::Revision;
+use crate::api::revision::{Phase, Revision};
 use crate::compute;
 use crate::helm::record::{self, Record, RecordError};
+use crate::lifecycle::gate::{self, Candidate, Role, Warrant};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StorageError {
@@ -32,6 +33,15 @@ impl History {
 
     pub fn get(&self, number: u32) -> Option<&Record> {
         self.0.iter().find(|record| record.revision.number == number)
+    }
+
+    /// The revision that Helm upgrades from; `None` for a release that never ran, or was uninstalled.
+    pub fn base(&self) -> Option<&Record> {
+        let newest = self.0.last()?;
+        let since_uninstall = || self.0.iter().rev().take_while(|record| record.revision.phase != Phase::Uninstalled);
+        let deployed = since_uninstall().find(|record| record.revision.phase == Phase::Deployed);
+        deployed
+            .or_else(|| since_uninstall().any(|record| record.revision.phase == Phase::Superseded).then_some(newest))
     }
 
     /// Each record's revision and resource version, to tell whether anything has changed.
@@ -64,7 +74,7 @@ impl Downstream {
         let mut history = History::default();
         for revision in revisions {
             if let Some(secret) =
-                self.find(&Kind::secrets().one(&release.namespace, &record::secret_name(release, *revision))).await?
+                self.find(&Kind::secrets().one(&release.namespace, &release.record_name(*revision))).await?
             {
                 history.add(secret).await?;
             }
@@ -95,8 +105,14 @@ impl Downstream {
         Ok(())
     }
 
-    pub async fn delete_record(&self, record: &Record) -> Result<(), StorageError> {
-        let secret = record.secret();
-        Ok(self.delete(&Kind::secrets().one(secret.namespace(), secret.name()), secret, "Background", false).await?)
+    /// In the order given.
+    pub async fn delete_records(&self, warrant: &Warrant, records: Vec<&Record>) -> Result<(), StorageError> {
+        let candidate = |record: &Record| {
+            Candidate::new(
+                Role::Record,
+                json!({"apiVersion": "v1", "kind": "Secret", "metadata": record.secret()["metadata"]}),
+            )
+        };
+        Ok(self.delete_all(&gate::clear(warrant, records.into_iter().map(candidate).collect()), false).await?)
     }
 }

@@ -117,6 +117,11 @@ impl Url {
         if on { self.query("dryRun", "All") } else { self }
     }
 
+    /// A dry run that refuses unknown fields, as Helm's own write would.
+    pub fn strict_dry_run(self) -> Self {
+        self.by(crate::api::marks::HELM_MANAGER).dry_run(true).query("fieldValidation", "Strict")
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

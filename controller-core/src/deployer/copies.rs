@@ -8,21 +8,13 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
+use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
+use crate::lifecycle::gate::{self, Candidate, Role, Warrant};
 use crate::upstream::manager::Upstream;
 
 pub fn kinds() -> [Kind; 2] {
     [Kind::secrets(), Kind::config_maps()]
-}
-
-/// Whether the bundle asks for this copy.
-pub fn is_wanted_by(deployment: &BundleDeployment, copy: &Value) -> bool {
-    let options = &deployment.spec.options;
-    options.target_namespace() == copy.namespace()
-        && options
-            .downstream_resources
-            .iter()
-            .any(|each| each.name == copy.name() && each.kind.eq_ignore_ascii_case(copy.kind()))
 }
 
 /// What a change of causes a deploy.
@@ -35,6 +27,7 @@ pub async fn sync(
     cluster: &Downstream,
     upstream: &Upstream,
     deployment: &BundleDeployment,
+    warrant: &Warrant,
 ) -> Result<Vec<Value>, DeployError> {
     let mut originals = Vec::new();
     for wanted in &deployment.spec.options.downstream_resources {
@@ -63,6 +56,7 @@ pub async fn sync(
         namespace::prepare(cluster, deployment).await?;
         let copy = copy_of(&original, live.as_ref(), deployment, cluster.agent_namespace());
         let written = match live {
+            Some(live) if is_fixed_otherwise(&live, &original) => remake(cluster, &kind, live, copy, warrant).await,
             Some(_) => cluster.replace(&url.by(marks::OWN_MANAGER), &copy).await,
             None => cluster.create(&kind.all(target).by(marks::OWN_MANAGER), &copy).await,
         };
@@ -70,6 +64,38 @@ pub async fn sync(
         tracing::info!(bundle = deployment.name(), kind = kind.name, name = original.name(), "copied from the manager");
     }
     Ok(copies)
+}
+
+/// A Secret's type cannot change, and no data of an immutable object can.
+fn is_fixed_otherwise(live: &Value, original: &Value) -> bool {
+    live["type"] != original["type"]
+        || (live["immutable"] == true && (payload(live) != payload(original) || original["immutable"] != true))
+}
+
+/// What is no copy stays, and the server says why it cannot be overwritten.
+async fn remake(
+    cluster: &Downstream,
+    kind: &Kind,
+    live: Value,
+    mut copy: Value,
+    warrant: &Warrant,
+) -> Result<Value, ApiError> {
+    let clearance = gate::clear(warrant, vec![Candidate::new(Role::Copy, live)]);
+    if clearance.deletions().is_empty() {
+        return cluster.replace(&kind.one(copy.namespace(), copy.name()).by(marks::OWN_MANAGER), &copy).await;
+    }
+    let url = kind.all(copy.namespace()).by(marks::OWN_MANAGER);
+    if let Some(Value::Object(metadata)) = copy.get_mut("metadata") {
+        metadata.retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
+    }
+    // The server validates and admits before it notices the name, so a conflict proves that the new one would do.
+    cluster
+        .create(&url.clone().dry_run(true), &copy)
+        .await
+        .map(drop)
+        .or_else(|error| if error.is_conflict() { Ok(()) } else { Err(error) })?;
+    cluster.delete_all(&clearance, false).await?;
+    cluster.create(&url, &copy).await
 }
 
 /// Two bundles may share a copy, so it is enough that one of them has labelled it.

@@ -2,16 +2,14 @@
 
 use serde_json::Value;
 
-use super::handover;
-use crate::api::keys::ObjectKey;
+use super::{candidates, handover};
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::detect::objects::Subject;
+use crate::lifecycle::gate::{self, Candidate, Protection, Role, Warrant};
 use crate::plan::compare::{self, Comparison};
-use crate::plan::desired;
-use crate::plan::ownership::Holder;
 use crate::plan::patch::Patch;
 
 /// For an object whose status is being written all the time.
@@ -27,6 +25,8 @@ pub enum CorrectionError {
         "an immutable field differs, and an object that holds data, is to be kept or is not ours is never recreated: {0}"
     )]
     Irreplaceable(ApiError),
+    #[error("it is not deleted, since {0}")]
+    Protected(Protection),
 }
 
 pub struct Correction<'a> {
@@ -51,7 +51,7 @@ impl Correction<'_> {
         Ok(Corrected { live: Some(self.apply(self.subject.desired).await?), ..Corrected::default() })
     }
 
-    pub async fn patch(&self, seen: &Value) -> Result<Corrected, CorrectionError> {
+    pub async fn patch(&self, seen: &Value, warrant: &Warrant) -> Result<Corrected, CorrectionError> {
         let key = &self.subject.observed.key;
         let mut live = seen.clone();
         let mut conflicts = 0;
@@ -74,7 +74,7 @@ impl Correction<'_> {
                 }
                 Err(error) if error.is_immutable() => {
                     return Ok(Corrected {
-                        live: Some(self.recreate(&live, error).await?),
+                        live: Some(self.recreate(&live, error, warrant).await?),
                         undone: Some(comparison),
                         is_answer: false,
                     });
@@ -82,6 +82,16 @@ impl Correction<'_> {
                 Err(error) => return Err(error.into()),
             }
         }
+    }
+
+    /// Deletes an extra object, unless it has changed since it was `seen`.
+    pub async fn prune(&self, seen: &Value, warrant: &Warrant) -> Result<Corrected, CorrectionError> {
+        let clearance = gate::clear(warrant, vec![Candidate::new(Role::Extra, seen.clone())]);
+        if let Some((_, protection)) = clearance.protected().first() {
+            return Err(CorrectionError::Protected(*protection));
+        }
+        self.cluster.delete_all(&clearance, self.dry_run).await?;
+        Ok(Corrected::default())
     }
 
     /// Sends the narrow patch, and the wide one if the server finds that invalid.
@@ -106,13 +116,15 @@ impl Correction<'_> {
         }
     }
 
-    async fn recreate(&self, live: &Value, refusal: ApiError) -> Result<Value, CorrectionError> {
+    async fn recreate(&self, live: &Value, refusal: ApiError, warrant: &Warrant) -> Result<Value, CorrectionError> {
         let key = &self.subject.observed.key;
-        if desired::is_irreplaceable(key) || desired::is_kept(live) || self.subject.holder(live) == Holder::Nobody {
-            return Err(CorrectionError::Irreplaceable(refusal));
-        }
-        if !self.subject.wanted.wish.correct_drift.force {
-            return Err(CorrectionError::NeedsForce(refusal));
+        let candidate =
+            Candidate { stored: self.subject.desired.clone(), ..Candidate::new(Role::Replaced, live.clone()) };
+        let clearance = gate::clear(warrant, vec![candidate]);
+        match clearance.protected().first() {
+            Some((_, Protection::Unwarranted)) => return Err(CorrectionError::NeedsForce(refusal)),
+            Some(_) => return Err(CorrectionError::Irreplaceable(refusal)),
+            None => {}
         }
         let mut object = self.subject.desired.clone();
         // Ignored and autoscaled fields carry over, where a plain pointer names them.
@@ -127,24 +139,17 @@ impl Correction<'_> {
         // The server validates and admits before it notices the name, so a conflict proves that the new object would do.
         let kind = self.cluster.kind(&key.api_version, &key.kind).await?;
         match self.cluster.create(&kind.all(&key.namespace).by(marks::HELM_MANAGER).dry_run(true), &object).await {
-            Err(error) if !error.is_conflict() && !error.to_string().contains("already allocated") => {
+            Err(error) if !error.is_conflict() && !error.is_taken() => {
                 return Err(error.into());
             }
             _ if self.dry_run => return Ok(object),
             _ => {}
         }
-        // A StatefulSet may own its claims, which must not go with it.
-        let propagation = if key.is("apps", "StatefulSet") { "Orphan" } else { "Background" };
-        let url = kind.one(&key.namespace, &key.name);
-        self.cluster.delete(&url, live, propagation, false).await?;
-        for _ in 0..50 {
-            if self.cluster.as_account(None).find_metadata(&url).await?.is_none_or(|found| found.uid() != live.uid()) {
-                return Ok(self.apply(&object).await?);
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        if candidates::delete_and_wait(self.cluster, &clearance).await? {
+            return Ok(self.apply(&object).await?);
         }
         // A finalizer holds it. Its deletion will be seen, and put right, as any other.
-        Ok(self.cluster.as_account(None).get(&url).await?)
+        Ok(self.cluster.as_account(None).get(&kind.one(&key.namespace, &key.name)).await?)
     }
 
     /// Creates the object as Helm would: an apply refuses some of what a client-side release may hold.
@@ -161,9 +166,4 @@ impl Correction<'_> {
             )
             .await
     }
-}
-
-/// Deletes an object that was seen to be ours, unless it has changed since.
-pub async fn prune(cluster: &Downstream, key: &ObjectKey, seen: &Value, dry_run: bool) -> Result<(), ApiError> {
-    cluster.delete(&cluster.url(key).await?, seen, "Background", dry_run).await
 }

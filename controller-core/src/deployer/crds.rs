@@ -1,4 +1,4 @@
-//! CRDs that must be on the cluster before Helm can go on. None is ever deleted here.
+//! CRDs that must be on the cluster, or up to date, before Helm can go on. None is ever deleted here.
 
 use std::time::Duration;
 
@@ -16,31 +16,56 @@ use crate::cluster::resource::Kind;
 use crate::plan::desired;
 use crate::plan::ownership::{self, Holder};
 
-/// Applies the CRDs in `objects` whose instances are there too but are not served yet. Returns whether there were any.
-pub async fn install_needed(
+/// The CRDs among `objects` whose instances are there too, and that are not served yet or have `changed`.
+pub async fn needed_first(
     cluster: &Downstream,
     release: &ReleaseKey,
     objects: &[Value],
+    changed: impl Fn(&Value) -> bool,
     adopt: bool,
-) -> Result<bool, DeployError> {
-    let crds: Vec<&Value> =
-        objects.iter().filter(|object| post_render::is_crd(object) && !post_render::is_hook(object)).collect();
-    let mut needed = Vec::new();
-    for instance in one_of_each_kind(objects) {
-        let Some(crd) = crds.iter().find(|crd| post_render::defines(crd, instance)) else { continue };
-        if is_served(cluster, instance).await? {
+) -> Result<Vec<Value>, DeployError> {
+    let (instances, mut needed) = (one_of_each_kind(objects), Vec::new());
+    for crd in objects.iter().filter(|object| post_render::is_crd(object) && !post_render::is_hook(object)) {
+        let Some(instance) = instances.iter().find(|each| post_render::defines(crd, each)) else { continue };
+        if !changed(crd) && is_served(cluster, instance).await? {
             continue;
         }
-        let live = cluster.find_metadata(&Kind::crds().one("", crd.name())).await;
-        let live = live.map_err(DeployError::during(format!("read the CRD {}", crd.name())))?;
         // Someone else's CRD is left for Helm to refuse.
-        if adopt || live.is_none_or(|live| ownership::holder(&live, release, "") == Holder::Us) {
-            apply(cluster, &desired::as_applied(post_render::as_stored((*crd).clone()), release)).await?;
-            needed.push(instance);
+        if adopt || find(cluster, crd).await?.is_none_or(|live| ownership::holder(&live, release, "") == Holder::Us) {
+            needed.push(desired::as_applied(post_render::as_stored(crd.clone()), release));
         }
     }
+    Ok(needed)
+}
+
+/// Those of the chart's `crds/` that an upgrade is to write, as Helm does only on install: the absent ones, or all.
+pub async fn of_chart(
+    cluster: &Downstream,
+    chart: &Chart,
+    objects: &[Value],
+    upgrade: bool,
+) -> Result<Vec<Value>, DeployError> {
+    let (instances, mut needed) = (one_of_each_kind(objects), Vec::new());
+    for (mut crd, in_subchart) in chart.crds()?.into_iter().filter(|(crd, _)| post_render::is_crd(crd)) {
+        // A subchart whose CRD is absent and unused is most likely switched off.
+        let is_used = !in_subchart || instances.iter().any(|each| post_render::defines(&crd, each));
+        if (is_used || upgrade) && find(cluster, &crd).await?.map_or(is_used, |_| upgrade) {
+            desired::normalise(&mut crd);
+            needed.push(crd);
+        }
+    }
+    Ok(needed)
+}
+
+/// Returns once the instances among `objects` are served.
+pub async fn install(cluster: &Downstream, crds: &[Value], objects: &[Value]) -> Result<(), DeployError> {
+    for crd in crds {
+        apply(cluster, crd).await?;
+    }
     let deadline = Instant::now() + Duration::from_secs(30);
-    for instance in &needed {
+    for instance in
+        one_of_each_kind(objects).into_iter().filter(|each| crds.iter().any(|crd| post_render::defines(crd, each)))
+    {
         while !is_served(cluster, instance).await? {
             if Instant::now() > deadline {
                 let kind = format!("{} in {}", instance.kind(), instance.api_version());
@@ -49,20 +74,13 @@ pub async fn install_needed(
             sleep(Duration::from_millis(100)).await;
         }
     }
-    Ok(!needed.is_empty())
+    Ok(())
 }
 
-/// Brings the chart's `crds/` up to date, which Helm does only on install.
-pub async fn upgrade(cluster: &Downstream, chart: &Chart) -> Result<(), DeployError> {
-    for (mut crd, in_subchart) in chart.crds()?.into_iter().filter(|(crd, _)| post_render::is_crd(crd)) {
-        let live = cluster.find_metadata(&Kind::crds().one("", crd.name())).await;
-        // A subchart whose CRD is absent is most likely switched off.
-        if live.map_err(DeployError::during(format!("read the CRD {}", crd.name())))?.is_some() || !in_subchart {
-            desired::normalise(&mut crd);
-            apply(cluster, &crd).await?;
-        }
-    }
-    Ok(())
+/// As the agent: an account that may not read CRDs can still upgrade a chart whose CRDs are there.
+async fn find(cluster: &Downstream, crd: &Value) -> Result<Option<Value>, DeployError> {
+    let live = cluster.as_account(None).find_metadata(&Kind::crds().one("", crd.name())).await;
+    live.map_err(DeployError::during(format!("read the CRD {}", crd.name())))
 }
 
 async fn apply(cluster: &Downstream, crd: &Value) -> Result<(), DeployError> {

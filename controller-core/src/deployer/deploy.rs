@@ -1,23 +1,30 @@
-//! One install or upgrade. The caller holds the release's lock, and has unlocked a stuck revision.
+//! One install or upgrade. The caller holds the release's lock, and no revision is unfinished.
+
+use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::claims::{Claim, Claims};
+use super::diagnose::Repeat;
 use super::error::DeployError;
-use super::handover::{self, Staying};
+use super::progress::{End, Follower};
 use super::render::Renderer;
-use super::{correct, crds, namespace};
+use super::session::Session;
+use super::transition::{Plan, Scope, Transition};
+use super::{candidates, crds, handover, history, namespace};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::keys::{ObjectKey, ReleaseKey};
-use crate::api::revision::{Origin, Phase};
+use crate::api::object::Object;
+use crate::api::revision::Phase;
 use crate::bundle::redact::Redactor;
 use crate::bundle::{Layout, post_render};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::History;
-use crate::detect::standing::has_run;
-use crate::helm::command::{self, Invocation};
-use crate::helm::programs::Place;
-use crate::helm::record::Record;
+use crate::health::HealthRules;
+use crate::helm::command::{self, Method};
+use crate::helm::run::Run;
+use crate::lifecycle::effect::Rendering;
+use crate::lifecycle::event::{Deployed, Fault, Outcome};
+use crate::lifecycle::gate::Warrant;
 use crate::plan::desired;
 
 pub struct Deploy<'a> {
@@ -27,121 +34,248 @@ pub struct Deploy<'a> {
     pub deployment: &'a BundleDeployment,
     pub release: &'a ReleaseKey,
     pub history: &'a History,
-    pub origin: Origin,
-    /// Releases that this bundle had under another name or namespace.
-    pub former: &'a [ReleaseKey],
-    pub claims: &'a Claims,
+    pub order: Rendering,
+    pub layout: Layout,
+    pub values: &'a Map<String, Value>,
     pub upgrade_crds: bool,
-    /// Stop before writing anything if the chart renders as it did before.
-    pub only_if_changed: bool,
+    pub rules: &'a HealthRules,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Deployed {
-    Installed,
-    Upgraded,
-    Unchanged,
+/// What Helm was started with, and can only change by starting over.
+#[derive(Clone, Copy, PartialEq)]
+struct Start {
+    method: Method,
+    waits: bool,
 }
 
-pub fn next_revision(history: &History) -> u32 {
-    history.0.last().map_or(1, |newest| newest.revision.number.saturating_add(1))
-}
-
-impl Deploy<'_> {
+impl<'a> Deploy<'a> {
     /// `redactor` learns the rendered Secrets, which Helm's errors may quote.
-    pub async fn run(
-        &self,
-        layout: Layout,
-        values: &Map<String, Value>,
-        place: &mut Place,
-        redactor: &mut Redactor,
-    ) -> Result<Deployed, DeployError> {
-        let base = self.base();
-        let (usual, adopting) =
-            (self.invocation(!self.former.is_empty() || !self.history.0.is_empty()), self.invocation(true));
-        self.renderer.stage(&layout, &self.origin.annotations(), values)?;
-        namespace::prepare(self.cluster, self.deployment).await?;
-        if base.is_some() && self.upgrade_crds {
-            crds::upgrade(self.cluster, &layout.chart).await?;
+    pub async fn run(mut self, session: &mut Session, redactor: &mut Redactor) -> Result<Outcome, DeployError> {
+        if !self.is_upgrade() {
+            namespace::prepare(self.cluster, self.deployment).await?;
         }
+        let waits = self.order.rollout.waits() && self.layout.chart.mentions(&format!("post-{}", self.verb()));
+        let guess = Start { method: self.method(), waits };
+        let Some(rendered) = session.unless_stopped(self.render(guess, redactor)).await else {
+            return Ok(Outcome::Stopped);
+        };
+        let (run, objects) = rendered?;
+        if self.order.only_if_changed && self.renders_as_before(&objects).await? {
+            return Ok(Outcome::Deployed(Deployed::Unchanged));
+        }
+        history::check_size(&self.layout.chart, self.values, &objects).await?;
+        let mut transition = self.transition(objects, redactor).await?;
+        let Some(warrant) = session.claim(transition.claim()).await else { return Ok(Outcome::Stopped) };
 
-        let (access, programs) = (self.cluster.helm_access(), self.renderer.programs);
-        let mut run = programs.start(self.renderer.workdir, &usual, Some(&access))?;
-        let mut objects = self.renderer.finish(&layout, run.rendered().await?).await?;
-        redactor.learn_objects(&objects);
-        if self.only_if_changed && self.renders_as_before(&objects).await? {
-            return Ok(Deployed::Unchanged);
+        let crds = self.crds_needed_first(&transition).await?;
+        let mut plan = transition.check(self.scope(&warrant, &crds)).await?;
+        let mut run = Some(run).filter(|_| crds.is_empty());
+        if self.adopts_after_all(&transition).await? {
+            run = None;
         }
-        let before = if let Some(base) = base { base.objects().await? } else { Vec::new() };
-        let _claim = self.claims.hold(Claim::new(self.cluster, self.release, &before, &objects).await, place).await;
-        // Objects that a removal has kept or handed over must outlive a failure of this install.
-        let adopts_after_all = usual != adopting
-            && (handover::finds_own(self.cluster, self.release, &objects).await)
-                .map_err(DeployError::during("look for the bundle's objects"))?;
-        let invocation = if adopts_after_all { &adopting } else { &usual };
-        if self.prepare(invocation, before, &objects).await? || adopts_after_all {
-            // Helm has read its flags, its records and the cluster's kinds by now, so it must start over.
-            drop(run);
-            run = programs.start(self.renderer.workdir, invocation, Some(&access))?;
-            objects = self.renderer.finish(&layout, run.rendered().await?).await?;
-            redactor.learn_objects(&objects);
+        if !crds.is_empty() {
+            crds::install(self.cluster, &crds, &transition.objects).await?;
+            // A template may ask which kinds there are.
+            let (again, objects) = self.render(guess, redactor).await?;
+            (run, transition) = (Some(again), self.transition(objects, redactor).await?);
+            plan = self.check_against_new_crds(&mut transition, &warrant).await?;
         }
-        drop(layout);
-        let staying = Staying::new(&objects, self.release);
-        let applied = run.apply(objects, place).await;
-        if let Err(error) = self.tidy(&staying, applied.is_ok()).await {
-            tracing::warn!(release = %self.release, %error, "cannot tidy up after failed revisions");
+        let start = Start {
+            method: plan.method,
+            waits: self.order.rollout.waits() && transition.hooks("post").next().is_some(),
+        };
+        let site = (self.cluster, self.release);
+        let mut follower =
+            Follower::new(site, (self.verb(), self.revision()), &transition, start.waits, self.rules).await;
+        if self.has_failed_before()
+            && let Some(hook) = follower.running_hook().await?
+        {
+            return Err(DeployError::Unmet(format!("the hook {hook} of an earlier attempt is still running")));
         }
-        applied?;
-        Ok(if base.is_some() { Deployed::Upgraded } else { Deployed::Installed })
+        self.take_over(&transition).await?;
+        let (clearance, is_rewritten) =
+            transition.prepare(&plan, self.history.base().map(|base| (base, false)), &warrant, session).await?;
+        // Helm has read its flags, its records and the cluster's kinds by now.
+        let mut run = match run.filter(|_| !is_rewritten && start == guess) {
+            Some(run) => run,
+            None => self.start(start).await?.0,
+        };
+        run.apply(&transition.objects, &clearance).await?;
+        let end = follower.follow(run, session, redactor, &warrant).await;
+        if let Err(error) = self.tidy(&transition, matches!(end, End::Exited(Ok(()))), &warrant).await {
+            tracing::warn!(release = %self.release, error = %redactor.text(&error.to_string()), "cannot tidy up after failed revisions");
+        }
+        match end {
+            End::Yielded => Ok(Outcome::Stopped),
+            End::Exited(Ok(())) => {
+                Ok(Outcome::Deployed(if self.is_upgrade() { Deployed::Upgraded } else { Deployed::Installed }))
+            }
+            End::Exited(Err(error)) => {
+                Err(self.judge(error.into(), &follower, &mut transition, (&warrant, plan.method)).await)
+            }
+        }
     }
 
-    fn invocation(&self, adopts: bool) -> Invocation {
-        let spec = &self.deployment.spec;
-        command::Deploy {
+    fn is_upgrade(&self) -> bool {
+        self.history.base().is_some()
+    }
+
+    fn verb(&self) -> &'static str {
+        if self.is_upgrade() { "upgrade" } else { "install" }
+    }
+
+    fn revision(&self) -> u32 {
+        self.order.origin.stamp.as_ref().map_or(0, |stamp| stamp.revision)
+    }
+
+    fn fallback(&self) -> Option<u32> {
+        self.order.origin.stamp.as_ref()?.verify?.fallback
+    }
+
+    fn has_failed_before(&self) -> bool {
+        self.history.0.last().is_some_and(|newest| newest.revision.phase == Phase::Failed)
+    }
+
+    fn adopts_all(&self) -> bool {
+        self.is_upgrade() || self.deployment.spec.options.helm.take_ownership
+    }
+
+    fn method(&self) -> Method {
+        let (spec, helm) = (&self.deployment.spec, &self.deployment.spec.options.helm);
+        let force = helm.force || spec.correct_drift.force || spec.options.correct_drift.force;
+        Method::choose(
+            helm,
+            force,
+            self.history.base().and(self.history.0.last()).map(|newest| newest.revision.server_side),
+        )
+    }
+
+    fn scope<'s>(&'s self, warrant: &'s Warrant, crds: &'s [Value]) -> Scope<'s> {
+        let method = self.method();
+        // A first install has nothing to protect, so it is checked only when it has failed.
+        let is_brief = self.history.0.is_empty()
+            && self.order.former.is_empty()
+            && !self.adopts_all()
+            && method == Method::ServerSide;
+        Scope {
+            warrant,
+            method,
+            crds,
+            adopts: (!self.adopts_all()).then_some(&self.order.former),
+            trusts_hooks: true,
+            is_brief,
+        }
+    }
+
+    /// Starts Helm, and lets it run until it has rendered the chart.
+    async fn start(&self, Start { method, waits }: Start) -> Result<(Run<'a>, Vec<Value>), DeployError> {
+        self.renderer.stage(&self.layout, &self.order.origin.annotations(), self.values)?;
+        let deploy = command::Deploy {
             release: self.release,
-            options: &spec.options.helm,
-            force: spec.options.helm.force || spec.correct_drift.force || spec.options.correct_drift.force,
-            upgrades: self.base().and(self.history.0.last()).map(|newest| &newest.revision),
-            adopts,
+            options: &self.deployment.spec.options.helm,
+            rollout: &self.order.rollout,
+            method,
+            is_upgrade: self.is_upgrade(),
+            waits,
+            keeps_history: self.fallback().is_some(),
+        };
+        let mut run = self.renderer.programs.start(
+            self.renderer.workdir,
+            &deploy.invocation(),
+            Some(&self.cluster.helm_access()),
+        )?;
+        let rendered = run.rendered().await?;
+        Ok((run, rendered))
+    }
+
+    async fn render(&self, start: Start, redactor: &mut Redactor) -> Result<(Run<'a>, Vec<Value>), DeployError> {
+        let attempt = async {
+            let (run, rendered) = self.start(start).await?;
+            redactor.learn_objects(&rendered);
+            Ok((run, self.renderer.finish(&self.layout, rendered).await?))
+        };
+        let (run, mut objects): (_, Vec<Value>) = match attempt.await {
+            Ok(rendered) => rendered,
+            Err(error) => {
+                let Self { renderer, values, release, .. } = *self;
+                let repeat = Repeat {
+                    renderer,
+                    layout: &self.layout,
+                    values,
+                    release,
+                    origin: &self.order.origin,
+                    is_upgrade: self.is_upgrade(),
+                };
+                return Err(repeat.judge(error).await);
+            }
+        };
+        objects.iter_mut().filter(|object| post_render::is_hook(object)).for_each(generate_name);
+        redactor.learn_objects(&objects);
+        Ok((run, objects))
+    }
+
+    async fn transition(&self, objects: Vec<Value>, redactor: &mut Redactor) -> Result<Transition<'a>, DeployError> {
+        let before = if let Some(base) = self.history.base() { base.objects().await? } else { Vec::new() };
+        redactor.learn_objects(&before);
+        let since_base = self.history.0.iter().rev().take_while(|record| record.revision.phase != Phase::Deployed);
+        let is_sound = !since_base.into_iter().any(|record| record.revision.reached_objects);
+        Ok(Transition::new(self.cluster, self.release, self.verb(), (before, is_sound), objects).await)
+    }
+
+    async fn crds_needed_first(&self, transition: &Transition<'_>) -> Result<Vec<Value>, DeployError> {
+        let (objects, changed) = (&transition.objects, |crd: &Value| transition.has_changed(crd));
+        let mut crds = crds::needed_first(self.cluster, self.release, objects, changed, self.adopts_all()).await?;
+        if self.is_upgrade() {
+            crds.extend(crds::of_chart(self.cluster, &self.layout.chart, objects, self.upgrade_crds).await?);
         }
-        .invocation()
+        Ok(crds)
     }
 
-    /// The revision that Helm upgrades from; `None` for a release that never ran, or was uninstalled.
-    fn base(&self) -> Option<&Record> {
-        let newest = self.history.0.last()?;
-        let since_uninstall =
-            || self.history.0.iter().rev().take_while(|record| record.revision.phase != Phase::Uninstalled);
-        let deployed = since_uninstall().find(|record| record.revision.phase == Phase::Deployed);
-        deployed.or_else(|| since_uninstall().any(|record| has_run(&record.revision)).then_some(newest))
-    }
-
-    /// Returns whether something has changed that a running Helm has read already.
-    async fn prepare(
+    /// The server takes a moment to use a CRD's new schema.
+    async fn check_against_new_crds(
         &self,
-        invocation: &Invocation,
-        before: Vec<Value>,
-        objects: &[Value],
-    ) -> Result<bool, DeployError> {
-        let (base, staying) = (self.base(), &Staying::new(objects, self.release));
-        let adopts_all = base.is_some() || self.deployment.spec.options.helm.take_ownership;
-        if !adopts_all {
-            let adopted = handover::adopt(self.cluster, self.release, self.former, objects).await;
+        transition: &mut Transition<'_>,
+        warrant: &Warrant,
+    ) -> Result<Plan, DeployError> {
+        for _ in 0..8 {
+            match transition.check(self.scope(warrant, &[])).await {
+                Err(DeployError::Judged { awaits_kinds: true, .. }) => {
+                    tokio::time::sleep(Duration::from_millis(750)).await
+                }
+                checked => return checked,
+            }
+        }
+        transition.check(self.scope(warrant, &[])).await
+    }
+
+    /// Objects that were there before, such as those that a removal has kept, must outlive a failure of this install.
+    ///
+    /// Returns whether that has changed the stamp.
+    async fn adopts_after_all(&mut self, transition: &Transition<'_>) -> Result<bool, DeployError> {
+        let takes_ownership = self.deployment.spec.options.helm.take_ownership;
+        let verify = self.order.origin.stamp.as_mut().and_then(|stamp| stamp.verify.as_mut());
+        let Some(verify) = verify.filter(|verify| verify.uninstall && self.history.0.is_empty()) else {
+            return Ok(false);
+        };
+        let finds_own = handover::finds_own(self.cluster, self.release, &transition.objects).await;
+        verify.uninstall =
+            !takes_ownership && !finds_own.map_err(DeployError::during("look for the bundle's objects"))?;
+        Ok(!verify.uninstall)
+    }
+
+    async fn take_over(&self, transition: &Transition<'_>) -> Result<(), DeployError> {
+        if self.is_upgrade() {
+            return namespace::prepare(self.cluster, self.deployment).await;
+        }
+        if !self.adopts_all() {
+            let adopted = handover::adopt(self.cluster, self.release, &self.order.former, &transition.objects).await;
             adopted.map_err(DeployError::during("take over the bundle's own objects"))?;
         }
-        let rewritten = match base {
-            Some(base) => {
-                handover::prepare_upgrade(self.cluster, self.release, base, before, staying, invocation.server_side)
-                    .await?
-            }
-            None => false,
-        };
-        Ok(crds::install_needed(self.cluster, self.release, objects, adopts_all).await? || rewritten)
+        Ok(())
     }
 
     async fn renders_as_before(&self, objects: &[Value]) -> Result<bool, DeployError> {
-        let Some(base) = self.base() else { return Ok(false) };
+        let Some(base) = self.history.base() else { return Ok(false) };
         let canonical = |objects: &mut dyn Iterator<Item = Value>| {
             let mut objects: Vec<Value> = objects.map(|object| desired::as_applied(object, self.release)).collect();
             objects.iter_mut().for_each(post_render::drop_agent_mark);
@@ -153,28 +287,59 @@ impl Deploy<'_> {
         Ok(canonical(&mut now) == canonical(&mut base.objects().await?.into_iter()))
     }
 
-    /// Helm forgets what a failed revision created, and an install keeps no limit on history.
-    async fn tidy(&self, staying: &Staying, succeeded: bool) -> Result<(), DeployError> {
-        let failed: Vec<&Record> =
-            self.history.0.iter().rev().take_while(|record| record.revision.phase == Phase::Failed).collect();
-        for record in failed.iter().filter(|record| succeeded && record.revision.is_original()) {
-            let found = handover::look_up(self.cluster, self.release, record.objects().await?).await;
-            for each in found.map_err(DeployError::during("read the objects of a failed revision"))? {
-                let goes = !staying.has(&each.key)
-                    && each.is_deletable_by(self.release)
-                    && !desired::is_irreplaceable(&each.key);
-                if let Some(live) = each.live.as_ref().filter(|_| goes) {
-                    let pruned = correct::prune(self.cluster, &each.key, live, false).await;
-                    pruned.map_err(DeployError::during(format!("delete {}", each.key)))?;
-                    tracing::info!(release = %self.release, object = %each.key, "deleted what a failed revision had left");
-                }
-            }
+    async fn tidy(
+        &self,
+        transition: &Transition<'_>,
+        has_succeeded: bool,
+        warrant: &Warrant,
+    ) -> Result<(), DeployError> {
+        if has_succeeded && self.has_failed_before() {
+            let staying = candidates::identities(self.cluster, self.release, &transition.objects).await;
+            history::prune_failed(self.cluster, self.history, &staying, warrant).await?;
         }
-        if self.base().is_none() {
-            for record in failed.iter().skip(command::max_history(&self.deployment.spec.options.helm) - 1) {
-                self.cluster.delete_record(record).await?;
-            }
+        // An install keeps no limit on history.
+        let limit = command::max_history(&self.deployment.spec.options.helm);
+        if (!self.is_upgrade() || self.fallback().is_some()) && self.history.0.len() >= limit {
+            history::shorten(self.cluster, limit, self.fallback(), warrant).await?;
         }
         Ok(())
+    }
+
+    /// Helm's words prove nothing, so the cluster is asked why it has failed.
+    async fn judge(
+        &self,
+        error: DeployError,
+        follower: &Follower<'_>,
+        transition: &mut Transition<'_>,
+        (warrant, method): (&Warrant, Method),
+    ) -> DeployError {
+        match follower.workload_failure(self.order.rollout.helm_timeout()).await {
+            Ok(Some(message)) => return DeployError::Judged { fault: Fault::Workload, awaits_kinds: false, message },
+            Ok(None) => {}
+            Err(_) => return error,
+        }
+        let has_had_hooks = follower.is_past_first_hooks().await.unwrap_or_default();
+        match transition
+            .check(Scope { method, trusts_hooks: !has_had_hooks, is_brief: false, ..self.scope(warrant, &[]) })
+            .await
+        {
+            Err(proof @ DeployError::Judged { fault: Fault::Bundle, .. }) => proof,
+            Err(DeployError::Judged { fault, awaits_kinds, .. }) => {
+                DeployError::Judged { fault, awaits_kinds, message: error.to_string() }
+            }
+            _ => error,
+        }
+    }
+}
+
+/// A server-side apply needs a name, so the agent makes it up as the server would.
+fn generate_name(hook: &mut Value) {
+    const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+    let prefix = hook.text("/metadata/generateName");
+    if hook.name().is_empty() && !prefix.is_empty() {
+        let suffix =
+            std::iter::repeat_with(|| fastrand::choice(LETTERS)).flatten().take(5).map(|letter| char::from(*letter));
+        let name: String = prefix.chars().take(58).chain(suffix).collect();
+        hook.set_meta("name", name);
     }
 }

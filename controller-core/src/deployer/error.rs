@@ -2,10 +2,12 @@
 
 use crate::bundle::BundleError;
 use crate::bundle::post_render::ClusterScoped;
+use crate::bundle::redact::{MAX_SHOWN, Redactor, shorten};
 use crate::cluster::error::ApiError;
 use crate::cluster::releases::StorageError;
+use crate::helm::ProgramError;
 use crate::helm::record::RecordError;
-use crate::helm::{ProgramError, failure};
+use crate::lifecycle::event::{Failure, Fault};
 use crate::upstream::sources::SourceError;
 
 #[derive(Debug, thiserror::Error)]
@@ -29,15 +31,9 @@ pub enum DeployError {
     Unmet(String),
     #[error("{0}")]
     BadOption(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sequel {
-    /// The manager has more to send.
-    Wait,
-    Retry,
-    /// The bundle is wrong, so nothing is tried until it changes.
-    Reject,
+    /// A failure whose cause has been looked into.
+    #[error("{message}")]
+    Judged { fault: Fault, awaits_kinds: bool, message: String },
 }
 
 impl DeployError {
@@ -46,21 +42,27 @@ impl DeployError {
         move |error| Self::Cluster { step: step.into(), error }
     }
 
-    pub fn sequel(&self) -> Sequel {
-        let retry_if = |can_pass| if can_pass { Sequel::Retry } else { Sequel::Reject };
+    /// Whatever is not provably the bundle's fault is tried again.
+    pub fn fault(&self) -> Fault {
         match self {
-            Self::Source(SourceError::Absent { .. } | SourceError::StaleValues(_)) => Sequel::Wait,
-            Self::Source(SourceError::Download(error)) => retry_if(error.can_pass()),
-            Self::Program(ProgramError::Failed(message)) => {
-                retry_if(failure::can_pass(message) && !message.starts_with("kustomize:"))
-            }
-            Self::Cluster { error, .. } => retry_if(!error.is_invalid()),
+            Self::Judged { fault, .. } => *fault,
+            Self::Source(SourceError::Absent { .. } | SourceError::StaleValues(_)) => Fault::Incomplete,
+            Self::Source(SourceError::Download(error)) if !error.is_transient() => Fault::Bundle,
+            Self::Cluster { error, .. } if error.proves_invalid() => Fault::Bundle,
             Self::Source(SourceError::Bundle(_))
             | Self::Program(ProgramError::Output(_))
             | Self::Bundle(_)
             | Self::Scope(_)
-            | Self::BadOption(_) => Sequel::Reject,
-            Self::Source(_) | Self::Program(_) | Self::Storage(_) | Self::Record(_) | Self::Unmet(_) => Sequel::Retry,
+            | Self::BadOption(_) => Fault::Bundle,
+            _ => Fault::Transient,
+        }
+    }
+
+    pub fn failure(&self, redactor: &Redactor) -> Failure {
+        Failure {
+            fault: self.fault(),
+            awaits_kinds: matches!(self, Self::Judged { awaits_kinds: true, .. }),
+            message: shorten(&String::from(redactor.text(&self.to_string())), MAX_SHOWN),
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::bundle::redact::Redactor;
 use crate::bundle::{self, BundleError};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
+use crate::lifecycle::gate::Warrant;
 use crate::upstream::manager::Upstream;
 
 /// One key of a ConfigMap or Secret on the managed cluster, with every default filled in.
@@ -78,19 +79,16 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn are_named_in(options: &Options) -> bool {
-        !options.helm.values_from.is_empty() || !options.downstream_resources.is_empty()
-    }
-
     /// Brings the copies up to date first, since `valuesFrom` may name them. `cluster` acts as the bundle's account.
     pub async fn resolve(
         cluster: &Downstream,
         upstream: &Upstream,
         deployment: &BundleDeployment,
+        warrant: &Warrant,
     ) -> Result<Self, DeployError> {
         let mut inputs = Self::default();
         let mut copied = Vec::new();
-        for copy in copies::sync(cluster, upstream, deployment).await? {
+        for copy in copies::sync(cluster, upstream, deployment, warrant).await? {
             inputs.redactor.learn_object(&copy);
             inputs.versions.push(copy.resource_version().into());
             copied.push(copies::payload(&copy));

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::dependencies;
 use super::error::DeployError;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::object::Object;
 use crate::api::{marks, names};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
+use crate::lifecycle::dependencies;
 use crate::plan::ownership;
 
 /// `cluster` acts as the bundle's account, which need not be allowed to read the namespace.

@@ -8,13 +8,14 @@ use super::error::DeployError;
 use crate::api::object::Object;
 use crate::api::options::Options;
 use crate::bundle::post_render::{self, PostRender};
-use crate::bundle::{self, Layout};
+use crate::bundle::{self, Layout, leniency};
 use crate::cluster::downstream::Downstream;
 use crate::helm::command;
 use crate::helm::programs::Programs;
 use crate::helm::workdir::Workdir;
 use crate::plan::desired;
 
+#[derive(Clone, Copy)]
 pub struct Renderer<'a> {
     pub programs: &'a Programs,
     pub workdir: &'a Workdir,
@@ -65,6 +66,7 @@ impl Renderer<'_> {
                 bundle::MAX_OBJECTS
             )));
         }
+        leniency::mend(&mut objects, self.options.target_namespace());
         objects.iter_mut().for_each(desired::normalise);
         let cluster_scoped =
             &if self.options.namespace.is_empty() { HashSet::new() } else { self.cluster_scoped(&objects).await? };

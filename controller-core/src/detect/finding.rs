@@ -57,6 +57,8 @@ pub enum Remediation {
     Recover,
     /// Deploy what was never deployed. This is no correction, so it needs no `correctDrift`.
     Deploy,
+    /// Deploy again what has lost its records, or its objects to another release of the bundle. No correction either.
+    Restore,
     /// Deploy again what someone has undone.
     Redeploy,
     /// Render again, and deploy if the result differs.
@@ -70,7 +72,7 @@ impl Remediation {
     pub fn name(self) -> &'static str {
         match self {
             Self::Recover => "recover",
-            Self::Deploy | Self::Redeploy => "deploy",
+            Self::Deploy | Self::Restore | Self::Redeploy => "deploy",
             Self::Rerender => "render",
             Self::Create => "create",
             Self::Patch => "patch",

@@ -3,10 +3,10 @@
 pub(crate) mod finding;
 pub(crate) mod kube_version;
 pub(crate) mod objects;
+pub(crate) mod release_state;
 pub(crate) mod remedies;
 mod revision;
 pub(crate) mod snapshot;
-pub(crate) mod standing;
 
 use finding::Finding;
 use snapshot::{Observed, Wanted};

@@ -41,7 +41,8 @@ impl Subject<'_> {
     /// The local comparison, before the server has its say. `None` if nothing of ours differs.
     pub fn compare(&self, live: &Value, widen: bool) -> Option<Comparison> {
         let rules = self.rules();
-        if rules.whole_object || matches!(self.holder(live), Holder::Other(_)) {
+        if rules.whole_object || desired::is_create_only(self.desired) || matches!(self.holder(live), Holder::Other(_))
+        {
             return None;
         }
         compare::compare(self.desired, live, Policy { rules: &rules, trust_helm: self.trust_helm, widen })
@@ -63,11 +64,18 @@ impl Subject<'_> {
             let missing = Finding::about(FindingId::ObjectMissing, key, "missing").remedy(Remediation::Create);
             return (!self.observed.expired).then_some(missing);
         };
+        if desired::is_create_only(self.desired) {
+            return None;
+        }
         let not_owned = Finding::about(FindingId::ObjectNotOwned, key, "is not owned by us");
         // A terminating object is put back once it is gone.
         let remedy = (!live.is_terminating()).then_some(Remediation::Patch);
         match self.holder(live) {
-            Holder::Other(other) => Some(not_owned.details(format!("it belongs to {other}"))),
+            Holder::Other(other) => {
+                // A change of the release's name has handed it over, and was then taken back.
+                let reclaim = ownership::is_of_same_bundle(live, self.desired).then_some(Remediation::Restore);
+                Some(not_owned.details(format!("it belongs to {other}")).remedy(reclaim))
+            }
             Holder::Nobody => {
                 let changed_by = self.drift().map(|drift| drift.authors()).unwrap_or_default();
                 Some(Finding { changed_by, ..not_owned.details("it was made outside the release").remedy(remedy) })
@@ -104,7 +112,8 @@ impl Detector for ObjectDetector {
     }
 
     fn detect(&self, wanted: &Wanted, observed: &Observed, findings: &mut Vec<Finding>) -> Result<(), String> {
-        let trust_helm = wanted.expectation(observed).standing(&observed.revisions, observed.now).state.trusts_helm();
+        let trust_helm =
+            wanted.expectation(observed).release_state(&observed.revisions, observed.now).state.trusts_helm();
         let desired: HashMap<ObjectKey, &Value> =
             wanted.objects.iter().map(|each| (ObjectKey::of(each), each)).collect();
         let malformed = Rules::problems_in(&wanted.wish.compare_patches).into_iter();

@@ -5,13 +5,15 @@ use super::finding::{Finding, Remediation};
 /// What the agent may do for a bundle right now.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Permits {
-    /// Finish or make a deploy that the manager asked for.
-    pub deploy: bool,
+    /// Deploy again what is lost.
+    pub restore: bool,
     /// Deploy again to undo what someone did to the release.
     pub redeploy: bool,
     /// Render again for a new Kubernetes version.
     pub rerender: bool,
     pub correct: bool,
+    /// Create the objects that were terminating when the deploy wrote them.
+    pub complete: bool,
     pub prune: bool,
     /// Put objects right by a deploy, as the agent's own bundle needs.
     pub correct_by_deploy: bool,
@@ -25,10 +27,11 @@ pub enum Plan<'a> {
     Objects(Vec<&'a Finding>),
 }
 
-/// By precedence: recover the release, deploy again, correct objects, prune.
+/// By precedence: deploy again, correct objects, prune. A deploy that the manager asks for is no matter of drift.
 pub fn plan(findings: &[Finding], permits: Permits) -> Plan<'_> {
     let allowed = |finding: &Finding| match finding.remediation? {
-        remedy @ (Remediation::Recover | Remediation::Deploy) => permits.deploy.then_some(remedy),
+        Remediation::Recover | Remediation::Deploy => None,
+        Remediation::Restore => permits.restore.then_some(Remediation::Restore),
         Remediation::Redeploy => permits.redeploy.then_some(Remediation::Redeploy),
         Remediation::Rerender => permits.rerender.then_some(Remediation::Rerender),
         Remediation::Create | Remediation::Patch if permits.correct_by_deploy => Some(Remediation::Redeploy),
@@ -51,12 +54,19 @@ pub fn is_needed_first(finding: &Finding) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::Remediation::{Create, Deploy, Patch, Prune, Recover, Redeploy};
+    use super::Remediation::{Create, Patch, Prune, Redeploy, Restore};
     use super::*;
     use crate::detect::finding::FindingId;
 
-    const ALL: Permits =
-        Permits { deploy: true, redeploy: true, rerender: true, correct: true, prune: true, correct_by_deploy: false };
+    const ALL: Permits = Permits {
+        restore: true,
+        redeploy: true,
+        rerender: true,
+        correct: true,
+        complete: true,
+        prune: true,
+        correct_by_deploy: false,
+    };
 
     fn findings(remedies: &[Remediation]) -> Vec<Finding> {
         remedies.iter().map(|remedy| Finding::new(FindingId::ObjectModified, "").remedy(*remedy)).collect()
@@ -64,7 +74,7 @@ mod tests {
 
     #[test]
     fn the_release_comes_before_its_objects() {
-        assert_eq!(plan(&findings(&[Prune, Patch, Deploy, Recover]), ALL), Plan::Release(Recover));
+        assert_eq!(plan(&findings(&[Prune, Patch, Redeploy, Restore]), ALL), Plan::Release(Restore));
         assert_eq!(plan(&findings(&[Prune, Patch, Redeploy]), ALL), Plan::Release(Redeploy));
     }
 
@@ -79,7 +89,7 @@ mod tests {
 
     #[test]
     fn nothing_is_planned_without_a_permit_or_a_remedy() {
-        assert_eq!(plan(&findings(&[Recover, Patch, Prune]), Permits::default()), Plan::Objects(Vec::new()));
+        assert_eq!(plan(&findings(&[Restore, Patch, Prune]), Permits::default()), Plan::Objects(Vec::new()));
         assert_eq!(plan(&[Finding::new(FindingId::KubeletOutdated, "")], ALL), Plan::Objects(Vec::new()));
     }
 }

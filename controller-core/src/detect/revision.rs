@@ -2,8 +2,8 @@
 
 use super::Detector;
 use super::finding::{Finding, FindingId, Remediation};
+use super::release_state::State;
 use super::snapshot::{Observed, Wanted};
-use super::standing::State;
 
 pub struct RevisionDetector;
 
@@ -17,7 +17,7 @@ impl Detector for RevisionDetector {
         let newest = observed.revisions.last().map_or(0, |revision| revision.number);
         let finding = |id, what: &str| Finding::new(id, format!("release {release} {what}"));
         let expected = if wanted.wish.commit.is_empty() { &wanted.wish.deployment_id } else { &wanted.wish.commit };
-        findings.extend(match wanted.expectation(observed).standing(&observed.revisions, observed.now).state {
+        findings.extend(match wanted.expectation(observed).release_state(&observed.revisions, observed.now).state {
             State::Current if observed.values_outdated => {
                 Some(finding(FindingId::ValuesOutdated, "was deployed with older values").details(
                     "its valuesFrom sources changed under Fleet's agent; the next change or a sync deploys them",
@@ -26,7 +26,7 @@ impl Detector for RevisionDetector {
             State::Current => None,
             State::Absent => Some(finding(FindingId::ReleaseAbsent, "is not installed").remedy(Remediation::Deploy)),
             State::Uninstalled => {
-                Some(finding(FindingId::ReleaseAbsent, "was uninstalled").remedy(Remediation::Redeploy))
+                Some(finding(FindingId::ReleaseAbsent, "was uninstalled").remedy(Remediation::Restore))
             }
             State::Busy { .. } => Some(finding(FindingId::ReleaseForeign, "is being changed by someone else's helm")),
             State::Stuck => Some(

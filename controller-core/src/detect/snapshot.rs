@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::standing::{Expectation, Known};
+use super::release_state::{Expectation, Known};
 use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::keys::ObjectKey;
 use crate::api::revision::Revision;

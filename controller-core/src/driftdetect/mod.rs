@@ -1,6 +1,7 @@
 //! Watches on the managed cluster. They only say what to look at, as [`Signal`]s over a channel.
 
 pub(crate) mod autoscalers;
+pub(crate) mod kinds;
 pub(crate) mod objects;
 pub(crate) mod records;
 pub(crate) mod sources;
@@ -23,6 +24,8 @@ pub enum Signal {
     Source {
         bundle: Arc<str>,
     },
+    /// The cluster may serve other kinds.
+    Kinds,
     /// The API server is back, perhaps in another version.
     Reconnected,
 }

@@ -20,14 +20,14 @@ const BLIND_AFTER: Duration = Duration::from_secs(20);
 /// The bundles that track each object.
 type Routes = Arc<Mutex<HashMap<Arc<ObjectKey>, Vec<Arc<str>>>>>;
 
-struct KindWatch {
+struct Shared {
     routes: Routes,
     _task: Task,
 }
 
 #[derive(Default)]
 struct Table {
-    kinds: HashMap<(String, String), KindWatch>,
+    kinds: HashMap<(String, String), Shared>,
     by_bundle: HashMap<Arc<str>, Vec<Arc<ObjectKey>>>,
 }
 
@@ -77,11 +77,6 @@ impl ObjectWatches {
         table.remove_routes(bundle, old.iter());
     }
 
-    pub fn bundles_tracking(&self, key: &ObjectKey) -> Vec<Arc<str>> {
-        let table = self.table.lock();
-        table.kinds.get(&kind_of(key)).and_then(|watch| watch.routes.lock().get(key).cloned()).unwrap_or_default()
-    }
-
     /// Asks for a new look at the object, in whichever version of its API it is tracked.
     pub fn reread(&self, kind: &str, namespace: &str, name: &str) {
         for ((api_version, _), watch) in self.table.lock().kinds.iter().filter(|((_, each), _)| each == kind) {
@@ -89,7 +84,14 @@ impl ObjectWatches {
         }
     }
 
-    fn start(&self, kind: &Kind) -> KindWatch {
+    /// The same for every object of the kind.
+    pub fn reread_kind(&self, kind: &str) {
+        for (_, watch) in self.table.lock().kinds.iter().filter(|((_, each), _)| each == kind) {
+            reread(&watch.routes, &self.signals, |_| true);
+        }
+    }
+
+    fn start(&self, kind: &Kind) -> Shared {
         let routes = Routes::default();
         let mut follower = Follower {
             kind: kind.clone(),
@@ -102,7 +104,7 @@ impl ObjectWatches {
         let cluster = self.cluster.clone();
         let task =
             Task::spawn(watch::watch((*self.cluster).clone(), scope, move |event| follower.handle(event, &cluster)));
-        KindWatch { routes, _task: task }
+        Shared { routes, _task: task }
     }
 }
 
@@ -165,7 +167,7 @@ impl Follower {
             Event::Listed => {
                 self.failing = None;
                 let listed = self.listed.take().unwrap_or_default();
-                self.reread(|key| !listed.contains(key));
+                reread(&self.routes, &self.signals, |key| !listed.contains(key));
             }
             Event::Failed(error) => {
                 let (since, told) = *self.failing.get_or_insert((Instant::now(), false));
@@ -176,16 +178,16 @@ impl Follower {
                 if !told && (is_gone || since.elapsed() > BLIND_AFTER) {
                     tracing::warn!(kind = self.kind.name, %error, "cannot watch");
                     self.failing = Some((since, true));
-                    self.reread(|_| true);
+                    reread(&self.routes, &self.signals, |_| true);
                 }
             }
         }
     }
+}
 
-    fn reread(&self, which: impl Fn(&Arc<ObjectKey>) -> bool) {
-        let keys: Vec<Arc<ObjectKey>> = self.routes.lock().keys().filter(|key| which(key)).cloned().collect();
-        for key in keys {
-            route(&self.routes, &self.signals, &key, || Change::Reread);
-        }
+fn reread(routes: &Routes, signals: &Signals, which: impl Fn(&Arc<ObjectKey>) -> bool) {
+    let keys: Vec<Arc<ObjectKey>> = routes.lock().keys().filter(|key| which(key)).cloned().collect();
+    for key in keys {
+        route(routes, signals, &key, || Change::Reread);
     }
 }

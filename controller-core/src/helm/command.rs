@@ -5,32 +5,62 @@ use std::time::Duration;
 use super::relay;
 use crate::api::keys::ReleaseKey;
 use crate::api::options::HelmOptions;
-use crate::api::revision::Revision;
+use crate::api::rollout::{DEFAULT_TIMEOUT, Rollout};
+use crate::lifecycle::gate::Clearance;
 
 pub const CHART: &str = "chart";
 pub const VALUES: &str = "values.json";
-const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 const DEFAULT_HISTORY: usize = 2;
 
+/// Only this module makes one. Those that can delete take a clearance, or stop half way to ask for one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Invocation {
-    pub verb: &'static str,
-    pub arguments: Vec<String>,
+    pub(super) verb: &'static str,
+    pub(super) release: ReleaseKey,
+    pub(super) arguments: Vec<String>,
     /// For each hook, and for readiness.
-    pub timeout: Duration,
-    /// Whether Helm is known to wait, for readiness or for hooks.
-    pub waits: bool,
-    pub server_side: bool,
+    pub(super) timeout: Duration,
 }
 
+/// How Helm writes objects.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    ServerSide,
+    ClientSide,
+    /// Client-side, and each object is replaced whole.
+    Replace,
+}
+
+impl Method {
+    /// Fleet's choice. `upgrades` is whether the release is server-side so far, or `None` for an install.
+    pub fn choose(options: &HelmOptions, force: bool, upgrades: Option<bool>) -> Self {
+        match upgrades.unwrap_or(!options.take_ownership) {
+            _ if force => Self::Replace,
+            true => Self::ServerSide,
+            false => Self::ClientSide,
+        }
+    }
+
+    fn flags(self) -> &'static [&'static str] {
+        match self {
+            Self::ServerSide => &["--server-side=true", "--force-conflicts"],
+            Self::ClientSide => &["--server-side=false"],
+            Self::Replace => &["--server-side=false", "--force-replace"],
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub struct Deploy<'a> {
     pub release: &'a ReleaseKey,
     pub options: &'a HelmOptions,
-    pub force: bool,
-    /// The newest revision, if the release is upgraded rather than installed.
-    pub upgrades: Option<&'a Revision>,
-    /// An install may take over objects that exist already.
-    pub adopts: bool,
+    pub rollout: &'a Rollout,
+    pub method: Method,
+    pub is_upgrade: bool,
+    /// Only where a hook must follow readiness. Otherwise the agent waits, with no process.
+    pub waits: bool,
+    /// Helm could drop the revision that a rollback needs, so the agent prunes the history itself.
+    pub keeps_history: bool,
 }
 
 pub fn max_history(options: &HelmOptions) -> usize {
@@ -38,79 +68,89 @@ pub fn max_history(options: &HelmOptions) -> usize {
 }
 
 impl Deploy<'_> {
+    /// Never with `--rollback-on-failure`: Helm would undo a good release for one failed request.
     pub fn invocation(&self) -> Invocation {
-        const MAX_TIMEOUT_SECONDS: u64 = 365 * 24 * 3600;
-        let helm = self.options;
-        let server_side = !self.force && self.upgrades.map_or(!helm.take_ownership, |newest| newest.server_side);
-        let wait = u64::try_from(helm.timeout_seconds).ok().filter(|seconds| *seconds > 0);
-        let timeout = wait.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.min(MAX_TIMEOUT_SECONDS)));
-        let waits = wait.is_some() || helm.atomic;
-        let upgrade = self.upgrades.is_some();
+        let (helm, upgrade) = (self.options, self.is_upgrade);
         let switches = [
             // An interrupted or failed first install is installed again, so that its install hooks run.
             ("--replace", !upgrade),
             ("--reset-values", upgrade),
             ("--take-ownership", upgrade || helm.take_ownership),
-            ("--force-conflicts", server_side),
-            // The server refuses unknown fields by itself only under server-side apply.
-            ("--disable-openapi-validation", server_side),
-            ("--force-replace", self.force),
+            // The server refuses unknown fields under server-side apply, and in the dry run before an upgrade.
+            ("--disable-openapi-validation", upgrade || self.method == Method::ServerSide),
             ("--enable-dns", !helm.disable_dns),
             ("--skip-schema-validation", helm.skip_schema_validation),
-            ("--wait=watcher", waits),
-            ("--wait-for-jobs", waits && helm.wait_for_jobs),
-            // Undoing an install uninstalls, which would delete objects that were there before.
-            ("--rollback-on-failure", helm.atomic && (upgrade || !(self.adopts || helm.take_ownership))),
+            ("--wait=watcher", self.waits),
+            ("--wait-for-jobs", self.waits && helm.wait_for_jobs),
         ];
-        let mut arguments = vec![
-            format!("--namespace={}", self.release.namespace),
-            format!("--values={VALUES}"),
-            format!("--post-renderer={}", relay::PLUGIN),
-            format!("--server-side={server_side}"),
-            format!("--timeout={}s", timeout.as_secs()),
-        ];
-        arguments.extend(upgrade.then(|| format!("--history-max={}", max_history(helm))));
-        arguments.extend(switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned()));
-        arguments.extend(["--".into(), self.release.name.clone(), format!("./{CHART}")]);
-        Invocation { verb: if upgrade { "upgrade" } else { "install" }, arguments, timeout, waits, server_side }
+        let mut flags = rendering_flags(&switches);
+        flags.extend(self.method.flags().iter().map(ToString::to_string));
+        flags.extend(
+            upgrade.then(|| format!("--history-max={}", if self.keeps_history { 0 } else { max_history(helm) })),
+        );
+        let verb = if upgrade { "upgrade" } else { "install" };
+        Invocation::new(verb, self.release, flags, Some(format!("./{CHART}")), Some(self.rollout.helm_timeout()))
     }
 }
 
-pub fn uninstall(release: &ReleaseKey, has_hooks: bool) -> Invocation {
-    let arguments = vec![
-        format!("--namespace={}", release.namespace),
-        "--ignore-not-found".into(),
-        "--".into(),
-        release.name.clone(),
-    ];
-    Invocation { verb: "uninstall", arguments, timeout: DEFAULT_TIMEOUT, waits: has_hooks, server_side: false }
+impl Invocation {
+    fn new(
+        verb: &'static str,
+        release: &ReleaseKey,
+        flags: Vec<String>,
+        last: Option<String>,
+        timeout: Option<Duration>,
+    ) -> Self {
+        let mut arguments = flags;
+        arguments.extend(timeout.map(|timeout| format!("--timeout={}s", timeout.as_secs())));
+        arguments.extend([format!("--namespace={}", release.namespace), "--".into(), release.name.clone()]);
+        arguments.extend(last);
+        Self { verb, release: release.clone(), arguments, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) }
+    }
+
+    /// Has a render with no cluster assume this version of Kubernetes.
+    pub fn for_kubernetes(mut self, version: &str) -> Self {
+        self.arguments.insert(0, format!("--kube-version={version}"));
+        self
+    }
+}
+
+fn rendering_flags(switches: &[(&str, bool)]) -> Vec<String> {
+    let chosen = switches.iter().filter(|(_, on)| *on).map(|(flag, _)| (*flag).to_owned());
+    [format!("--values={VALUES}"), format!("--post-renderer={}", relay::PLUGIN)].into_iter().chain(chosen).collect()
+}
+
+/// The newest record must list no more than what is cleared.
+pub fn uninstall(clearance: &Clearance) -> Invocation {
+    Invocation::new("uninstall", clearance.release(), Vec::new(), None, None)
+}
+
+/// The newest record must list no more than what is cleared and what stays.
+pub fn rollback(clearance: &Clearance, to: u32, method: Method, rollout: &Rollout) -> Invocation {
+    let flags = method.flags().iter().chain(&["--history-max=0"]).map(ToString::to_string).collect();
+    Invocation::new("rollback", clearance.release(), flags, Some(to.to_string()), Some(rollout.helm_timeout()))
 }
 
 /// Renders and writes nothing. With `on_cluster`, `lookup` and the cluster's capabilities work.
 pub fn template(release: &ReleaseKey, options: &HelmOptions, on_cluster: bool, upgrade: bool) -> Invocation {
-    let mut arguments = vec![
-        format!("--namespace={}", release.namespace),
-        format!("--values={VALUES}"),
-        format!("--post-renderer={}", relay::PLUGIN),
-    ];
     let switches = [
         ("--dry-run=server", on_cluster),
         ("--is-upgrade", upgrade),
         ("--skip-schema-validation", options.skip_schema_validation),
     ];
-    arguments.extend(switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned()));
-    arguments.extend(["--".into(), release.name.clone(), format!("./{CHART}")]);
-    Invocation { verb: "template", arguments, timeout: DEFAULT_TIMEOUT, waits: false, server_side: false }
+    Invocation::new("template", release, rendering_flags(&switches), Some(format!("./{CHART}")), None)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn flags(options: &HelmOptions, force: bool, upgrades: Option<bool>) -> Vec<String> {
-        let newest = upgrades.map(|server_side| Revision { server_side, ..Revision::default() });
-        let release = ReleaseKey::new("ns", "shop");
-        Deploy { release: &release, options, force, upgrades: newest.as_ref(), adopts: false }.invocation().arguments
+    fn upgrade_flags(options: &HelmOptions, waits: bool) -> Vec<String> {
+        let (release, rollout) = (&ReleaseKey::new("ns", "shop"), &Rollout::of(options));
+        let method = Method::ServerSide;
+        Deploy { release, options, rollout, method, is_upgrade: true, waits, keeps_history: false }
+            .invocation()
+            .arguments
     }
 
     fn has(flags: &[String], flag: &str) -> bool {
@@ -120,32 +160,21 @@ mod tests {
     #[test]
     fn the_apply_method_follows_the_contract() {
         let (plain, taking) = (HelmOptions::default(), HelmOptions { take_ownership: true, ..HelmOptions::default() });
-        for (options, force, upgrades, server_side) in [
-            (&plain, false, None, true),
-            (&taking, false, None, false),
-            (&plain, true, None, false),
-            (&taking, false, Some(true), true),
-            (&plain, false, Some(false), false),
-            (&plain, true, Some(true), false),
+        for (options, force, upgrades, method) in [
+            (&plain, false, None, Method::ServerSide),
+            (&taking, false, None, Method::ClientSide),
+            (&plain, true, None, Method::Replace),
+            (&taking, false, Some(true), Method::ServerSide),
+            (&plain, false, Some(false), Method::ClientSide),
+            (&plain, true, Some(true), Method::Replace),
         ] {
-            let flags = flags(options, force, upgrades);
-            assert!(has(&flags, &format!("--server-side={server_side}")), "{flags:?}");
-            assert_eq!(has(&flags, "--force-conflicts"), server_side);
+            assert_eq!(Method::choose(options, force, upgrades), method);
         }
     }
 
     #[test]
-    fn an_install_that_adopts_objects_is_never_undone() {
-        let atomic = HelmOptions { atomic: true, ..HelmOptions::default() };
-        assert!(has(&flags(&atomic, false, None), "--rollback-on-failure"));
-        let adopting = HelmOptions { take_ownership: true, ..atomic };
-        assert!(!has(&flags(&adopting, false, None), "--rollback-on-failure"));
-        assert!(has(&flags(&adopting, false, Some(true)), "--rollback-on-failure"));
-    }
-
-    #[test]
     fn dns_is_on_and_history_is_two_unless_the_bundle_says_otherwise() {
-        let defaults = flags(&HelmOptions::default(), false, Some(true));
+        let defaults = upgrade_flags(&HelmOptions::default(), false);
         assert!(
             has(&defaults, "--enable-dns") && has(&defaults, "--history-max=2") && !has(&defaults, "--wait=watcher")
         );
@@ -156,7 +185,7 @@ mod tests {
             wait_for_jobs: true,
             ..HelmOptions::default()
         };
-        let chosen = flags(&options, false, Some(true));
+        let chosen = upgrade_flags(&options, true);
         assert!(!has(&chosen, "--enable-dns"));
         assert!(
             ["--history-max=5", "--timeout=9s", "--wait=watcher", "--wait-for-jobs"]

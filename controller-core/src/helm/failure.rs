@@ -1,4 +1,4 @@
-//! Reading Helm's errors. It has one exit code, so only its words tell a wrong bundle from a bad moment.
+//! Reading Helm's errors, to show them. Their words decide nothing.
 
 use std::sync::LazyLock;
 
@@ -32,78 +32,6 @@ pub fn message(stderr: &str) -> String {
     lines.collect::<Vec<_>>().join(" ")
 }
 
-/// Whether the same bundle may well succeed later. Whatever is not known to be the bundle's fault is tried again.
-pub fn can_pass(message: &str) -> bool {
-    const PASSING: &[&str] = &[
-        "failed calling webhook",
-        "cluster unreachable",
-        "reachability check",
-        "connection refused",
-        "connection reset",
-        "connection lost",
-        "i/o timeout",
-        "\": context deadline exceeded",
-        "client.timeout",
-        "request did not complete",
-        "within the time allotted",
-        "tls handshake",
-        "unexpected eof",
-        "\": eof",
-        "goaway",
-        "etcdserver:",
-        "is being terminated",
-        "unable to handle the request",
-        "apiserver is shutting down",
-        "too many requests",
-        "is forbidden: user",
-        "no matches for kind",
-        "already allocated",
-    ];
-    const WRONG: &[&str] = &[
-        "unable to convert unstructured object",
-        "invalid resource name",
-        "rollback-on-failure",
-        "kubeversion",
-        "chart.yaml",
-        "chart.metadata",
-        "chart requires",
-        "charts are not installable",
-        "missing in charts/",
-        "error unpacking",
-        "cannot load",
-        "yaml:",
-        "yaml parse error",
-        "error converting yaml",
-        "error unmarshaling",
-        "cannot unmarshal",
-        "parse error",
-        "execution error",
-        "executing \"",
-        "template:",
-        "error merging manifests",
-        "values don't meet",
-        "error validating",
-        "field not declared in schema",
-        "failed to create typed",
-        "unknown field",
-        " is invalid",
-        "cannot be handled as",
-        "too long",
-        "entity too large",
-        "deadline exceeded",
-        "timed out waiting",
-        "not ready",
-        "hooks failed",
-        "failed pre-install",
-        "failed post-install",
-        "the limit of",
-    ];
-    let message = message.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    // A hook or an atomic deploy also fails for a reason that passes, such as a webhook that is down.
-    says(PASSING) || !says(WRONG)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -128,29 +56,6 @@ mod tests {
         ] {
             let shown = message(stderr);
             assert!(!shown.contains("hunter2") && shown.contains("login"), "{shown}");
-        }
-    }
-
-    #[test]
-    fn a_bad_moment_is_retried_and_a_wrong_bundle_is_not() {
-        for passing in [
-            r#"Internal error occurred: failed calling webhook "x": context deadline exceeded"#,
-            r#"secrets "x" is forbidden: unable to create new content in namespace a because it is being terminated"#,
-            r#"failed pre-install: jobs.batch is forbidden: User "x" cannot create resource"#,
-            r#"admission webhook "policy" denied the request: no"#,
-            r#"ConfigMap "a" in namespace "b" exists and cannot be imported into the current release"#,
-            "something that Helm has never said before",
-        ] {
-            assert!(can_pass(passing), "{passing}");
-        }
-        for wrong in [
-            "chart requires kubeVersion: >= 99 which is incompatible with Kubernetes v1.34.3",
-            "failed to create typed patch object (a/b; /v1, Kind=ConfigMap): .spec: field not declared in schema",
-            r#"Deployment.apps "web" is invalid: spec.selector: Invalid value: field is immutable"#,
-            "release a failed, and has been rolled back due to rollback-on-failure being set: context deadline exceeded",
-            "execution error at (demo/templates/a.yaml:1:3): a value is required",
-        ] {
-            assert!(!can_pass(wrong), "{wrong}");
         }
     }
 }

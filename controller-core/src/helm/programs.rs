@@ -1,4 +1,4 @@
-//! Finding the two programs, and limiting how many compute at once.
+//! Finding the two programs.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -7,12 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::process::Command;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::workdir::{Root, Workdir};
-use super::{ProgramError, child, relay};
-use crate::metrics::{Counted, METRICS, labels};
+use super::{ProgramError, child};
 
 const SOUND_HELM: [u32; 3] = [4, 2, 4];
 const HELM_DEFECT: &str = "it can drop the last newline of block text, which changes keys and config files";
@@ -23,43 +22,30 @@ pub struct Programs {
     /// Only bundles with a kustomization need it.
     kustomize: Option<PathBuf>,
     own_binary: PathBuf,
-    root: Root,
-    places: Arc<Semaphore>,
+    root: Mutex<Arc<Root>>,
     pub(super) running: AtomicUsize,
 }
 
-/// The right to use a processor and memory for one bundle. Helm gives it up while it only waits.
-pub struct Place(Option<OwnedSemaphorePermit>);
-
-impl Place {
-    pub fn give_up(&mut self) {
-        self.0 = None;
-    }
-
-    pub(super) fn is_held(&self) -> bool {
-        self.0.is_some()
-    }
-}
-
 impl Programs {
-    pub fn find(helm: Option<&Path>, kustomize: Option<&Path>, places: usize) -> Result<Self, ProgramError> {
+    pub fn find(helm: Option<&Path>, kustomize: Option<&Path>) -> Result<Self, ProgramError> {
         let named_kustomize = kustomize.is_some();
         let kustomize = locate(kustomize, "kustomize");
         if named_kustomize && kustomize.is_none() {
             return Err(ProgramError::Find("kustomize"));
         }
         let helm = locate(helm, "helm").ok_or(ProgramError::Find("helm"))?;
-        let (root, own_binary) = (Root::create()?, std::env::current_exe()?);
-        std::os::unix::fs::symlink(&own_binary, root.path().join("self"))?;
-        relay::install(&root.path().join("plugins"))?;
-        Ok(Self {
-            helm,
-            kustomize,
-            own_binary,
-            root,
-            places: Arc::new(Semaphore::new(places.max(1))),
-            running: 0.into(),
-        })
+        let own_binary = std::env::current_exe()?;
+        let root = Mutex::new(Arc::new(Root::create(&own_binary)?));
+        Ok(Self { helm, kustomize, own_binary, root, running: 0.into() })
+    }
+
+    /// Made anew if something, such as a cleaner of old files, has been at it.
+    fn root(&self) -> Result<Arc<Root>, ProgramError> {
+        let mut root = self.root.lock();
+        if !root.is_whole() {
+            *root = Arc::new(Root::create(&self.own_binary)?);
+        }
+        Ok(root.clone())
     }
 
     /// Helm's version, if it can be used. One with a known defect is logged.
@@ -85,7 +71,7 @@ impl Programs {
 
     async fn version(&self, program: &Path, arguments: &[&str]) -> Result<String, ProgramError> {
         let failed = |source| ProgramError::Start { program: program.display().to_string(), source };
-        let mut command = self.command(program, self.root.path());
+        let mut command = self.command(program, self.root()?.path());
         let run = command
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())
             .args(arguments)
@@ -102,12 +88,7 @@ impl Programs {
     }
 
     pub fn workdir(&self) -> Result<Workdir, ProgramError> {
-        Ok(Workdir::create(&self.root)?)
-    }
-
-    pub async fn place(&self) -> Place {
-        let _waiting = Counted::new(METRICS.operations_waiting.get_or_create(&labels([("queue", "helm")])).clone());
-        Place(self.places.clone().acquire_owned().await.ok())
+        Ok(Workdir::create(self.root()?)?)
     }
 
     pub fn is_helm_running(&self) -> bool {
@@ -128,7 +109,7 @@ impl Programs {
             ["PATH", "HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"];
         let mut command = self.command(&self.helm, workdir.path());
         command.envs(PASSED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        command.env("HELM_PLUGINS", self.root.path().join("plugins"));
+        command.env("HELM_PLUGINS", workdir.plugins());
         command
     }
 }

@@ -10,18 +10,27 @@ use flate2::write::GzEncoder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use crate::api::keys::ReleaseKey;
 use crate::api::names::sha256_hex;
 use crate::api::object::Object;
-use crate::api::revision::{Origin, Phase, Revision};
-use crate::api::yaml;
+use crate::api::revision::{Origin, Phase, Revision, Verdict};
+use crate::api::{marks, yaml};
 use crate::bundle::{self, BundleError};
+use crate::lifecycle::effect::Mark;
+use crate::lifecycle::gate::{Clearance, Deletion};
 
 pub const SELECTOR: &str = "owner=helm";
 /// On the record of a release that this agent has begun to uninstall.
 const REMOVING: &str = "mooring.dev/removing";
+/// On a record, with the revision of its stamp, since Helm copies labels to later revisions.
+const PASSED: &str = "mooring.dev/passed";
+/// The same. The cause is the record's description.
+const FAILED: &str = "mooring.dev/failed";
+/// By which the agent's clock may lag behind the API server's.
+const CLOCK_SKEW_SECONDS: i64 = 2;
+/// What a Secret holds, less room for what Helm adds to a record as it works.
+pub const MAX_SIZE: usize = (1 << 20) - (16 << 10);
 /// A record has at most 1 MiB, but gzip can unpack that a thousandfold.
 const MAX_UNPACKED: u64 = 256 << 20;
 
@@ -40,6 +49,8 @@ pub enum RecordError {
 pub struct Record {
     pub revision: Revision,
     pub has_delete_hooks: bool,
+    pub hooks: Vec<Hook>,
+    has_crds: bool,
     manifest: String,
     secret: Value,
 }
@@ -62,14 +73,41 @@ struct Info {
     description: String,
 }
 
-#[derive(Deserialize)]
-struct Hook {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Hook {
+    pub kind: String,
+    pub name: String,
     events: Option<Vec<String>>,
+    last_run: HookRun,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct HookRun {
+    phase: String,
+}
+
+impl Hook {
+    pub fn runs_on(&self, event: &str) -> bool {
+        self.events.iter().flatten().any(|each| each == event)
+    }
+
+    /// `Running`, `Succeeded`, `Failed`, or something else if Helm has not come to it.
+    pub fn phase(&self) -> &str {
+        &self.last_run.phase
+    }
 }
 
 #[derive(Deserialize)]
 struct Chart {
     metadata: Option<ChartMetadata>,
+    files: Option<Vec<FileName>>,
+}
+
+#[derive(Deserialize)]
+struct FileName {
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -77,32 +115,52 @@ struct ChartMetadata {
     annotations: Option<BTreeMap<String, String>>,
 }
 
-pub fn secret_name(release: &ReleaseKey, revision: u32) -> String {
-    format!("sh.helm.release.v1.{}.v{revision}", release.name)
-}
-
 impl Record {
     pub fn decode(secret: Value) -> Result<Self, RecordError> {
         let stored: Stored = unpack(&secret)?;
+        let files = stored.chart.iter().flat_map(|chart| &chart.files).flatten();
+        let has_crds = files.into_iter().any(|file| is_crd_file(&file.name));
         let annotations = stored.chart.and_then(|chart| chart.metadata?.annotations).unwrap_or_default();
         let written =
             ["modifiedAt", "createdAt"].iter().filter_map(|label| secret.label(label).parse::<i64>().ok()).max();
         let created =
             secret.text("/metadata/creationTimestamp").parse().ok().map(k8s_openapi::jiff::Timestamp::as_second);
+        let (origin, hooks) = (Origin::from_annotations(&annotations), stored.hooks.unwrap_or_default());
+        let original =
+            origin.as_ref().and_then(|origin| origin.stamp.as_ref()).map_or(stored.version, |stamp| stamp.revision);
+        let has = |label| secret.label(label) == original.to_string();
+        // A rollback by an older release of the agent, or by a person, may go back to a revision that had failed.
+        let has_failed = has(FAILED) && original == stored.version;
+        let description = &stored.info.description;
+        let rollback =
+            stored.info.status == Phase::PendingRollback || (description.starts_with("Rollback") && !has_failed);
+        let first_event = if rollback { "pre-rollback" } else { "pre-upgrade" };
+        let is_through = |hook: &Hook| !hook.runs_on(first_event) || hook.phase() == "Succeeded";
+        // A hook that runs both before and after has only its last run on record.
+        let is_past_hooks = hooks.iter().all(is_through) || description.contains("post-upgrade hooks failed");
         let revision = Revision {
             number: stored.version,
             phase: stored.info.status,
-            origin: Origin::from_annotations(&annotations),
-            rollback: stored.info.status == Phase::PendingRollback || stored.info.description.starts_with("Rollback"),
+            origin,
+            rollback,
             removing: secret.label(REMOVING) == stored.version.to_string(),
             server_side: stored.apply_method == "ssa",
             manifest_hash: sha256_hex(&stored.manifest),
             // A rollback copies the labels of an older record.
             written_at: written.max(created).unwrap_or_default(),
+            reached_objects: is_past_hooks && !matches!(stored.info.status, Phase::Deployed | Phase::Superseded),
+            verdict: if has_failed {
+                Some(Verdict::Failed(description.clone()))
+            } else {
+                has(PASSED).then_some(Verdict::Passed)
+            },
+            uid: secret.uid().into(),
+            looks_restored: written
+                .zip(created)
+                .is_some_and(|(written, created)| created > written.saturating_add(CLOCK_SKEW_SECONDS)),
         };
-        let mut events = stored.hooks.into_iter().flatten().filter_map(|hook| hook.events).flatten();
-        let has_delete_hooks = events.any(|event| event.ends_with("-delete"));
-        Ok(Self { revision, has_delete_hooks, manifest: stored.manifest, secret })
+        let has_delete_hooks = hooks.iter().any(|hook| hook.runs_on("pre-delete") || hook.runs_on("post-delete"));
+        Ok(Self { revision, has_delete_hooks, hooks, has_crds, manifest: stored.manifest, secret })
     }
 
     pub fn secret(&self) -> &Value {
@@ -128,35 +186,93 @@ impl Record {
         Ok(unpack::<Values>(&self.secret)?.config.unwrap_or_default())
     }
 
-    /// The Secret with the revision marked as failed, which lets Helm work on the release again.
-    pub fn as_failed(&self) -> Result<Value, RecordError> {
+    /// The CRDs in the chart's own `crds/`. Helm does not store subcharts.
+    pub fn crds(&self) -> Result<Vec<Value>, RecordError> {
+        #[derive(Deserialize)]
+        struct Whole {
+            chart: Files,
+        }
+        #[derive(Deserialize)]
+        struct Files {
+            files: Option<Vec<File>>,
+        }
+        #[derive(Deserialize)]
+        struct File {
+            name: String,
+            data: Option<String>,
+        }
+        let mut crds = Vec::new();
+        let files = if self.has_crds { unpack::<Whole>(&self.secret)?.chart.files } else { None };
+        for File { name, data } in files.into_iter().flatten().filter(|file| is_crd_file(&file.name)) {
+            let text = BASE64_STANDARD.decode(data.unwrap_or_default()).unwrap_or_default();
+            crds.extend(bundle::objects(&text, &name)?.into_iter().filter(bundle::post_render::is_crd));
+        }
+        Ok(crds)
+    }
+
+    /// The Secret with the mark on it. Any but `Passed` makes the revision a failed one, which Helm may work on again.
+    pub fn marked(&self, mark: &Mark) -> Result<Value, RecordError> {
         #[derive(Deserialize)]
         struct Whole {
             info: Map<String, Value>,
         }
-        let mut info = unpack::<Whole>(&self.secret)?.info;
-        let what = if self.revision.rollback { "Rollback interrupted" } else { "Interrupted" };
-        info.extend([("status".into(), "failed".into()), ("description".into(), what.into())]);
-        let mut secret = self.with("info", &Value::Object(info))?;
-        secret.set_label("status", "failed");
+        let (label, description) = match mark {
+            Mark::Interrupted if self.revision.rollback => (None, Some("Rollback interrupted")),
+            Mark::Interrupted => (None, Some("Interrupted")),
+            Mark::Verdict(Verdict::Passed) => (Some(PASSED), None),
+            Mark::Verdict(Verdict::Failed(cause)) => (Some(FAILED), Some(cause.as_str())),
+        };
+        let mut secret = self.secret.clone();
+        if let Some(description) = description {
+            let mut info = unpack::<Whole>(&self.secret)?.info;
+            info.extend([("status".into(), "failed".into()), ("description".into(), description.into())]);
+            secret = self.with(&[("info", Value::Object(info))])?;
+            secret.set_label("status", "failed");
+        }
+        if let Some(label) = label {
+            secret.set_label(label, &self.revision.number.to_string());
+        }
         Ok(secret)
     }
 
     /// The Secret with another manifest. Helm deletes whatever a manifest lists, no matter whose it is by now.
     pub fn with_objects(&self, objects: &[Value]) -> Result<Value, RecordError> {
-        self.with("manifest", &yaml::stream(objects).into())
+        self.with(&[("manifest", yaml::stream(objects).into())])
     }
 
-    /// Marks the Secret of this revision, so that an interrupted uninstall is known to be ours.
-    pub fn mark_removing(&self, secret: &mut Value) {
+    /// The Secret with no more than an uninstall needs, so that it fits however full it was.
+    ///
+    /// It is marked, so that an interrupted uninstall is known to be ours.
+    pub fn for_uninstall(&self, clearance: &Clearance) -> Result<Value, RecordError> {
+        #[derive(Deserialize)]
+        struct Whole {
+            chart: Metadata,
+        }
+        #[derive(Deserialize, serde::Serialize)]
+        struct Metadata {
+            metadata: Value,
+        }
+        let bare = |deletion: &Deletion| {
+            let (key, stored) = (&deletion.key, &deletion.stored);
+            let annotations = [marks::SET_ID, marks::AGENT].map(|mark| (mark, stored.annotation(mark)));
+            let metadata =
+                json!({"name": key.name, "namespace": key.namespace, "annotations": Value::from_iter(annotations)});
+            json!({"apiVersion": key.api_version, "kind": key.kind, "metadata": metadata})
+        };
+        let manifest = yaml::stream(&clearance.deletions().iter().map(bare).collect::<Vec<_>>());
+        let chart = json!(unpack::<Whole>(&self.secret)?.chart);
+        let mut secret = self.with(&[("manifest", manifest.into()), ("chart", chart), ("config", json!({}))])?;
         secret.set_label(REMOVING, &self.revision.number.to_string());
+        Ok(secret)
     }
 
     /// Every other member stays as it is, to the byte.
-    fn with(&self, key: &str, value: &Value) -> Result<Value, RecordError> {
+    fn with(&self, changes: &[(&str, Value)]) -> Result<Value, RecordError> {
         let mut members: BTreeMap<String, Box<RawValue>> = unpack(&self.secret)?;
         let mut pack = || {
-            members.insert(key.into(), to_raw_value(value).ok()?);
+            for (key, value) in changes {
+                members.insert((*key).into(), to_raw_value(value).ok()?);
+            }
             let mut packed = GzEncoder::new(Vec::new(), Compression::best());
             packed.write_all(&serde_json::to_vec(&members).ok()?).ok()?;
             packed.finish().ok()
@@ -168,6 +284,17 @@ impl Record {
         }
         Ok(secret)
     }
+}
+
+fn is_crd_file(name: &str) -> bool {
+    name.starts_with("crds/") && [".yaml", ".yml", ".json"].iter().any(|ending| name.to_lowercase().ends_with(ending))
+}
+
+/// About how large the record of a release gets, from all that Helm puts into it.
+pub fn size_of(content: &Value) -> usize {
+    let mut packed = GzEncoder::new(Vec::new(), Compression::best());
+    let written = serde_json::to_writer(std::io::BufWriter::new(&mut packed), content).ok();
+    written.and_then(|()| packed.finish().ok()).map_or(0, |bytes| bytes.len().div_ceil(3) * 4)
 }
 
 fn unpack<T: DeserializeOwned>(secret: &Value) -> Result<T, RecordError> {
@@ -183,8 +310,6 @@ fn unpack<T: DeserializeOwned>(secret: &Value) -> Result<T, RecordError> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn record(release: &str) -> Result<Record, RecordError> {
@@ -199,11 +324,31 @@ mod tests {
                 "config":{"big":12345678901234567890123},"manifest":"m","hooks":null,"apply_method":"ssa"}"#,
         )
         .unwrap();
-        let failed = Record::decode(pending.as_failed().unwrap()).unwrap();
+        let failed = Record::decode(pending.marked(&Mark::Interrupted).unwrap()).unwrap();
         assert_eq!(failed.revision, Revision { phase: Phase::Failed, ..pending.revision });
         assert_eq!(failed.secret.label("status"), "failed");
         let members: BTreeMap<String, Box<RawValue>> = unpack(&failed.secret).unwrap();
         assert_eq!(members["config"].get(), r#"{"big":12345678901234567890123}"#);
+    }
+
+    #[test]
+    fn a_verdict_counts_for_its_own_revision_and_a_pass_also_for_a_rollback_to_it() {
+        let at = |version: u32, stamped: u32| {
+            let annotations = json!({marks::BUNDLE_ID: "a", marks::STAMP: json!({"revision": stamped}).to_string()});
+            let release = json!({"version": version, "info": {}, "chart": {"metadata": {"annotations": annotations}}});
+            record(&release.to_string()).unwrap()
+        };
+        let copied = |verdict: &Verdict, to: Record| {
+            let mut secret = to.secret;
+            secret["metadata"] = at(2, 2).marked(&Mark::Verdict(verdict.clone())).unwrap()["metadata"].take();
+            Record::decode(secret).unwrap().revision.verdict
+        };
+        let failed = Verdict::Failed("Rollback of the database failed".into());
+        let marked = Record::decode(at(2, 2).marked(&Mark::Verdict(failed.clone())).unwrap()).unwrap().revision;
+        assert_eq!((marked.phase, marked.rollback, marked.verdict), (Phase::Failed, false, Some(failed.clone())));
+        assert_eq!(copied(&failed, at(3, 3)), None);
+        assert_eq!(copied(&Verdict::Passed, at(3, 3)), None);
+        assert_eq!(copied(&Verdict::Passed, at(4, 2)), Some(Verdict::Passed));
     }
 
     #[test]

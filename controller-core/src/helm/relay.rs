@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tokio::net::UnixListener;
 
@@ -12,15 +12,16 @@ use super::child::RELAY;
 pub const PLUGIN: &str = "mooring";
 const SOCKET: &str = "relay.sock";
 
-/// Installs the plugin under `plugins`.
-pub fn install(plugins: &Path) -> io::Result<()> {
+/// Installs the plugin under `plugins`, and returns its file.
+pub fn install(plugins: &Path) -> io::Result<PathBuf> {
     std::fs::create_dir_all(plugins.join(PLUGIN))?;
     // Relative to a run's folder, because Helm splits the command at spaces and expands variables in it.
     let manifest = serde_json::json!({
         "apiVersion": "v1", "name": PLUGIN, "version": "1.0.0", "type": "postrenderer/v1", "runtime": "subprocess",
         "runtimeConfig": {"platformCommand": [{"command": "../self", "args": [RELAY]}]},
     });
-    std::fs::write(plugins.join(PLUGIN).join("plugin.yaml"), manifest.to_string())
+    let file = plugins.join(PLUGIN).join("plugin.yaml");
+    std::fs::write(&file, manifest.to_string()).map(|()| file)
 }
 
 pub fn listen(folder: &Path) -> io::Result<UnixListener> {

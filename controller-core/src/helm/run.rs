@@ -12,11 +12,12 @@ use tokio::time::timeout;
 
 use super::command::Invocation;
 use super::kind_cache::KindCache;
-use super::programs::{Place, Programs};
+use super::programs::Programs;
 use super::workdir::Workdir;
 use super::{ProgramError, child, failure, relay};
 use crate::api::yaml;
-use crate::bundle::{self, post_render};
+use crate::bundle;
+use crate::lifecycle::gate::Clearance;
 use crate::metrics::{Counted, METRICS, labels};
 
 const RENDER_LIMIT: Duration = Duration::from_mins(3);
@@ -28,10 +29,10 @@ pub struct Access {
     pub no_proxy: String,
 }
 
-/// Dropping it kills Helm. Before [`Run::finish`], Helm has written nothing but a chart's `crds/`.
+/// Dropping it kills Helm. Before [`Run::apply`], Helm has written nothing but a chart's `crds/`.
 pub struct Run<'a> {
     programs: &'a Programs,
-    invocation: &'a Invocation,
+    invocation: Invocation,
     child: Child,
     errors: JoinHandle<String>,
     listener: UnixListener,
@@ -42,12 +43,12 @@ pub struct Run<'a> {
 }
 
 impl Programs {
-    pub fn start<'a>(
-        &'a self,
+    pub fn start(
+        &self,
         workdir: &Workdir,
-        invocation: &'a Invocation,
+        invocation: &Invocation,
         access: Option<&Access>,
-    ) -> Result<Run<'a>, ProgramError> {
+    ) -> Result<Run<'_>, ProgramError> {
         let listener = relay::listen(workdir.path())?;
         let mut command = self.helm_command(workdir);
         // An empty file keeps Helm from finding credentials of its own.
@@ -65,7 +66,7 @@ impl Programs {
         self.running.fetch_add(1, Ordering::Relaxed);
         Ok(Run {
             programs: self,
-            invocation,
+            invocation: invocation.clone(),
             errors: tokio::spawn(child::read_tail(child.stderr.take())),
             child,
             listener,
@@ -105,32 +106,24 @@ impl Run<'_> {
         Ok(crate::compute::heavy(text.len(), move || bundle::objects(&text, "the rendered chart")).await?)
     }
 
-    /// Hands `objects` to Helm in place of what it rendered, and waits for its end.
-    pub async fn apply(mut self, objects: Vec<Value>, place: &mut Place) -> Result<(), ProgramError> {
-        let waits = self.invocation.waits || objects.iter().any(post_render::is_hook);
-        if let Err(error) = self.kinds.narrow_to(&objects) {
+    /// Hands `objects` to Helm in place of what it rendered. It then deletes what has left the release.
+    pub async fn apply(&mut self, objects: &[Value], clearance: &Clearance) -> Result<(), ProgramError> {
+        if *clearance.release() != self.invocation.release {
+            return Err(stopped("its clearance is for another release"));
+        }
+        if let Err(error) = self.kinds.narrow_to(objects) {
             tracing::debug!(%error, "cannot narrow Helm's cache of kinds");
         }
-        let text = if objects.is_empty() { "---\n".into() } else { yaml::stream(&objects) };
-        drop(objects);
+        let text = if objects.is_empty() { "---\n".into() } else { yaml::stream(objects) };
         if let Some(mut plugin) = self.plugin.take() {
             plugin.write_all(text.as_bytes()).await?;
             plugin.write_all(&[0]).await?;
         }
-        drop(text);
-        self.wait(waits, place).await
+        Ok(())
     }
 
-    pub async fn finish(self, place: &mut Place) -> Result<(), ProgramError> {
-        let waits = self.invocation.waits;
-        self.wait(waits, place).await
-    }
-
-    async fn wait(mut self, waits: bool, place: &mut Place) -> Result<(), ProgramError> {
-        let computing = Duration::from_millis(if waits { 500 } else { 10_000 });
-        if place.is_held() && timeout(computing, self.child.wait()).await.is_err() {
-            place.give_up();
-        }
+    /// Waits for Helm's end.
+    pub async fn finish(mut self) -> Result<(), ProgramError> {
         // Each hook has the timeout to itself, so only a Helm that hangs gets this far.
         let limit = self.invocation.timeout * 10 + Duration::from_mins(10);
         timeout(limit, self.outcome())

@@ -3,27 +3,39 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tempfile::TempDir;
 
+use super::relay;
+
+const PLUGINS: &str = "plugins";
 const PREFIX: &str = "mooring-work-";
 
 /// The folder of one process. It stays locked while that lives.
 pub(super) struct Root {
     folder: TempDir,
+    plugin: PathBuf,
     _lock: File,
 }
 
 impl Root {
-    pub fn create() -> io::Result<Self> {
+    pub fn create(own_binary: &Path) -> io::Result<Self> {
+        fs::create_dir_all(std::env::temp_dir())?;
         remove_abandoned();
         let folder =
             tempfile::Builder::new().prefix(PREFIX).permissions(fs::Permissions::from_mode(0o700)).tempdir()?;
         let lock = File::open(folder.path())?;
         lock.lock()?;
-        Ok(Self { folder, _lock: lock })
+        std::os::unix::fs::symlink(own_binary, folder.path().join("self"))?;
+        let plugin = relay::install(&folder.path().join(PLUGINS))?;
+        Ok(Self { folder, plugin, _lock: lock })
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.plugin.is_file() && self.path().join("self").is_symlink()
     }
 
     pub fn path(&self) -> &Path {
@@ -48,11 +60,15 @@ fn remove_abandoned() {
 }
 
 /// The folder of one deploy or uninstall. It is removed when dropped.
-pub struct Workdir(TempDir);
+pub struct Workdir(TempDir, Arc<Root>);
 
 impl Workdir {
-    pub(super) fn create(root: &Root) -> io::Result<Self> {
-        tempfile::Builder::new().prefix("run-").tempdir_in(root.path()).map(Self)
+    pub(super) fn create(root: Arc<Root>) -> io::Result<Self> {
+        tempfile::Builder::new().prefix("run-").tempdir_in(root.path()).map(|folder| Self(folder, root))
+    }
+
+    pub(super) fn plugins(&self) -> PathBuf {
+        self.1.path().join(PLUGINS)
     }
 
     pub fn path(&self) -> &Path {

@@ -20,7 +20,7 @@ use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::Target;
 use crate::cluster::lease;
 use crate::cluster::resource::{Kind, Url};
-use crate::monitor::controls::Controls;
+use crate::lifecycle::controls::Controls;
 
 pub(super) const REQUESTS_PER_SECOND: NonZeroU32 = NonZeroU32::MIN.saturating_add(199);
 /// This machine's clock may be ahead of the agent's.

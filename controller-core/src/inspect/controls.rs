@@ -11,7 +11,7 @@ use super::error::{Cause, InspectError};
 use super::wait::POLL;
 use crate::api::condition::{SYNCED, format_time};
 use crate::api::drift_monitor::{HOLD_REASON, HOLD_UNTIL, HeldRemoval, REMOVAL};
-use crate::monitor::controls::Hold;
+use crate::lifecycle::controls::Hold;
 
 /// Apart from the agent's own, whose writes would otherwise take the annotations away.
 const FIELD_MANAGER: &str = "mooring-cli";

@@ -80,7 +80,7 @@ pub async fn doctor(access: &Access, tools: &Tools) -> Vec<Check> {
 }
 
 async fn programs(tools: &Tools, note: &mut impl FnMut(&'static str, Found)) {
-    let find = |kustomize| Programs::find(tools.helm.as_deref(), kustomize, 1);
+    let find = |kustomize| Programs::find(tools.helm.as_deref(), kustomize);
     let helm = async { find(None)?.helm_version_and_defect().await }.await;
     let remedy = "the agent, `render` and `diff --dir` need helm 4; the agent's image has it";
     let found = match &helm {

@@ -67,7 +67,7 @@ impl Cause {
     }
 
     /// Whether asking again may help: the server is away or busy.
-    pub fn can_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Cluster { error, .. } if matches!(error.code(), 0 | 429 | 500..))
     }
 }

@@ -8,7 +8,7 @@ use super::error::InspectError;
 use crate::api::condition::format_time;
 use crate::api::drift_monitor::Operation;
 use crate::api::revision::Revision;
-use crate::detect::standing::has_run;
+use crate::detect::release_state::has_run;
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]

@@ -15,8 +15,8 @@ use crate::cluster::resource::{Kind, Url};
 use crate::deployer::PARALLEL_REQUESTS;
 use crate::deployer::inputs::ValueSource;
 use crate::detect::finding::FindingId;
+use crate::detect::release_state::Known;
 use crate::detect::snapshot::{Observed, ObservedObject, Wanted};
-use crate::detect::standing::Known;
 use crate::monitor::examine::{self, Examiner};
 use crate::monitor::release::Manifest;
 
@@ -50,15 +50,15 @@ impl Release {
             wish: wish.clone(),
             ..Wanted::default()
         };
-        let standing = wanted.expectation(&observed).standing(&observed.revisions, observed.now);
-        let manifest = match standing.baseline {
+        let state = wanted.expectation(&observed).release_state(&observed.revisions, observed.now);
+        let manifest = match state.baseline {
             Some(baseline) => Manifest::load(cluster, &wish.release, &history, baseline).await?,
             None => Manifest::default(),
         };
         (wanted.objects, wanted.redactor) = (manifest.objects, manifest.redactor);
         learn_values(cluster, monitor, &history, &mut wanted.redactor).await;
         let server_side = history.0.last().is_some_and(|newest| newest.revision.server_side);
-        Ok(Self { wanted, observed, trust_helm: standing.state.trusts_helm(), server_side, extras: manifest.extras })
+        Ok(Self { wanted, observed, trust_helm: state.state.trusts_helm(), server_side, extras: manifest.extras })
     }
 
     /// Reads every object, and asks the server about those that differ.

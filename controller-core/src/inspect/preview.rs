@@ -147,7 +147,7 @@ impl Preview<'_> {
         let answer = match dry_run.await {
             Ok(answer) => Some(answer),
             Err(error) => {
-                step.is_guess = error.code() == 403 && error.to_string().contains("forbidden: User");
+                step.is_guess = error.lacks_rights();
                 // A new object's namespace or CRD does not exist until the deploy.
                 step.error = Some(error).filter(|error| !step.is_guess && !error.is_absent());
                 None

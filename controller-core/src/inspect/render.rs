@@ -69,7 +69,7 @@ impl Folder {
 impl Rendering<'_> {
     /// `redactor` learns the Secrets on the way.
     pub async fn run(&self, tools: &Tools, redactor: &mut Redactor) -> Result<Rendered, Cause> {
-        let programs = Programs::find(tools.helm.as_deref(), tools.kustomize.as_deref(), 1)?;
+        let programs = Programs::find(tools.helm.as_deref(), tools.kustomize.as_deref())?;
         programs.helm_version().await?;
         let error = match self.steps(&programs, redactor).await {
             Ok(rendered) => return Ok(rendered),

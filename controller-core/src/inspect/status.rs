@@ -14,7 +14,7 @@ use crate::api::condition::{HEALTHY, SOURCE_ACCESSIBLE, SYNCED, format_time};
 use crate::api::drift_monitor::{FindingReport, Health, HeldRemoval, SyncState};
 use crate::cluster::resource::Kind;
 use crate::cluster::watch::{self, Event, Scope, Task};
-use crate::monitor::controls::Hold;
+use crate::lifecycle::controls::Hold;
 
 /// All bundles of one agent.
 #[derive(Debug, Serialize)]

@@ -40,7 +40,7 @@ impl Inspector {
         let text = json!(request).to_string();
         // A write that got no answer may have happened all the same.
         let answer = match self.annotate(&monitor, json!({SYNC: text})).await {
-            Err(error) if !error.can_pass() => return Err(error.into()),
+            Err(error) if !error.is_transient() => return Err(error.into()),
             Err(error) => Err(error.to_string()),
             Ok(()) => tokio::select! {
                 answer = self.answer(&monitor, &request) => answer,
@@ -71,7 +71,7 @@ impl Inspector {
                     }
                 }
                 Ok(None) => return Err("the bundle is gone".into()),
-                Err(error) if error.can_pass() => {}
+                Err(error) if error.is_transient() => {}
                 Err(error) => return Err(error.to_string()),
             }
         }

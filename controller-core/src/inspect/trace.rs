@@ -11,7 +11,7 @@ use crate::api::{marks, names};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::cluster::resource::{Kind, Url};
-use crate::deployer::handover::Staying;
+use crate::deployer::candidates::identities;
 
 /// Owners can form a circle.
 const MAX_OWNERS: usize = 10;
@@ -80,7 +80,7 @@ impl Inspector {
         let mut holder = None;
         for record in history.0.iter().rev() {
             let objects = record.objects().await.map_err(|error| Cause::Storage(error.into()))?;
-            if Staying::new(&objects, &release).has(key) {
+            if identities(cluster, &release, &objects).await.contains(&key.to_identity()) {
                 holder = Some(&record.revision);
                 break;
             }

@@ -15,7 +15,7 @@ use crate::bundle::redact::Redactor;
 use crate::cluster::resource::Kind;
 use crate::detect::finding::FindingId;
 use crate::health::{self, HealthRules};
-use crate::monitor::report::MAX_LISTED;
+use crate::lifecycle::verdicts::MAX_IN_MONITOR;
 
 /// A CronJob has Jobs, and they have Pods. It also ends a circle of owners.
 const DEPTH: usize = 2;
@@ -82,7 +82,7 @@ fn judged(object: ObjectKey, report: &DriftMonitorStatus) -> Node {
     let has = |id: FindingId| {
         report.findings.iter().any(|each| each.object.as_ref() == Some(&object) && each.id == id.name())
     };
-    let is_whole = |listed: usize| listed < MAX_LISTED && report.health != Health::Unknown;
+    let is_whole = |listed: usize| listed < MAX_IN_MONITOR && report.health != Health::Unknown;
     let silence = if is_whole(report.findings.len()) { "Synced" } else { "Unknown" };
     let state = states.into_iter().find(|(id, _)| has(*id)).map_or(silence, |(_, state)| state);
     let (health, message) = match report.unhealthy.iter().find(|each| each.object == object) {
@@ -131,6 +131,6 @@ mod tests {
         };
         assert_eq!(judged(key("a"), &report(1)).state, Some("Modified"));
         assert_eq!(judged(key("b"), &report(1)).state, Some("Synced"));
-        assert_eq!(judged(key("b"), &report(MAX_LISTED)).state, Some("Unknown"));
+        assert_eq!(judged(key("b"), &report(MAX_IN_MONITOR)).state, Some("Unknown"));
     }
 }

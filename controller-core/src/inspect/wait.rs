@@ -56,7 +56,7 @@ impl Inspector {
                 }
                 Ok(None) => Stage::Pending("the bundle is gone".into()),
                 Err(error @ (Cause::NoBundle { .. } | Cause::NoAgent(_))) => Stage::Pending(error.to_string()),
-                Err(error) if error.can_pass() => Stage::Pending(error.to_string()),
+                Err(error) if error.is_transient() => Stage::Pending(error.to_string()),
                 Err(error) => return Err(error.into()),
             };
             let is_late = started.elapsed() >= timeout;

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::autoscalers;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
+use crate::deployer::autoscalers;
 use crate::deployer::correct::Correction;
 use crate::detect::objects::{REPLICAS, Subject};
 use crate::detect::snapshot::{ObservedObject, Wanted};

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use super::release::Manifest;
 use crate::api::drift_monitor::Health;
 use crate::api::keys::ObjectKey;
+use crate::bundle::redact::Masked;
 use crate::cluster::watch::Task;
 use crate::detect::finding::{Finding, FindingId};
 use crate::health::Verdict;
@@ -26,7 +27,9 @@ pub struct Tracked {
     pub desired: Option<Packed>,
     /// Absent until the object has been examined.
     pub seen: Option<Seen>,
-    pub trouble: Option<Box<Trouble>>,
+    pub blocker: Option<Box<Blocker>>,
+    /// What its Pods say, while it is not ready.
+    pub cause: Option<Masked>,
     /// Keeps autoscalers watched while the object's replicas differ.
     pub autoscalers: Option<Arc<Task>>,
 }
@@ -50,12 +53,13 @@ pub struct Seen {
 #[derive(Clone, Debug)]
 pub struct Live {
     pub uid: String,
-    pub created_at: String,
+    pub created_at: Arc<str>,
+    pub has_pods: bool,
 }
 
 /// Why an object's drift is still there although correction is on.
 #[derive(Clone, Debug)]
-pub enum Trouble {
+pub enum Blocker {
     Failed {
         message: String,
         attempts: u32,
@@ -67,7 +71,7 @@ pub enum Trouble {
     },
 }
 
-impl Trouble {
+impl Blocker {
     pub fn retry_at(&self) -> Option<Instant> {
         match self {
             Self::Failed { retry_at, .. } => *retry_at,
@@ -97,9 +101,23 @@ impl Tracked {
         }
     }
 
-    /// The verdict, if it is that the object is not ready.
-    pub fn unready(&self) -> Option<&Verdict> {
-        self.seen.as_ref()?.verdict.as_deref().filter(|verdict| !verdict.is_ready())
+    pub fn is_unready(&self) -> bool {
+        self.seen.as_ref().and_then(|seen| seen.verdict.as_ref()).is_some_and(|verdict| !verdict.is_ready())
+    }
+
+    /// Whether its Pods may know why it is not ready.
+    pub fn awaits_pods(&self) -> bool {
+        let has_pods = self.seen.as_ref().and_then(|seen| seen.live.as_ref()).is_some_and(|live| live.has_pods);
+        has_pods && self.is_unready()
+    }
+
+    /// With the cause. Absent when it is healthy and ready.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let mut verdict = Verdict::clone(self.seen.as_ref()?.verdict.as_ref()?);
+        if let Some(cause) = self.cause.clone().filter(|_| !verdict.is_ready()) {
+            verdict.add_cause(cause);
+        }
+        Some(verdict)
     }
 }
 

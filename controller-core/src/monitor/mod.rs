@@ -1,11 +1,7 @@
-//! What is known about each bundle, how that is found out, and how it is reported.
+//! What is known about each bundle's objects, how that is found out, and how it is summed up.
 
-mod autoscalers;
-pub(crate) mod bundle_status;
-pub(crate) mod controls;
 pub(crate) mod examine;
 pub(crate) mod inventory;
 pub(crate) mod release;
-pub(crate) mod report;
-pub(crate) mod state;
+pub(crate) mod summary;
 pub(crate) mod versions;

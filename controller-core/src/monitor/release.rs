@@ -1,6 +1,7 @@
 //! A release as it was last read from Helm's storage, and the objects that it holds the cluster to.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -14,25 +15,21 @@ use crate::plan::desired;
 
 #[derive(Clone, Debug, Default)]
 pub struct ReleaseView {
-    pub revisions: Vec<Revision>,
+    pub revisions: Arc<[Revision]>,
     /// See [`History::versions`].
     pub versions: Vec<(u32, String)>,
 }
 
 impl ReleaseView {
     pub fn of(history: &History) -> Self {
-        Self { revisions: history.revisions(), versions: history.versions() }
-    }
-
-    pub fn revision(&self, number: Option<u32>) -> Option<&Revision> {
-        self.revisions.iter().find(|revision| Some(revision.number) == number)
+        Self { revisions: history.revisions().into(), versions: history.versions() }
     }
 }
 
 /// The inventory is the release's manifest, never a label query.
 #[derive(Default)]
 pub struct Manifest {
-    /// As they are applied.
+    /// As they are applied, with the chart's `crds/`.
     pub objects: Vec<Value>,
     /// In the previous revision, and not in this one.
     pub extras: Vec<ObjectKey>,
@@ -55,6 +52,11 @@ impl Manifest {
         manifest.unknown_kinds = cluster.place(&mut objects, &release.namespace).await;
         manifest.redactor.learn_objects(&objects);
         manifest.objects = objects.into_iter().map(|object| desired::as_applied(object, release)).collect();
+        let is_templated =
+            |crd: &Value| manifest.objects.iter().any(|each| each.kind() == crd.kind() && each.name() == crd.name());
+        let mut crds = record.crds()?;
+        crds.retain(|crd| !is_templated(crd));
+        manifest.objects.extend(crds.into_iter().map(desired::as_created));
 
         let previous =
             history.0.iter().rev().find(|each| each.revision.number < baseline && each.revision.origin.is_some());

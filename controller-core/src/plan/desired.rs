@@ -60,14 +60,30 @@ pub fn mark_as_part_of(object: &mut Value, release: &ReleaseKey) {
 
 /// What the live object should hold: `object` as Helm applies it, less what only the server writes.
 pub fn as_applied(mut object: Value, release: &ReleaseKey) -> Value {
-    normalise(&mut object);
     mark_as_part_of(&mut object, release);
+    without_servers_part(object)
+}
+
+/// The same for one of a chart's `crds/`, which belongs to no release and no namespace.
+pub fn as_created(mut crd: Value) -> Value {
+    crd.get_mut("metadata").into_iter().for_each(|metadata| remove(metadata, "namespace"));
+    crd.pointer_mut("/metadata/annotations").into_iter().for_each(|all| remove(all, marks::RELEASE_NAME));
+    without_servers_part(crd)
+}
+
+fn without_servers_part(mut object: Value) -> Value {
+    normalise(&mut object);
     remove(&mut object, "status");
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         let declared = ["name", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];
         metadata.retain(|key, _| declared.contains(&key.as_str()));
     }
     object
+}
+
+/// Whether this is one of a chart's `crds/`. Helm does not mark those, and only their existence is wanted.
+pub fn is_create_only(desired: &Value) -> bool {
+    desired.kind() == "CustomResourceDefinition" && desired.annotation(marks::RELEASE_NAME).is_empty()
 }
 
 /// Whether the object asks to outlive its release.

@@ -6,6 +6,7 @@
 pub(crate) mod compare;
 pub(crate) mod desired;
 mod managers;
+pub(crate) mod merge;
 mod owners;
 pub(crate) mod ownership;
 mod pairing;

@@ -21,7 +21,7 @@ pub enum Holder {
 
 /// Only [`Holder::Us`] is proof enough to delete.
 pub fn holder(live: &Value, release: &ReleaseKey, set_id: &str) -> Holder {
-    let named = ReleaseKey::new(live.annotation(marks::RELEASE_NAMESPACE), live.annotation(marks::RELEASE_NAME));
+    let named = release_of(live);
     let differs = |found: &str, ours: &str| !found.is_empty() && found != ours;
     let set = live.annotation(marks::SET_ID);
     if differs(&named.name, &release.name) || differs(&named.namespace, &release.namespace) {
@@ -35,6 +35,20 @@ pub fn holder(live: &Value, release: &ReleaseKey, set_id: &str) -> Holder {
     } else {
         Holder::Nobody
     }
+}
+
+/// Whether this agent deployed `live` for the bundle that `stored` is from, under whatever release name.
+pub fn is_of_same_bundle(live: &Value, stored: &Value) -> bool {
+    has_same_set(live, stored) && live.annotation(marks::AGENT) == stored.annotation(marks::AGENT)
+}
+
+pub fn has_same_set(live: &Value, stored: &Value) -> bool {
+    !live.annotation(marks::SET_ID).is_empty() && live.annotation(marks::SET_ID) == stored.annotation(marks::SET_ID)
+}
+
+/// The release that an object's marks name.
+pub fn release_of(live: &Value) -> ReleaseKey {
+    ReleaseKey::new(live.annotation(marks::RELEASE_NAMESPACE), live.annotation(marks::RELEASE_NAME))
 }
 
 /// Whether Helm or Fleet's agent set this label, rather than a controller that copied it.
@@ -72,6 +86,8 @@ pub fn consolidation(live: &Value, applied: &Value) -> Option<Value> {
     let is_secret = applied.kind() == "Secret" && applied.api_version() == "v1";
     let is_settled = |entry: &&Value| {
         (entry.text("/manager"), entry.text("/operation")) == (marks::HELM_MANAGER, "Apply")
+            // An apply converts the object to each owner's version, which may not have its fields.
+            && ["", applied.api_version()].contains(&entry.text("/apiVersion"))
             && !(is_secret && entry["fieldsV1"]["f:stringData"].is_object())
     };
     if ours.iter().all(is_settled) {

@@ -1,30 +1,35 @@
-//! What the reconcilers share.
+//! What the workers share.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, RwLock};
+use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::drift::fights::Fights;
+use super::drift::tracker::Trackers;
 use super::journal::Journal;
 use super::link::Link;
-use super::queue::Queue;
-use super::registry::{Bundle, Registry};
-use super::removal::Removals;
+use super::pool::Pools;
 use super::settings::Settings;
-use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::cluster::downstream::{DEFAULT_ACCOUNT, Downstream};
-use crate::deployer::claims::Claims;
-use crate::detect::Detector;
+use crate::deployer::error::DeployError;
+use crate::detect::{Detector, default_detectors};
 use crate::driftdetect::Signals;
 use crate::driftdetect::autoscalers::AutoscalerWatch;
+use crate::driftdetect::kinds::KindWatch;
 use crate::driftdetect::objects::ObjectWatches;
 use crate::driftdetect::records::RecordIndex;
 use crate::driftdetect::sources::SourceWatches;
 use crate::helm::programs::Programs;
-use crate::monitor::state::BundleState;
+use crate::lifecycle::effect::Effect;
+use crate::lifecycle::event::Event;
+use crate::lifecycle::time::Now;
+use crate::lifecycle::{Config, Lifecycle};
+use crate::upstream::manager::Upstream;
 
 pub struct Agent {
     pub settings: Settings,
@@ -32,89 +37,83 @@ pub struct Agent {
     pub programs: Programs,
     pub detectors: Vec<Box<dyn Detector>>,
     pub link: Link,
-    pub bundles: Registry,
-    pub queues: Queues,
+    lifecycle: Mutex<Lifecycle>,
+    pub effects: (flume::Sender<Effect>, flume::Receiver<Effect>),
+    /// Where the lifecycle's monotonic clock begins.
+    pub started: Instant,
+    pub pools: Pools,
+    pub trackers: Trackers,
     pub journal: Journal,
     pub fights: Fights,
-    pub removals: Removals,
-    pub claims: Claims,
 
     pub objects: Arc<ObjectWatches>,
     pub records: RecordIndex,
     pub sources: SourceWatches,
     pub autoscalers: AutoscalerWatch,
+    pub kinds: KindWatch,
 
-    pub versions: Mutex<Versions>,
+    /// How many nodes run each version.
+    pub kubelets: Mutex<BTreeMap<String, u32>>,
     /// Wakes the version check.
     pub reconnected: Notify,
     pub has_default_account: AtomicBool,
-    /// Read while Helm changes a release. A clean stop takes it for writing.
-    pub helm_work: RwLock<()>,
     /// Cloned while a download runs, which may rightly take long.
     pub downloading: Arc<()>,
 }
 
-/// Each has workers of its own, so that slow work of one kind never delays another.
-pub struct Queues {
-    pub deploy: Queue,
-    pub drift: Queue,
-    pub removal: Queue,
-    pub status: Queue,
-    pub monitor: Queue,
-}
-
-impl Queues {
-    pub fn all(&self) -> [&Queue; 5] {
-        [&self.deploy, &self.drift, &self.removal, &self.status, &self.monitor]
-    }
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Versions {
-    pub server: String,
-    pub kubelets: BTreeMap<String, u32>,
-}
-
 impl Agent {
-    pub fn new(
-        settings: Settings,
-        cluster: Downstream,
-        programs: Programs,
-        detectors: Vec<Box<dyn Detector>>,
-        signals: &Signals,
-    ) -> Self {
+    pub fn new(settings: Settings, cluster: Downstream, programs: Programs, signals: &Signals) -> Self {
+        let config = Config {
+            agent_namespace: settings.namespace.clone(),
+            helm_processes: settings.helm_processes,
+            brakes: settings.brakes.clone(),
+            offline_limit: settings.offline_limit,
+            delete_namespaces: settings.delete_namespaces,
+            ignore_rules: settings.rules.ignore.clone(),
+            strict: settings.strict,
+        };
+        let objects = Arc::new(ObjectWatches::new(cluster.clone(), signals.clone()));
         Self {
+            detectors: default_detectors(),
             link: Link::new(),
-            bundles: Registry::default(),
-            queues: Queues {
-                deploy: Queue::new("deploy"),
-                drift: Queue::new("drift"),
-                removal: Queue::new("removal"),
-                status: Queue::new("status"),
-                monitor: Queue::new("monitor"),
-            },
+            lifecycle: Mutex::new(Lifecycle::new(config)),
+            effects: flume::unbounded(),
+            started: Instant::now(),
+            pools: Pools::new(&settings),
+            trackers: Trackers::default(),
             journal: Journal::new(),
             fights: Fights::new(),
-            removals: Removals::default(),
-            claims: Claims::default(),
-            objects: Arc::new(ObjectWatches::new(cluster.clone(), signals.clone())),
             records: RecordIndex::new(),
             sources: SourceWatches::new(cluster.clone(), signals.clone()),
             autoscalers: AutoscalerWatch::default(),
-            versions: Mutex::default(),
+            kinds: KindWatch::new(cluster.clone(), objects.clone(), signals.clone()),
+            kubelets: Mutex::default(),
             reconnected: Notify::new(),
             has_default_account: false.into(),
-            helm_work: RwLock::default(),
             downloading: Arc::default(),
+            objects,
             settings,
             cluster,
             programs,
-            detectors,
         }
     }
 
-    pub fn bundle(&self, name: &str) -> Arc<Bundle> {
-        self.bundles.get_or_add(name, &self.settings.namespace)
+    /// The one way in which any bundle's state changes.
+    pub fn tell(&self, event: Event) {
+        // Under the lock, so that the effects keep their order.
+        let mut lifecycle = self.lifecycle.lock();
+        for effect in lifecycle.step(event, Now { moment: self.started.elapsed(), wall: Timestamp::now() }) {
+            // The receiver is `self`.
+            let _ = self.effects.0.send(effect);
+        }
+    }
+
+    pub fn view<T>(&self, read: impl FnOnce(&Lifecycle) -> T) -> T {
+        read(&self.lifecycle.lock())
+    }
+
+    pub fn upstream(&self) -> Result<Upstream, DeployError> {
+        self.link.upstream().ok_or_else(|| DeployError::Unmet("the link to the manager is down".into()))
     }
 
     /// The cluster as the account that a bundle names, without a request.
@@ -123,42 +122,8 @@ impl Agent {
         self.cluster.as_account(Some(named).filter(|name| !name.is_empty()).or(default))
     }
 
-    /// Takes on a wish, from the manager or from a DriftMonitor. Returns whether it is another than before.
-    pub fn set_wish(&self, bundle: &Bundle, state: &mut BundleState, mut wish: DriftMonitorSpec) -> bool {
-        (wish.ignore_rules, wish.strict) = (self.settings.rules.ignore.clone(), self.settings.strict);
-        if wish == state.wish {
-            return false;
-        }
-        let old = std::mem::replace(&mut state.wish, wish);
-        let new = &state.wish;
-        if old.release != new.release {
-            self.bundles.rename(&bundle.name, &old.release, Some(&new.release));
-            state.leftovers.remove(&new.release);
-            if !old.deployment_id.is_empty() {
-                state.leftovers.insert(old.release.clone(), Some(old.clone()));
-            }
-            (state.release, state.baseline) = (None, None);
-            state.inventory.clear();
-        }
-        let compares_otherwise = (&old.compare_patches, &old.ignore) != (&new.compare_patches, &new.ignore);
-        if old.deployment_id != new.deployment_id {
-            (state.outcome, state.backoff, state.inputs, state.values_outdated) = Default::default();
-        }
-        bundle.schedule.lock().reconsider(compares_otherwise, old.correct_drift != state.wish.correct_drift);
-        self.queues.drift.add(&bundle.name);
-        true
-    }
-
-    pub fn wake_dependants(&self) {
-        let waiting = std::mem::take(&mut *self.bundles.dependants.lock());
-        for name in &waiting {
-            self.queues.deploy.add(name);
-        }
-    }
-
-    /// Lets a bundle that failed or waits try again at once.
-    pub fn retry_deploy(&self, bundle: &Bundle) {
-        bundle.state().backoff = None;
-        self.queues.deploy.add(&bundle.name);
+    /// The same, after asking the server whether there is a default account.
+    pub async fn account(&self, named: &str) -> Result<Downstream, DeployError> {
+        self.cluster.for_bundle(named).await.map_err(DeployError::during("look up the service account"))
     }
 }

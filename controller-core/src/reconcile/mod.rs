@@ -1,21 +1,22 @@
-//! The running agent: who reacts to what, in which order, and under which limits.
+//! The running agent. It turns what happens into events for the lifecycle, and carries out the effects.
 //!
 //! ```text
-//! manager ─▶ link ─▶ bundle_deployment ─▶ deployer ─▶ helm ─▶ the managed cluster
-//!                          ▲                                        │ watch events
-//! writers ◀─ drift ◀───────┴──────── flume channel ◀── driftdetect ◀┘
+//! link, monitors, jobs ──┐                        ┌─▶ BundleDeploymentReconciler, remediation, removal ─▶ helm
+//! driftdetect ─▶ flume ──┼─ Event ─▶ lifecycle ─ Effect ─▶ writers, journal
+//! timers, reports ───────┘                        └─▶ DriftReconciler
 //! ```
 
 mod agent;
 mod bundle_deployment;
 mod drift;
+mod effects;
 mod jobs;
 mod journal;
 mod link;
 mod monitors;
+mod pool;
 pub(crate) mod probe;
-mod queue;
-mod registry;
+mod remediation;
 mod removal;
 mod retry;
 pub(crate) mod settings;

@@ -1,6 +1,5 @@
 //! What the agent says about itself: health, readiness and metrics.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
@@ -11,6 +10,7 @@ use parking_lot::Mutex;
 use super::agent::Agent;
 use crate::api::drift_monitor::{Health, SyncState};
 use crate::detect::finding::FindingId;
+use crate::lifecycle::Lifecycle;
 use crate::metrics::{METRICS, gauge_value, labels};
 
 const BEAT: Duration = Duration::from_secs(5);
@@ -76,19 +76,13 @@ fn stuck_queue(agent: &Agent) -> Option<&'static str> {
     // Hooks and downloads may rightly take long, and have deadlines of their own.
     let is_excused = agent.programs.is_helm_running() || Arc::strong_count(&agent.downloading) > 1;
     let queues =
-        agent.queues.all().into_iter().filter(|queue| !(is_excused && matches!(queue.name, "deploy" | "removal")));
-    queues.filter(|queue| queue.longest_pass() > agent.settings.stuck_after).map(|queue| queue.name).next()
+        agent.pools.all().into_iter().filter(|queue| !(is_excused && matches!(queue.name, "deploy" | "removal")));
+    queues.filter(|queue| queue.longest_job() > agent.settings.stuck_after).map(|queue| queue.name).next()
 }
 
 /// Sets the gauges that describe bundles and queues, zeros included.
 fn measure(agent: Option<&Agent>) {
-    let (mut bundles, mut findings, mut held) = (HashMap::new(), HashMap::new(), 0);
-    for bundle in agent.iter().flat_map(|agent| agent.bundles.all()) {
-        let state = bundle.state();
-        *bundles.entry((state.report.state, state.report.health)).or_insert(0) += 1;
-        state.all_findings().for_each(|finding| *findings.entry(finding.id).or_insert(0) += 1);
-        held += state.report.held_removals.len();
-    }
+    let view = |count: &dyn Fn(&Lifecycle) -> usize| agent.map_or(0, |agent| agent.view(count));
     for state in [SyncState::Synced, SyncState::OutOfSync, SyncState::Waiting, SyncState::Failed, SyncState::Unknown] {
         for health in [
             Health::Healthy,
@@ -98,7 +92,9 @@ fn measure(agent: Option<&Agent>) {
             Health::Degraded,
             Health::Unknown,
         ] {
-            let count = bundles.get(&(state, health)).copied().unwrap_or(0);
+            let count = gauge_value(view(&|all| {
+                all.reports().filter(|each| (each.state, each.health) == (state, health)).count()
+            }));
             METRICS
                 .bundles
                 .get_or_create(&labels([("state", &state.to_string()), ("health", &health.to_string())]))
@@ -106,11 +102,15 @@ fn measure(agent: Option<&Agent>) {
         }
     }
     for id in FindingId::ALL {
-        METRICS.findings.get_or_create(&labels([("id", &id.name())])).set(findings.get(&id).copied().unwrap_or(0));
+        METRICS
+            .findings
+            .get_or_create(&labels([("id", &id.name())]))
+            .set(gauge_value(view(&|all| all.count_findings(id))));
     }
-    METRICS.removals_held.set(gauge_value(held));
+    METRICS.removals_held.set(gauge_value(view(&|all| all.reports().map(|report| report.held_removals.len()).sum())));
+    METRICS.operations_waiting.get_or_create(&labels([("queue", "helm")])).set(gauge_value(view(&Lifecycle::queued)));
     METRICS.last_contact.set(agent.and_then(|agent| agent.link.last_contact()).map_or(0, Timestamp::as_second));
-    for queue in agent.iter().flat_map(|agent| agent.queues.all()) {
+    for queue in agent.iter().flat_map(|agent| agent.pools.all()) {
         let ((waiting, running), name) = (queue.load(), labels([("queue", queue.name)]));
         METRICS.operations_waiting.get_or_create(&name).set(gauge_value(waiting));
         METRICS.operations_running.get_or_create(&name).set(gauge_value(running));

@@ -15,9 +15,8 @@ impl DefaultRetry {
     }
 }
 
-/// Doubles `first` for each failure after the first, up to `ceiling`.
 pub fn backoff(first: Duration, failures: u32, ceiling: Duration) -> Duration {
-    jittered(first.saturating_mul(1 << failures.saturating_sub(1).min(20)).min(ceiling))
+    jittered(crate::lifecycle::time::backoff(first, failures, ceiling))
 }
 
 fn jittered(wait: Duration) -> Duration {

@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use crate::api::drift_monitor::IgnoreRule;
 use crate::api::{lenient, yaml};
-use crate::cleanup::brakes::Brakes;
 use crate::cleanup::orphans::OrphanMode;
 use crate::cluster::lease::Election;
 use crate::detect::kube_version;
 use crate::health::{HealthRules, Readiness};
+use crate::lifecycle::brakes::Brakes;
 use crate::plan;
 
 /// The agent's settings. Start from [`Settings::new`]; `docs/settings.md` explains each.

@@ -10,13 +10,10 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::agent::Agent;
-use super::bundle_deployment::BundleDeploymentReconciler;
-use super::drift::{self, DriftReconciler};
 use super::link::{self, Contact};
 use super::probe::Probe;
-use super::queue::{Next, Queue};
 use super::settings::Settings;
-use super::{jobs, journal, monitors, removal, writers};
+use super::{drift, effects, jobs, journal, monitors};
 use crate::api::names;
 use crate::cluster::client::Client;
 use crate::cluster::downstream::{DEFAULT_ACCOUNT, Downstream};
@@ -24,11 +21,12 @@ use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::{ConfigError, Target};
 use crate::cluster::lease::{Leadership, LeaseLost};
 use crate::cluster::resource::Kind;
-use crate::cluster::watch::{self, Event, Scope};
-use crate::detect::default_detectors;
+use crate::cluster::watch::{self, Scope};
 use crate::driftdetect::{Signal, Signals};
 use crate::helm::ProgramError;
 use crate::helm::programs::Programs;
+use crate::lifecycle::Lifecycle;
+use crate::lifecycle::event::Event;
 use crate::metrics::METRICS;
 use crate::upstream::config::{AgentConfig, AgentConfigError};
 use crate::upstream::manager::Upstream;
@@ -120,7 +118,7 @@ async fn check(settings: Settings, signals: &Signals) -> Result<(Agent, Option<U
     {
         return Err(Fatal::BadNamespace(bad.clone()));
     }
-    let programs = Programs::find(settings.helm.as_deref(), settings.kustomize.as_deref(), settings.helm_processes)?;
+    let programs = Programs::find(settings.helm.as_deref(), settings.kustomize.as_deref())?;
     let connect = async {
         let target = Target::find(settings.kubeconfig.as_deref(), None).await?;
         let cluster = Downstream::new(Client::new(target, "downstream", settings.downstream_qps)?, &settings.namespace);
@@ -132,17 +130,17 @@ async fn check(settings: Settings, signals: &Signals) -> Result<(Agent, Option<U
             upstream = Some(Upstream::new(target, namespace, None, settings.upstream_qps)?);
         }
         let home = Kind::namespaces().one("", &settings.namespace);
-        patiently(&cluster, || cluster.find_metadata(&home))
+        with_retry(&cluster, || cluster.find_metadata(&home))
             .await?
             .ok_or_else(|| Fatal::NoNamespace(settings.namespace.clone()))?;
         Ok::<_, Fatal>((cluster, upstream))
     };
     let (_, (cluster, upstream)) = tokio::try_join!(async { Ok(programs.helm_version().await?) }, connect)?;
-    Ok((Agent::new(settings, cluster, programs, default_detectors(), signals), upstream))
+    Ok((Agent::new(settings, cluster, programs, signals), upstream))
 }
 
 /// After a power cut the API server may come up later than the agent.
-async fn patiently<T, F: Future<Output = Result<T, ApiError>>>(
+async fn with_retry<T, F: Future<Output = Result<T, ApiError>>>(
     cluster: &Downstream,
     request: impl Fn() -> F,
 ) -> Result<T, Fatal> {
@@ -173,6 +171,7 @@ async fn start(
 ) -> Result<(), Fatal> {
     let (cluster, settings) = (&agent.cluster, &agent.settings);
     let (loaded, is_loaded) = oneshot::channel();
+    tasks.spawn(effects::run(agent.clone()));
     tasks.spawn(drift::dispatch(agent.clone(), receiver));
     tasks.spawn(journal::publish(agent.clone()));
     tasks.spawn(monitors::follow(agent.clone(), loaded));
@@ -182,13 +181,13 @@ async fn start(
         async move { agent.records.run(&agent.cluster, &signals).await }
     });
     let ((), server, has_default_account, (), config) = tokio::try_join!(
-        patiently(cluster, || monitors::install_crd(cluster)),
-        patiently(cluster, || cluster.version()),
-        patiently(cluster, || cluster.has_account(DEFAULT_ACCOUNT)),
-        patiently(cluster, || jobs::recall_contact(agent)),
+        with_retry(cluster, || monitors::install_crd(cluster)),
+        with_retry(cluster, || cluster.version()),
+        with_retry(cluster, || cluster.has_account(DEFAULT_ACCOUNT)),
+        with_retry(cluster, || jobs::recall_contact(agent)),
         async { Ok(AgentConfig::read(cluster).await?) },
     )?;
-    agent.versions.lock().server = server;
+    agent.tell(Event::Versions { server: server.clone() });
     agent.has_default_account.fetch_or(has_default_account, Ordering::Relaxed);
     // What the manager says now must come after what it said before.
     let _ = is_loaded.await;
@@ -198,39 +197,17 @@ async fn start(
     let _ =
         timeout(Duration::from_secs(3), agent.link.contacts().wait_for(|contact| *contact != Contact::Pending)).await;
 
-    spawn_queue(tasks, agent, |agent| &agent.queues.drift, settings.drift_workers, DriftReconciler::reconcile);
-    spawn_queue(
-        tasks,
-        agent,
-        |agent| &agent.queues.deploy,
-        settings.deploy_workers,
-        BundleDeploymentReconciler::reconcile,
-    );
-    spawn_queue(tasks, agent, |agent| &agent.queues.removal, settings.deploy_workers, removal::reconcile);
-    spawn_queue(tasks, agent, |agent| &agent.queues.status, 8, writers::write_status);
-    spawn_queue(tasks, agent, |agent| &agent.queues.monitor, 2, writers::write_monitor);
+    agent.tell(Event::Started);
     let collection = Some(settings.intervals.collection).filter(|set| !set.is_zero());
-    jobs::spawn_all(tasks, agent, collection.unwrap_or_else(|| config.collection_interval()));
+    jobs::spawn_all(tasks, agent, collection.unwrap_or_else(|| config.collection_interval()), server);
     Ok(())
-}
-
-fn spawn_queue<F>(
-    tasks: &mut JoinSet<()>,
-    agent: &Arc<Agent>,
-    queue: fn(&Agent) -> &Queue,
-    workers: usize,
-    pass: fn(Arc<Agent>, Arc<str>) -> F,
-) where
-    F: Future<Output = Next> + Send + 'static,
-{
-    let agent = agent.clone();
-    tasks.spawn(async move { queue(&agent).run(workers, |name| pass(agent.clone(), name)).await });
 }
 
 /// Corrections run as `fleet-default` if that exists, and must not cost a request to find out.
 async fn follow_default_account(agent: Arc<Agent>) {
     let mut exists = false;
-    let handle = |event: Event<'_>| {
+    let handle = |event: watch::Event<'_>| {
+        use watch::Event;
         match event {
             Event::Listing => return exists = false,
             Event::Failed(_) => return,
@@ -246,17 +223,14 @@ async fn follow_default_account(agent: Arc<Agent>) {
 /// Lets running Helm work finish and starts no more, then gives the reports a moment to follow.
 async fn wind_down(agent: &Agent) {
     tracing::info!(helm_is_running = agent.programs.is_helm_running(), "stopping");
-    // Never given back: the tasks that wait for it are about to be dropped.
-    std::mem::forget(agent.helm_work.write().await);
-    let reporting = [&agent.queues.drift, &agent.queues.status, &agent.queues.monitor];
-    let flush = async {
-        loop {
-            sleep(Duration::from_millis(20)).await;
-            reporting[1..].iter().for_each(|queue| queue.hurry(Duration::from_secs(1)));
-            if reporting.iter().all(|queue| queue.load() == (0, 0)) {
-                return;
-            }
+    agent.tell(Event::Stopping);
+    let until = async |is_over: &(dyn Fn() -> bool + Sync)| loop {
+        sleep(Duration::from_millis(20)).await;
+        if is_over() {
+            return;
         }
     };
-    let _ = timeout(Duration::from_secs(3), flush).await;
+    until(&|| !agent.view(Lifecycle::is_writing)).await;
+    let is_idle = || agent.effects.1.is_empty() && agent.pools.all().iter().all(|pool| pool.load() == (0, 0));
+    let _ = timeout(Duration::from_secs(3), until(&is_idle)).await;
 }

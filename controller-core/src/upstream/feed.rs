@@ -1,7 +1,6 @@
 //! Follows the manager's BundleDeployments: every change of each, whole and in order.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use serde_json::Value;
 
@@ -12,9 +11,10 @@ use crate::cluster::watch::{Event, Item, Scope, watch};
 
 /// How often the watch is opened anew. Without HTTP/2's pings, only this reveals a dead link.
 const RENEWAL_SECONDS: u32 = 45;
-const CATCH_UP_LIMIT: Duration = Duration::from_secs(6);
 
 pub enum News<'a> {
+    /// Some may be unknown until `Listed`.
+    Listing,
     Seen(Value),
     /// Its last state was `Seen` just before. That is no proof yet.
     Deleted(&'a str),
@@ -25,16 +25,6 @@ pub enum News<'a> {
 }
 
 impl Upstream {
-    /// Whether changes may be missing, as they are until a list is complete.
-    pub fn has_unread(&self, _name: &str) -> bool {
-        !*self.is_listed.borrow()
-    }
-
-    /// Waits some seconds for a list that is under way. Returns whether it is complete.
-    pub async fn catch_up(&self) -> bool {
-        tokio::time::timeout(CATCH_UP_LIMIT, self.is_listed.subscribe().wait_for(|is_listed| *is_listed)).await.is_ok()
-    }
-
     /// Calls `handle` for ever. It must not block.
     pub async fn follow(&self, mut handle: impl FnMut(News<'_>) + Send) {
         let all = Scope::new(Kind::bundle_deployments(), &self.namespace);
@@ -42,7 +32,7 @@ impl Upstream {
         let mut listed: Option<HashSet<String>> = None;
         let translate = |event: Event<'_>| match event {
             Event::Listing => {
-                self.is_listed.send_replace(false);
+                handle(News::Listing);
                 listed = Some(HashSet::new());
             }
             Event::Seen(item) => {
@@ -57,10 +47,8 @@ impl Upstream {
             }
             Event::Listed => {
                 handle(News::Listed(&listed.take().unwrap_or_default()));
-                self.is_listed.send_replace(true);
             }
             Event::Failed(error) => {
-                self.is_listed.send_replace(false);
                 handle(News::Failed(&error));
             }
         };

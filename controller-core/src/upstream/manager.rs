@@ -4,7 +4,6 @@ use std::num::NonZeroU32;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::format_time;
@@ -15,6 +14,7 @@ use crate::cluster::client::Client;
 use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::{ConfigError, Target};
 use crate::cluster::resource::Kind;
+use crate::lifecycle::event::Answer;
 
 /// The Cluster object that stands for this cluster.
 #[derive(Clone, Debug)]
@@ -26,19 +26,10 @@ pub struct ClusterName {
 #[derive(Clone)]
 pub struct Upstream {
     pub(super) client: Client,
-    /// Whether the feed has delivered a whole list, and has not failed since.
-    pub(super) is_listed: watch::Sender<bool>,
     /// Where this cluster's BundleDeployments live.
     pub namespace: String,
     /// Absent without a registration.
     pub cluster: Option<ClusterName>,
-}
-
-/// What the manager says when asked for one BundleDeployment directly.
-pub enum Answer {
-    Present(Box<BundleDeployment>),
-    /// The only proof on which anything is removed.
-    ProvenGone,
 }
 
 impl Upstream {
@@ -48,12 +39,7 @@ impl Upstream {
         cluster: Option<ClusterName>,
         per_second: NonZeroU32,
     ) -> Result<Self, ConfigError> {
-        Ok(Self {
-            client: Client::new(target.compressing(), "upstream", per_second)?,
-            is_listed: watch::Sender::default(),
-            namespace,
-            cluster,
-        })
+        Ok(Self { client: Client::new(target.compressing(), "upstream", per_second)?, namespace, cluster })
     }
 
     pub fn client(&self) -> &Client {
@@ -64,8 +50,9 @@ impl Upstream {
         self.client.config().cluster_url.to_string()
     }
 
-    pub fn is_agent_bundle(&self, bundle: &str) -> bool {
-        self.cluster.as_ref().is_some_and(|cluster| names::agent_bundle(&cluster.name) == bundle)
+    /// The name of the bundle with the agent's own manifests.
+    pub fn agent_bundle(&self) -> Option<String> {
+        self.cluster.as_ref().map(|cluster| names::agent_bundle(&cluster.name))
     }
 
     /// Whether the credential can list BundleDeployments.

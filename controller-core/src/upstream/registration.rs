@@ -18,6 +18,7 @@ use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::{ConfigError, Target};
 use crate::cluster::resource::Kind;
+use crate::lifecycle::gate::{self, Candidate, Role, Warrant};
 
 pub const BOOTSTRAP_SECRET: &str = "fleet-agent-bootstrap";
 const POLL: Duration = Duration::from_secs(2);
@@ -125,14 +126,8 @@ impl Bootstrap {
         }
         granted.store(cluster).await?;
         tracing::info!(server, cluster_namespace = upstream.namespace, "registered");
-        Ok(cluster
-            .delete(
-                &Kind::secrets().one(cluster.agent_namespace(), BOOTSTRAP_SECRET),
-                &self.secret,
-                "Background",
-                false,
-            )
-            .await?)
+        let used = Candidate::new(Role::Own, self.secret.clone());
+        Ok(cluster.delete_all(&gate::clear(&Warrant::for_registration(BOOTSTRAP_SECRET), vec![used]), false).await?)
     }
 }
 

@@ -67,11 +67,6 @@ impl Source {
     }
 }
 
-/// Whether the agent downloads the files itself, rather than reads them from the manager.
-pub fn is_downloaded(deployment: &BundleDeployment) -> bool {
-    deployment.spec.oci_contents || deployment.spec.helm_chart_options.is_some()
-}
-
 impl Upstream {
     pub async fn require(&self, kind: &Kind, name: &str) -> Result<Value, SourceError> {
         match self.find(kind, name).await {

@@ -147,6 +147,22 @@ impl Chart {
         subcharts::folders(&self.files).iter().any(|folder| is_folder(&self.files, &join(folder, "templates")))
     }
 
+    /// Whether a template of the chart or of a subchart has the text anywhere.
+    pub fn mentions(&self, text: &str) -> bool {
+        let mut templates =
+            self.files.iter().filter(|(name, _)| name.contains("templates/") || name.ends_with("values.yaml"));
+        templates.any(|(_, data)| String::from_utf8_lossy(data).contains(text))
+    }
+
+    /// Whether a schema of its values refers to a server.
+    pub fn has_remote_schema(&self) -> bool {
+        let mut schemas = self.files.iter().filter(|(name, _)| name.ends_with("values.schema.json"));
+        let is_remote = |text: &str| {
+            text.split("\"$ref\"").skip(1).any(|rest| !rest.split('"').nth(1).is_some_and(|to| to.starts_with('#')))
+        };
+        schemas.any(|(_, data)| is_remote(&String::from_utf8_lossy(data)))
+    }
+
     /// The objects in `crds/`, each with whether it is a subchart's, which the values may switch off.
     pub fn crds(&self) -> Result<Vec<(Value, bool)>, BundleError> {
         let (mut budget, mut found, mut own) = (Budget::default(), Vec::new(), 0);

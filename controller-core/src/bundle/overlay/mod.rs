@@ -1,6 +1,6 @@
 //! `yaml.overlays`: files that replace or patch those of a raw bundle.
 
-mod merge_keys;
+pub(crate) mod merge_keys;
 mod operations;
 mod strategic;
 

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -39,7 +38,7 @@ pub struct Note {
 }
 
 /// What is remembered of an object, as far as reading it needs.
-struct Memory {
+struct Recalled {
     desired: Option<Packed>,
     version: Option<u64>,
     digest: u64,
@@ -47,7 +46,16 @@ struct Memory {
     expiring: Option<bool>,
 }
 
-impl DriftReconciler {
+/// What reading an object has shown.
+enum Look {
+    Unchanged,
+    /// Only its status has changed.
+    Health(Arc<ObjectKey>, Value),
+    /// With its desired form.
+    Compare(Box<ObservedObject>, Option<Value>),
+}
+
+impl DriftReconciler<'_> {
     /// Turns many reads of one kind into one list. If that fails, each object is read alone and gets its own error.
     pub(super) async fn list_in_bulk(&self, changes: &mut Changes) {
         let mut groups: HashMap<ObjectKey, usize> = HashMap::new();
@@ -59,7 +67,7 @@ impl DriftReconciler {
             let label = format!(
                 "{}={}",
                 marks::SET_HASH,
-                names::set_hash(&names::set_id(&self.bundle.name, &self.agent.settings.scope))
+                names::set_hash(&names::set_id(&self.name, &self.agent.settings.scope))
             );
             let mut objects = std::pin::pin!(
                 self.agent.cluster.list(&kind, kind.all(&group.namespace).query("labelSelector", &label))
@@ -76,12 +84,20 @@ impl DriftReconciler {
         }
     }
 
-    pub(super) async fn observe(&self, changes: Vec<(Arc<ObjectKey>, Pending)>, will_correct: bool) -> Batch {
+    pub(super) async fn observe(&mut self, changes: Vec<(Arc<ObjectKey>, Pending)>, will_correct: bool) -> Batch {
         let mut batch = self.empty_batch();
+        let this = &*self;
         let reads = stream::iter(changes)
-            .map(|(key, pending)| async move { (self.read(&key, pending.change).await, pending.since) });
-        for (read, since) in reads.buffered(PARALLEL_REQUESTS).collect::<Vec<_>>().await {
-            let Some((object, desired)) = read else { continue };
+            .map(|(key, pending)| async move { (this.read(key, pending.change).await, pending.since) });
+        for (look, since) in reads.buffered(PARALLEL_REQUESTS).collect::<Vec<_>>().await {
+            let (object, desired) = match look {
+                Look::Unchanged => continue,
+                Look::Health(key, live) => {
+                    self.keep_health(&key, &live).await;
+                    continue;
+                }
+                Look::Compare(object, desired) => (*object, desired),
+            };
             batch.notes.push(Note {
                 desired: desired.is_some().then_some(batch.wanted.objects.len()),
                 since,
@@ -89,9 +105,6 @@ impl DriftReconciler {
             });
             batch.wanted.objects.extend(desired);
             batch.observed.objects.push(object);
-        }
-        if !batch.notes.is_empty() {
-            batch.wanted.redactor = self.bundle.state().redactor();
         }
         self.examine(&mut batch, will_correct).await;
         batch
@@ -101,8 +114,8 @@ impl DriftReconciler {
         Examiner {
             cluster: &self.account,
             wanted,
-            trust_helm: self.standing.state.trusts_helm(),
-            server_side: self.server_side,
+            trust_helm: self.order.state.state.trusts_helm(),
+            server_side: self.memory.baseline.as_ref().is_some_and(|revision| revision.server_side),
         }
     }
 
@@ -119,31 +132,15 @@ impl DriftReconciler {
     }
 
     fn empty_batch(&self) -> Batch {
-        let (state, versions) = (self.bundle.state(), self.agent.versions.lock().clone());
-        let wanted = Wanted {
-            bundle: state.name.clone(),
-            agent_namespace: state.agent_namespace.clone(),
-            wish: state.wish.clone(),
-            inputs: state.inputs.clone(),
-            min_kubelet_version: self.agent.settings.rules.min_kubelet_version.clone(),
-            ..Wanted::default()
-        };
-        let observed = Observed {
-            now: Timestamp::now().as_second(),
-            revisions: state.revisions().to_vec(),
-            known: state.known(),
-            values_outdated: state.values_outdated,
-            kube_version: versions.server,
-            rendered_for: state.report.kube_version.clone(),
-            kubelets: versions.kubelets,
-            objects: Vec::new(),
-        };
+        let min_kubelet_version = self.agent.settings.rules.min_kubelet_version.clone();
+        let wanted = Wanted { min_kubelet_version, redactor: self.redactor.clone(), ..self.order.wanted.clone() };
+        let observed = Observed { kubelets: self.agent.kubelets.lock().clone(), ..self.order.observed.clone() };
         Batch { wanted, observed, notes: Vec::new() }
     }
 
-    /// The object and its desired form; `None` if the change needs no comparison.
-    async fn read(&self, key: &ObjectKey, change: Change) -> Option<(ObservedObject, Option<Value>)> {
-        let memory = self.memory(key)?;
+    async fn read(&self, shared: Arc<ObjectKey>, change: Change) -> Look {
+        let key = &*shared;
+        let Some(memory) = self.recall(key) else { return Look::Unchanged };
         let parse = |json: &str| serde_json::from_str(json).map(|object| typed(object, &key.api_version, &key.kind));
         let mut expiring = memory.expiring;
         let from_event = match &change {
@@ -152,7 +149,7 @@ impl DriftReconciler {
                     (Source::Watch | Source::List, Some(order))
                         if order.is_eq() || (order.is_lt() && *source == Source::Watch) =>
                     {
-                        return None;
+                        return Look::Unchanged;
                     }
                     (Source::List, Some(order)) if order.is_lt() => None,
                     _ => parse(json).ok(),
@@ -169,13 +166,10 @@ impl DriftReconciler {
             None => examine::read(&self.agent.cluster, key).await,
         };
         // An autoscaler's change asks for a reread, and leaves the object itself as it was.
-        if let Some(live) = object
-            .live
-            .as_ref()
-            .filter(|live| !matches!(change, Change::Reread) && inventory::digest(live) == memory.digest)
+        if let Some(live) =
+            object.live.take_if(|live| !matches!(change, Change::Reread) && inventory::digest(live) == memory.digest)
         {
-            self.keep_health(key, live);
-            return None;
+            return Look::Health(shared, live);
         }
         object.extra = memory.desired.is_none();
         let desired = memory.desired.map(|packed| packed.unpack()).transpose().unwrap_or_else(|error| {
@@ -185,15 +179,14 @@ impl DriftReconciler {
         // One that went while nobody looked is taken to have finished: running a Job twice is the worse mistake.
         object.expired =
             object.live.is_none() && expiring.unwrap_or_else(|| desired.as_ref().is_some_and(examine::can_expire));
-        Some((object, desired))
+        Look::Compare(Box::new(object), desired)
     }
 
-    fn memory(&self, key: &ObjectKey) -> Option<Memory> {
-        let state = self.bundle.state();
-        let tracked = state.inventory.get(key)?;
+    fn recall(&self, key: &ObjectKey) -> Option<Recalled> {
+        let tracked = self.memory.inventory.get(key)?;
         let seen = tracked.seen.as_ref();
         let can_tell = seen.filter(|seen| seen.expiring || (seen.live.is_none() && seen.error.is_none()));
-        Some(Memory {
+        Some(Recalled {
             desired: tracked.desired.clone(),
             version: seen.and_then(|seen| seen.version.parse().ok()),
             digest: seen.map_or(0, |seen| seen.digest),

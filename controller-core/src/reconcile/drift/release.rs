@@ -2,129 +2,108 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::jiff::Timestamp;
-
-use crate::api::keys::ReleaseKey;
+use super::DriftReconciler;
+use super::tracker::Memory;
 use crate::api::names;
+use crate::bundle::redact::Redactor;
 use crate::cluster::releases::{History, StorageError};
 use crate::cluster::resource::Kind;
 use crate::deployer::inputs::ValueSource;
-use crate::detect::standing::{Standing, State};
+use crate::detect::release_state::State;
+use crate::lifecycle::effect::Read;
+use crate::monitor::inventory;
 use crate::monitor::release::{Manifest, ReleaseView};
-use crate::monitor::{inventory, report};
+use crate::plan::desired;
 use crate::reconcile::agent::Agent;
-use crate::reconcile::registry::Bundle;
 
-/// Returns where the release stands, or `None` if the bundle has turned to another release meanwhile.
-pub async fn refresh(agent: &Agent, bundle: &Bundle) -> Result<Option<Standing>, StorageError> {
-    let release = bundle.state().wish.release.clone();
-    let is_resync = bundle.schedule.lock().start_resync(agent.settings.intervals.resync);
-    let mut history = read_if_changed(agent, bundle, &release).await?;
+/// Reads Helm's records if they may have changed, and returns them if so.
+pub(super) async fn read(agent: &Agent, memory: &mut Memory, read: Read) -> Result<Option<History>, StorageError> {
+    let (release, indexed) = (&memory.release, agent.records.versions(&memory.release));
+    let history = match (&memory.view, read) {
+        _ if !names::is_dns_label(&release.namespace) || !names::is_release_name(&release.name) => History::default(),
+        (_, Read::Skip) => return Ok(None),
+        (Some(view), Read::IfChanged) if view.versions == indexed && !memory.schedule.reread_release => {
+            return Ok(None);
+        }
+        // The deployer reads again before it acts, so a first look may trust the index.
+        (None, Read::IfChanged) => {
+            agent.cluster.history_of(release, &indexed.iter().map(|(number, _)| *number).collect::<Vec<_>>()).await?
+        }
+        _ => agent.cluster.history(release).await?,
+    };
+    let view = ReleaseView::of(&history);
+    // Helm may have written any object, and whether it is trusted may have changed.
+    memory.schedule.reconsider(memory.view.as_ref().is_none_or(|old| old.versions != view.versions), false);
+    (memory.view, memory.schedule.reread_release) = (Some(view), false);
+    Ok(Some(history))
+}
 
-    let (standing, baseline, is_same_baseline) = {
-        let state = bundle.state();
-        let read = history.as_ref().map(History::revisions);
-        let revisions = read.as_deref().unwrap_or(state.revisions());
-        let standing = state.standing_of(revisions, Timestamp::now());
-        let baseline = revisions.iter().find(|revision| Some(revision.number) == standing.baseline).cloned();
-        let is_same = match (&baseline, &state.baseline) {
+impl DriftReconciler<'_> {
+    pub(super) async fn refresh_inventory(
+        &mut self,
+        history: Option<History>,
+        is_resync: bool,
+    ) -> Result<(), StorageError> {
+        let (old, new) = (&self.memory.desired, &self.order.wanted.wish);
+        if old != new {
+            let compares_otherwise =
+                (&old.compare_patches, &old.ignore, &old.rollout) != (&new.compare_patches, &new.ignore, &new.rollout);
+            self.memory.schedule.reconsider(compares_otherwise, old.correct_drift != new.correct_drift);
+            self.memory.desired = new.clone();
+        }
+        self.memory.schedule.reconsider(self.order.is_thorough || self.order.follows_deploy, false);
+
+        let state = &self.order.state;
+        let baseline = self.order.observed.revisions.iter().find(|each| Some(each.number) == state.baseline).cloned();
+        let is_same = match (&baseline, &self.memory.baseline) {
             (Some(new), Some(old)) => (new.number, &new.manifest_hash) == (old.number, &old.manifest_hash),
             // With the records gone, what we remember is all that says which objects are missing.
-            (None, Some(_)) => matches!(standing.state, State::Uninstalled | State::Foreign | State::Busy { .. }),
+            (None, Some(_)) => matches!(state.state, State::Uninstalled | State::Foreign | State::Busy { .. }),
             (new, None) => new.is_none(),
         };
-        (standing, baseline, is_same)
-    };
-    let mut manifest = None;
-    if !is_same_baseline || (baseline.is_some() && has_learnt_a_kind(agent, bundle).await) {
-        if history.is_none() && baseline.is_some() {
-            history = Some(agent.cluster.history(&release).await?);
+        let is_due = !is_same || (baseline.is_some() && self.has_learnt_a_kind().await);
+        if is_due {
+            let (cluster, release) = (&self.agent.cluster, &self.memory.release);
+            let manifest = match (&baseline, history) {
+                (Some(baseline), Some(history)) => Manifest::load(cluster, release, &history, baseline.number).await?,
+                (Some(baseline), None) => {
+                    Manifest::load(cluster, release, &cluster.history(release).await?, baseline.number).await?
+                }
+                (None, _) => Manifest::default(),
+            };
+            self.learn_secret_values().await;
+            self.memory.crds = manifest.objects.iter().any(desired::is_create_only).then(|| self.agent.kinds.share());
+            (self.memory.inventory, self.memory.baseline) = (inventory::build(&manifest), baseline);
+            self.memory.unknown_kinds = manifest.unknown_kinds;
+            self.tracker.learn_release(manifest.redactor);
         }
-        manifest = Some(match history.as_ref().zip(baseline.as_ref()) {
-            Some((history, baseline)) => Manifest::load(&agent.cluster, &release, history, baseline.number).await?,
-            None => Manifest::default(),
-        });
-        learn_secret_values(agent, bundle).await;
-    }
-    let inventory = manifest.as_ref().map(inventory::build);
-    if inventory.is_some() || is_resync {
-        let keys = inventory.as_ref().map_or_else(
-            || bundle.state().inventory.keys().cloned().collect(),
-            |new| new.keys().map(Arc::clone).collect(),
-        );
-        agent.objects.track(&bundle.name, keys).await;
-    }
-
-    let mut state = bundle.state();
-    if state.wish.release != release {
-        return Ok(None);
-    }
-    if let Some((inventory, manifest)) = inventory.zip(manifest) {
-        (state.inventory, state.secrets, state.baseline) = (inventory, manifest.redactor, baseline);
-        state.unknown_kinds = manifest.unknown_kinds;
-    }
-    if let Some(history) = history {
-        let view = ReleaseView::of(&history);
-        // Helm may have written any object, and whether it is trusted may have changed.
-        let is_changed = state.release.as_ref().is_none_or(|old| old.versions != view.versions);
-        let mut schedule = bundle.schedule.lock();
-        schedule.reconsider(is_changed, false);
-        schedule.reread_release = false;
-        (state.release, state.is_release_stale) = (Some(view), false);
-        agent.queues.deploy.add(&bundle.name);
-    }
-    report::note_release(&mut state, &agent.versions.lock().server, Timestamp::now());
-    Ok(Some(standing))
-}
-
-async fn has_learnt_a_kind(agent: &Agent, bundle: &Bundle) -> bool {
-    let unknown = bundle.state().unknown_kinds.clone();
-    for (api_version, kind) in &unknown {
-        if agent.cluster.kind(api_version, kind).await.is_ok() {
-            return true;
+        if is_due || is_resync {
+            self.track().await;
         }
+        Ok(())
     }
-    false
-}
 
-async fn read_if_changed(
-    agent: &Agent,
-    bundle: &Bundle,
-    release: &ReleaseKey,
-) -> Result<Option<History>, StorageError> {
-    if !names::is_dns_label(&release.namespace) || !names::is_release_name(&release.name) {
-        return Ok(bundle.state().release.is_none().then(History::default));
+    pub(super) async fn track(&self) {
+        self.agent.objects.track(&self.name, self.memory.inventory.keys().map(Arc::clone).collect()).await;
     }
-    let indexed = agent.records.versions(release);
-    let is_unchanged = {
-        let state = bundle.state();
-        state
-            .release
-            .as_ref()
-            .map(|view| view.versions == indexed && !state.is_release_stale && !bundle.schedule.lock().reread_release)
-    };
-    Ok(match is_unchanged {
-        Some(true) => None,
-        Some(false) => Some(agent.cluster.history(release).await?),
-        // The deployer reads again before it acts, so a first look may trust the index.
-        None => Some(
-            agent.cluster.history_of(release, &indexed.iter().map(|(number, _)| *number).collect::<Vec<_>>()).await?,
-        ),
-    })
-}
 
-/// After a restart, drift may be found before the deployer has read `valuesFrom`, or without it ever doing so.
-async fn learn_secret_values(agent: &Agent, bundle: &Bundle) {
-    let (named, account) = {
-        let state = bundle.state();
-        (
-            if state.inputs.is_none() { state.wish.secret_values.clone() } else { Vec::new() },
-            agent.acting_for(&state.wish.service_account),
-        )
-    };
-    for at in named {
-        if let Ok((Ok(values), _)) = (ValueSource { kind: Kind::secrets(), at }).read(&account).await {
-            bundle.state().input_secrets.learn_values(&values.into());
+    async fn has_learnt_a_kind(&self) -> bool {
+        for (api_version, kind) in &self.memory.unknown_kinds {
+            if self.agent.cluster.kind(api_version, kind).await.is_ok() {
+                return true;
+            }
         }
+        false
+    }
+
+    /// After a restart, drift may be found before the deployer has read `valuesFrom`, or without it ever doing so.
+    async fn learn_secret_values(&self) {
+        let (wanted, mut redactor) = (&self.order.wanted, Redactor::default());
+        for at in wanted.wish.secret_values.iter().filter(|_| wanted.inputs.is_none()).cloned() {
+            if let Ok((Ok(values), _)) = (ValueSource { kind: Kind::secrets(), at }).read(&self.account).await {
+                redactor.learn_values(&values.into());
+            }
+        }
+        self.tracker.learn_inputs(&redactor);
     }
 }

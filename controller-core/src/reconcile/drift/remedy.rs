@@ -11,12 +11,12 @@ use super::observe::Batch;
 use crate::api::keys::ObjectKey;
 use crate::bundle::redact::shorten;
 use crate::deployer::PARALLEL_REQUESTS;
-use crate::deployer::correct::{self, Corrected, CorrectionError};
+use crate::deployer::correct::{Corrected, CorrectionError};
 use crate::detect::finding::{Finding, Remediation};
 use crate::detect::remedies::is_needed_first;
+use crate::lifecycle::journal::Reason;
 use crate::metrics::METRICS;
-use crate::monitor::inventory::Trouble;
-use crate::reconcile::journal::Reason;
+use crate::monitor::inventory::Blocker;
 use crate::reconcile::retry::DefaultRetry;
 
 /// A finding, and the place of its object in the batch.
@@ -30,34 +30,29 @@ impl Batch {
     }
 }
 
-impl DriftReconciler {
-    /// Hands the release to the deployer, and withdraws the permit for the rest of this pass.
+impl DriftReconciler<'_> {
+    /// Asks the lifecycle for a deploy, and withdraws the permit for the rest of this pass.
     pub(super) fn request_deploy(&mut self, remediation: Remediation) {
-        let mut state = self.bundle.state();
-        match remediation {
-            Remediation::Redeploy => {
-                (self.permits.redeploy, self.permits.correct_by_deploy) = (false, false);
-                if state.requested != Some(remediation) {
-                    if let Err(wait) = self.agent.fights.admit_redeploy(&state.wish.release) {
-                        self.wake_at = self.wake_at.into_iter().chain([Instant::now() + wait]).min();
-                        return;
-                    }
-                    state.requested = Some(remediation);
-                }
-                // Helm is about to write every object.
-                (self.permits.correct, self.permits.prune) = (false, false);
-            }
-            Remediation::Rerender => {
-                self.permits.rerender = false;
-                state.requested.get_or_insert(remediation);
-            }
-            _ => self.permits.deploy = false,
+        let permits = &mut self.order.permits;
+        if remediation == Remediation::Rerender {
+            permits.rerender = false;
+            self.pass.request.get_or_insert(remediation);
+            return;
         }
-        self.agent.queues.deploy.add(&self.bundle.name);
+        (permits.restore, permits.redeploy, permits.correct_by_deploy) = (false, false, false);
+        if !self.order.is_requested
+            && let Err(wait) = self.agent.fights.admit_redeploy(&self.memory.release)
+        {
+            self.wake_at = Some(Instant::now() + wait);
+            return;
+        }
+        self.pass.request = Some(remediation);
+        // Helm is about to write every object.
+        (permits.correct, permits.complete, permits.prune) = (false, false, false);
     }
 
     /// Leaves in `batch` each object as it is afterwards.
-    pub(super) async fn correct_all(&self, batch: &mut Batch, findings: &[&Finding]) {
+    pub(super) async fn correct_all(&mut self, batch: &mut Batch, findings: &[&Finding]) {
         let admitted = batch.locate(findings).into_iter().filter(|(finding, _)| self.admit(finding));
         let (first, rest): (Vec<Step<'_>>, Vec<Step<'_>>) = admitted.partition(|(finding, _)| is_needed_first(finding));
         for stage in [first, rest] {
@@ -84,11 +79,8 @@ impl DriftReconciler {
             let correction = self.examiner(&batch.wanted).correction(desired, object, dry_run);
             let result = match &object.live {
                 None => correction.create().await,
-                Some(live) if object.extra => correct::prune(&self.account, &object.key, live, dry_run)
-                    .await
-                    .map(|()| Corrected::default())
-                    .map_err(Into::into),
-                Some(live) => correction.patch(live).await,
+                Some(live) if object.extra => correction.prune(live, &self.order.warrant).await,
+                Some(live) => correction.patch(live, &self.order.warrant).await,
             };
             (step, result)
         };
@@ -97,57 +89,51 @@ impl DriftReconciler {
     }
 
     /// Whether the object may be corrected now.
-    fn admit(&self, finding: &Finding) -> bool {
-        let mut state = self.bundle.state();
-        let Some((key, tracked)) = finding.object.as_ref().and_then(|key| Some((key, state.inventory.get_mut(key)?)))
+    fn admit(&mut self, finding: &Finding) -> bool {
+        let Some((key, tracked)) =
+            finding.object.as_ref().and_then(|key| Some((key, self.memory.inventory.get_mut(key)?)))
         else {
             return false;
         };
         let is_same_drift =
             tracked.drift().is_some_and(|before| before.id == finding.id && before.changed_by == finding.changed_by);
-        match tracked.trouble.as_deref() {
-            Some(Trouble::Failed { retry_at, .. }) if is_same_drift => {
+        match tracked.blocker.as_deref() {
+            Some(Blocker::Failed { retry_at, .. }) if is_same_drift => {
                 return retry_at.is_some_and(|due| due <= Instant::now());
             }
-            Some(Trouble::Fight { retry_at }) if *retry_at > Instant::now() => return false,
-            _ => tracked.trouble = None,
+            Some(Blocker::Fight { retry_at }) if *retry_at > Instant::now() => return false,
+            _ => tracked.blocker = None,
         }
         let Err(wait) = self.agent.fights.admit_correction(key) else { return true };
-        tracked.trouble = Some(Box::new(Trouble::Fight { retry_at: Instant::now() + wait }));
+        tracked.blocker = Some(Box::new(Blocker::Fight { retry_at: Instant::now() + wait }));
         METRICS.correction("slowed");
         let rival = finding.authors().unwrap_or_else(|| "something".into());
-        self.agent.journal.note(
-            &self.bundle.name,
-            Reason::Fight,
-            &format!("{rival} keeps undoing the correction of {key}"),
-        );
+        self.pass.notes.push((Reason::Fight, format!("{rival} keeps undoing the correction of {key}")));
         false
     }
 
     /// Keeps the account of one correction.
     pub(super) fn conclude(
-        &self,
+        &mut self,
         batch: &Batch,
         (finding, index): Step<'_>,
         result: Result<Corrected, CorrectionError>,
     ) -> Option<Corrected> {
         let object = &batch.observed.objects[index];
-        let mut state = self.bundle.state();
-        let revision = self.standing.baseline.unwrap_or_default();
-        let tracked = state.inventory.get_mut(&object.key)?;
+        let tracked = self.memory.inventory.get_mut(&object.key)?;
         let was_reported = tracked.drift().is_some();
-        let earlier = tracked.trouble.take();
+        let earlier = tracked.blocker.take();
         let corrected = match result {
             Ok(corrected) => corrected,
             Err(error) => {
                 let message = shorten(&String::from(batch.wanted.redactor.text(&error.to_string())), 1000);
                 let attempts =
-                    if let Some(Trouble::Failed { attempts, .. }) = earlier.as_deref() { attempts + 1 } else { 1 };
+                    if let Some(Blocker::Failed { attempts, .. }) = earlier.as_deref() { attempts + 1 } else { 1 };
                 let told = format!("{}: {message}", finding.title);
                 let retry_at = DefaultRetry::after(attempts).map(|wait| Instant::now() + wait);
-                tracked.trouble = Some(Box::new(Trouble::Failed { message, attempts, retry_at }));
+                tracked.blocker = Some(Box::new(Blocker::Failed { message, attempts, retry_at }));
                 METRICS.correction("failed");
-                self.agent.journal.record(&mut state, Reason::CorrectionFailed, &told, revision);
+                self.pass.notes.push((Reason::CorrectionFailed, told));
                 return None;
             }
         };
@@ -162,7 +148,7 @@ impl DriftReconciler {
         if !was_reported {
             METRICS.correction_seconds.observe(batch.notes[index].since.elapsed().as_secs_f64());
         }
-        self.agent.journal.record(&mut state, reason, &format!("{} {what}", object.key), revision);
+        self.pass.notes.push((reason, format!("{} {what}", object.key)));
         Some(corrected)
     }
 }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use crate::api::keys::ObjectKey;
 use crate::driftdetect::Change;
-use crate::monitor::inventory::{Inventory, Tracked, Trouble};
+use crate::monitor::inventory::{Blocker, Inventory, Tracked};
 use crate::reconcile::retry::backoff;
 
 pub struct Pending {
@@ -19,30 +19,34 @@ pub struct Pending {
 
 pub type Changes = BTreeMap<Arc<ObjectKey>, Pending>;
 
+impl Pending {
+    pub fn add(changes: &mut Changes, key: Arc<ObjectKey>, change: Change, now: Instant) {
+        match changes.get_mut(&key) {
+            Some(pending) => pending.change.absorb(change),
+            None => drop(changes.insert(key, Self { change, since: now })),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Schedule {
-    changes: Changes,
     /// Every verdict is void.
     all: bool,
     /// Corrections that were given up may work now.
     retry: bool,
     /// Whether the last pass was allowed to correct.
     could_correct: bool,
+    last_pass: Option<Instant>,
     resync_at: Option<Instant>,
     /// While the bundle is out of sync: when its drifted objects are read again, and how often they have been.
     recheck: Option<(Instant, u32)>,
+    /// While some workload is not ready: when its Pods are looked at, and how often they have been.
+    pods: Option<(Instant, u32)>,
     /// The release's records are to be read, whatever the index says.
     pub reread_release: bool,
 }
 
 impl Schedule {
-    pub fn note(&mut self, key: Arc<ObjectKey>, change: Change) {
-        match self.changes.get_mut(&key) {
-            Some(pending) => pending.change.absorb(change),
-            None => drop(self.changes.insert(key, Pending { change, since: Instant::now() })),
-        }
-    }
-
     pub fn reconsider(&mut self, all: bool, retry: bool) {
         self.all |= all;
         self.retry |= retry;
@@ -68,24 +72,32 @@ impl Schedule {
     }
 
     /// The events so far, and every object that is due for another reason.
-    pub fn take(&mut self, inventory: &mut Inventory, can_correct: bool) -> Changes {
+    pub fn take(&mut self, mut changes: Changes, inventory: &mut Inventory, can_correct: bool) -> Changes {
         let now = Instant::now();
         let all = std::mem::take(&mut self.all);
         let retry = std::mem::take(&mut self.retry) || all || (can_correct && !self.could_correct);
-        self.could_correct = can_correct;
+        (self.could_correct, self.last_pass) = (can_correct, Some(now));
         for (key, tracked) in inventory.iter_mut() {
-            let is_due = tracked.trouble.as_deref().and_then(Trouble::retry_at).is_some_and(|due| due <= now);
+            let is_due = tracked.blocker.as_deref().and_then(Blocker::retry_at).is_some_and(|due| due <= now);
             if retry {
-                tracked.trouble.take_if(|trouble| matches!(**trouble, Trouble::Failed { .. }));
+                tracked.blocker.take_if(|blocker| matches!(**blocker, Blocker::Failed { .. }));
             }
             if all || is_due || tracked.seen.is_none() || tracked.has_error() || (retry && tracked.drift().is_some()) {
                 tracked.seen.iter_mut().for_each(|seen| seen.digest = 0);
-                self.note(key.clone(), Change::Reread);
+                Pending::add(&mut changes, key.clone(), Change::Reread, now);
             }
         }
-        let mut changes = std::mem::take(&mut self.changes);
         changes.retain(|key, _| inventory.contains_key(key));
         changes
+    }
+
+    /// Most rollouts end before the first look, and then cost no request.
+    pub fn is_time_for_pods(&mut self, is_any_unready: bool, is_urgent: bool) -> bool {
+        let (now, after) = (Instant::now(), |looks| backoff(Duration::from_secs(2), looks, Duration::from_mins(1)));
+        let (due, looks) = self.pods.unwrap_or((now + after(1), 0));
+        let is_due = is_any_unready && (is_urgent || due <= now);
+        self.pods = is_any_unready.then(|| if is_due { (now + after(looks + 1), looks + 1) } else { (due, looks) });
+        is_due
     }
 
     /// When the next pass is due, at the latest.
@@ -96,8 +108,10 @@ impl Schedule {
         } else {
             self.recheck = None;
         }
-        let retries = inventory.values().filter_map(|tracked: &Tracked| tracked.trouble.as_deref()?.retry_at());
-        retries.chain(self.resync_at).chain(self.recheck.map(|(due, _)| due)).min()
+        let retries = inventory.values().filter_map(|tracked: &Tracked| tracked.blocker.as_deref()?.retry_at());
+        // One that this pass has left overdue cannot be made, and the event that allows it brings a pass.
+        let retries = retries.filter(|due| self.last_pass.is_none_or(|began| *due > began));
+        retries.chain(self.resync_at).chain([self.recheck, self.pods].into_iter().flatten().map(|(due, _)| due)).min()
     }
 }
 

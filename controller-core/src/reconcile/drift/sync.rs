@@ -13,60 +13,24 @@ use crate::bundle::redact::shorten;
 use crate::deployer::correct::CorrectionError;
 use crate::detect::finding::{Finding, FindingId, Remediation};
 use crate::detect::remedies::{Permits, Plan, is_needed_first, plan};
-use crate::detect::standing::State;
 use crate::driftdetect::Change;
-use crate::monitor::state::Outcome;
 
 /// More would not fit into a DriftMonitor.
 const MAX_RESULTS: usize = 500;
 
-impl DriftReconciler {
-    pub(super) async fn answer_sync(&self) {
-        let request = {
-            let state = self.bundle.state();
-            let is_answered = |id: &String| {
-                state.syncing.as_ref() == Some(id) || state.report.sync.as_ref().is_some_and(|last| last.id == *id)
-            };
-            state.controls.sync.clone().filter(|request| !is_answered(&request.id))
-        };
-        let Some(request) = request else { return };
-        let Some((message, mut results)) = self.sync(&request).await else { return };
+impl DriftReconciler<'_> {
+    pub(super) async fn answer_sync(&mut self) {
+        let Some(request) = self.order.sync.take() else { return };
+        let (message, mut results) = self.sync(&request).await;
         let succeeded = message.is_empty() && results.iter().all(|each| each.result != "failed");
         results.sort_by_key(|each| each.result != "failed");
         results.truncate(MAX_RESULTS);
-        self.bundle.state().report.sync = Some(SyncReport { id: request.id, succeeded, message, results });
-        self.bundle.schedule.lock().reconsider(true, true);
-        self.agent.queues.monitor.add_after(&self.bundle.name, std::time::Duration::from_millis(100));
+        self.pass.sync = Some(SyncReport { id: request.id, succeeded, message, results });
+        self.memory.schedule.reconsider(true, true);
     }
 
-    /// Why nothing was done, if so, and the results. `None` if the deployer will answer.
-    async fn sync(&self, request: &SyncRequest) -> Option<(String, Vec<SyncResult>)> {
-        let refuse = |why: &str| Some((why.to_owned(), Vec::new()));
-        {
-            let mut state = self.bundle.state();
-            if state.wish.paused {
-                return refuse("the manager has paused the bundle");
-            }
-            let needs_deploy = self.standing.state != State::Current
-                || state.values_outdated
-                || matches!(state.outcome, Outcome::Rejected(_));
-            if needs_deploy && self.agent.link.is_connected() && state.deployment.is_some() {
-                if request.dry_run {
-                    let message = state.findings.first().map(|finding| finding.title.clone()).unwrap_or_default();
-                    return Some((
-                        String::new(),
-                        vec![SyncResult { object: None, action: "deploy".into(), result: "would do".into(), message }],
-                    ));
-                }
-                (state.requested, state.syncing) = (Some(Remediation::Redeploy), Some(request.id.clone()));
-                (state.report.rejected, state.backoff, state.outcome) = (None, None, Outcome::Open);
-                self.agent.queues.deploy.add(&self.bundle.name);
-                return None;
-            }
-            if !self.standing.state.allows_correction() || state.baseline.is_none() {
-                return refuse("the release must be deployed again, and the manager cannot be reached for its files");
-            }
-        }
+    /// Why nothing was done, if so, and the results.
+    async fn sync(&mut self, request: &SyncRequest) -> (String, Vec<SyncResult>) {
         let mut results = Vec::new();
         let mut plans = Vec::new();
         for batch in self.drifted_batches().await {
@@ -97,18 +61,18 @@ impl DriftReconciler {
         }
         let rehearsal = self.run_stages(&stages, true).await;
         if request.dry_run {
-            return Some((String::new(), [rehearsal, results].concat()));
+            return (String::new(), [rehearsal, results].concat());
         }
         if results.iter().chain(&rehearsal).any(|each| each.result == "failed") {
-            return Some(("the dry run failed, so nothing was changed".into(), [rehearsal, results].concat()));
+            return ("the dry run failed, so nothing was changed".into(), [rehearsal, results].concat());
         }
-        Some((String::new(), [self.run_stages(&stages, false).await, results].concat()))
+        (String::new(), [self.run_stages(&stages, false).await, results].concat())
     }
 
     /// Reads every object afresh, and keeps the batches in which something is wrong.
-    async fn drifted_batches(&self) -> Vec<Batch> {
+    async fn drifted_batches(&mut self) -> Vec<Batch> {
         let mut changes: Changes = BTreeMap::new();
-        for (key, tracked) in &mut self.bundle.state().inventory {
+        for (key, tracked) in &mut self.memory.inventory {
             tracked.seen.iter_mut().for_each(|seen| seen.digest = 0);
             changes.insert(key.clone(), Pending { change: Change::Reread, since: Instant::now() });
         }
@@ -125,7 +89,7 @@ impl DriftReconciler {
         batches
     }
 
-    async fn run_stages(&self, stages: &[(&Batch, Vec<Step<'_>>)], dry_run: bool) -> Vec<SyncResult> {
+    async fn run_stages(&mut self, stages: &[(&Batch, Vec<Step<'_>>)], dry_run: bool) -> Vec<SyncResult> {
         let creates_home = stages
             .iter()
             .flat_map(|(_, steps)| steps)

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::DriftReconciler;
@@ -9,60 +10,88 @@ use super::observe::Batch;
 use crate::api::drift_monitor::Health;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
+use crate::cluster::resource::Kind;
+use crate::deployer::pods;
 use crate::detect::Detection;
 use crate::detect::finding::{Finding, FindingId};
-use crate::detect::standing::State;
-use crate::health::{self, Verdict};
+use crate::detect::release_state::State;
+use crate::health::{self, Context, Verdict};
+use crate::lifecycle::journal::Reason;
 use crate::monitor::examine::is_expiring;
 use crate::monitor::inventory::{self, Live, Seen};
-use crate::monitor::state::BundleState;
-use crate::reconcile::journal::Reason;
-use crate::reconcile::removal;
 
-impl DriftReconciler {
+impl DriftReconciler<'_> {
     /// For a change of the status alone.
-    pub(super) fn keep_health(&self, key: &ObjectKey, live: &Value) {
-        let mut state = self.bundle.state();
-        let verdict = self.verdict(&state, live);
-        let Some(tracked) = state.inventory.get_mut(key) else { return };
+    pub(super) async fn keep_health(&mut self, key: &ObjectKey, live: &Value) {
+        let verdict = self.verdict(live).await;
+        let Some(tracked) = self.memory.inventory.get_mut(key) else { return };
         if let Some(seen) = &mut tracked.seen {
             (seen.version, seen.expiring) = (live.resource_version().into(), is_expiring(live));
             seen.verdict = verdict.filter(|_| seen.live.is_some() && tracked.desired.is_some());
+            tracked.cause.take_if(|_| seen.verdict.is_none());
         }
     }
 
-    fn verdict(&self, state: &BundleState, live: &Value) -> Option<Box<Verdict>> {
-        let mut verdict = health::assess(live, &state.wish.ignore.conditions, &self.agent.settings.rules.health);
+    async fn verdict(&self, live: &Value) -> Option<Box<Verdict>> {
+        let mut storage_class = None;
+        if let Some(name) = health::storage_class_of(live) {
+            let url = Kind::cluster_scoped("storage.k8s.io/v1", "StorageClass", "storageclasses").one("", name);
+            // Without it the claim counts as pending, which it is.
+            storage_class = self.agent.cluster.find(&url).await.unwrap_or_default();
+        }
+        let desired = &self.order.wanted.wish;
+        let context = Context {
+            ignored_conditions: &desired.ignore.conditions,
+            wait_for_jobs: desired.rollout.wait_for_jobs,
+            storage_class: storage_class.as_ref(),
+        };
+        let (mut verdict, _) = health::assess_in(live, &context, &self.agent.settings.rules.health);
         if verdict.is_ready() && verdict.health == Health::Healthy {
             return None;
         }
         for message in &mut verdict.summary.message {
-            *message = state.input_secrets.text(&state.secrets.text(message).to_string()).into();
+            *message = self.redactor.text(message).into();
         }
         Some(Box::new(verdict))
     }
 
-    pub(super) fn keep_verdicts(&self, batch: Batch, detection: Detection) {
-        let mut state = self.bundle.state();
-        let mut by_object: HashMap<Option<ObjectKey>, Vec<Finding>> = HashMap::new();
-        detection
-            .findings
-            .into_iter()
-            .for_each(|finding| by_object.entry(finding.object.clone()).or_default().push(finding));
-        let mut of_release = by_object.remove(&None).unwrap_or_default();
-        of_release
-            .extend(state.controls.problems.iter().map(|problem| Finding::new(FindingId::RuleMalformed, problem)));
-        if matches!(self.standing.state, State::Foreign | State::Uninstalled)
-            && of_release.first() != state.findings.first()
+    /// Notes the objects that the deploy has written in vain, because they were terminating.
+    pub(super) fn note_pending(&mut self, batch: &Batch) {
+        let written_at = self.memory.baseline.as_ref().map_or(0, |baseline| baseline.written_at);
+        let (pending, is_current) = (&mut self.pass.pending, self.order.state.state == State::Current);
+        for object in
+            batch.observed.objects.iter().filter(|object| is_current && !object.extra && object.error.is_none())
         {
-            of_release
-                .iter()
-                .take(1)
-                .for_each(|finding| self.agent.journal.note(&state.name, Reason::DriftDetected, &finding.title));
+            let deleted_at =
+                |live: &Value| live.text("/metadata/deletionTimestamp").parse().ok().map(Timestamp::as_second);
+            let is_in_vain = match object.live.as_ref().map(deleted_at) {
+                Some(None) => false,
+                Some(Some(at)) => self.order.follows_deploy || at < written_at,
+                None => self.order.follows_deploy && !object.expired,
+            };
+            if is_in_vain && !pending.contains(&object.key) {
+                pending.push(object.key.clone());
+            }
         }
-        state.findings = of_release;
+    }
+
+    pub(super) async fn keep_verdicts(&mut self, batch: Batch, detection: Detection) {
+        let mut by_object: HashMap<Option<ObjectKey>, Vec<Finding>> = HashMap::new();
+        for finding in detection.findings {
+            by_object.entry(finding.object.clone()).or_default().push(finding);
+        }
+        let mut of_release = by_object.remove(&None).unwrap_or_default();
+        of_release.extend(self.order.problems.iter().map(|problem| Finding::new(FindingId::RuleMalformed, problem)));
+        let is_drift = matches!(self.order.state.state, State::Foreign | State::Uninstalled);
+        if let Some(first) = of_release.first().filter(|first| is_drift && self.memory.findings.first() != Some(first))
+        {
+            self.pass.notes.push((Reason::DriftDetected, first.title.clone()));
+        }
+        self.memory.findings = of_release;
         // An object's own error is kept with the object.
-        state.error = detection.error.filter(|_| batch.observed.objects.iter().all(|object| object.error.is_none()));
+        self.error = detection.error.filter(|_| batch.observed.objects.iter().all(|object| object.error.is_none()));
+        let is_deploying =
+            self.order.deploying.is_some() || matches!(self.order.state.state, State::Stuck | State::Busy { .. });
 
         for (object, note) in batch.observed.objects.into_iter().zip(batch.notes) {
             let findings = by_object.remove(&Some(object.key.clone())).unwrap_or_default();
@@ -71,13 +100,16 @@ impl DriftReconciler {
                 .live
                 .as_ref()
                 .filter(|_| if object.extra { has(FindingId::ObjectExtra) } else { !has(FindingId::ObjectNotOwned) });
-            let verdict = ours.filter(|_| !object.extra).and_then(|live| self.verdict(&state, live));
-            let Some(tracked) = state.inventory.get_mut(&object.key) else { continue };
+            let verdict = if let Some(live) = ours.filter(|_| !object.extra) { self.verdict(live).await } else { None };
+            let Some(tracked) = self.memory.inventory.get_mut(&object.key) else { continue };
             let before = tracked.drift().cloned();
             if let Some(error) = object.error {
                 // What was known stays, marked as doubtful.
                 tracked.seen = Some(Seen { error: Some(error), digest: 0, ..tracked.seen.take().unwrap_or_default() });
                 continue;
+            }
+            if object.live.as_ref().is_some_and(|live| !live.is_terminating()) {
+                self.pass.pending.retain(|key| *key != object.key);
             }
             // A Job that failed has still failed when it has expired.
             let verdict = if object.expired {
@@ -85,12 +117,14 @@ impl DriftReconciler {
             } else {
                 verdict
             };
+            tracked.cause.take_if(|_| verdict.is_none());
             tracked.seen = Some(Seen {
                 version: object.live.as_ref().map(|live| live.resource_version().into()).unwrap_or_default(),
                 digest: object.live.as_ref().map_or(0, inventory::digest),
                 live: ours.map(|live| Live {
                     uid: live.uid().into(),
                     created_at: live.text("/metadata/creationTimestamp").into(),
+                    has_pods: pods::has_pods(live),
                 }),
                 expiring: object.expired || object.live.as_ref().is_some_and(is_expiring),
                 verdict,
@@ -99,39 +133,32 @@ impl DriftReconciler {
             });
             tracked.autoscalers =
                 note.replicas_differ.then(|| self.agent.autoscalers.share(&self.agent.cluster, &self.agent.objects));
+            // A rival that keeps changing one field is told of once.
+            let is_news = |drift: &Finding| {
+                before.is_none_or(|before| before.id != drift.id || before.authors() != drift.authors())
+            };
             match tracked.drift() {
-                None => tracked.trouble = None,
-                Some(drift) if self.is_news(before.as_ref(), drift) => {
+                None => tracked.blocker = None,
+                Some(drift) if !is_deploying && is_news(drift) => {
                     let by = drift.authors().map(|authors| format!(" by {authors}")).unwrap_or_default();
-                    self.agent.journal.note(&self.bundle.name, Reason::DriftDetected, &format!("{}{by}", drift.title));
+                    self.pass.notes.push((Reason::DriftDetected, format!("{}{by}", drift.title)));
                 }
                 Some(_) => {}
             }
         }
     }
 
-    /// A rival that keeps changing one field is told of once.
-    fn is_news(&self, before: Option<&Finding>, drift: &Finding) -> bool {
-        let is_deploying = matches!(self.standing.state, State::Failed | State::Stuck | State::Busy { .. });
-        !is_deploying && before.is_none_or(|before| before.id != drift.id || before.authors() != drift.authors())
-    }
-
-    /// Stops watching what has left the bundle and is gone, and lets a former release go once this one runs.
-    pub(super) async fn finish(&self) {
-        let remaining = {
-            let mut state = self.bundle.state();
-            if self.standing.state == State::Current && removal::awaits_successor(&state) {
-                self.agent.queues.removal.add(&self.bundle.name);
-            }
-            let count = state.inventory.len();
-            state.inventory.retain(|_, tracked| {
-                tracked.desired.is_some()
-                    || tracked.seen.as_ref().is_none_or(|seen| seen.live.is_some() || seen.error.is_some())
-            });
-            (state.inventory.len() < count).then(|| state.inventory.keys().cloned().collect())
-        };
-        if let Some(keys) = remaining {
-            self.agent.objects.track(&self.bundle.name, keys).await;
+    /// Stops watching what has left the bundle and is gone.
+    pub(super) async fn forget_departed(&mut self) {
+        let inventory = &mut self.memory.inventory;
+        let before = inventory.len();
+        inventory.retain(|_, tracked| {
+            tracked.desired.is_some()
+                || tracked.seen.as_ref().is_none_or(|seen| seen.live.is_some() || seen.error.is_some())
+        });
+        self.pass.pending.retain(|key| inventory.get(key).is_some_and(|tracked| tracked.desired.is_some()));
+        if inventory.len() < before {
+            self.track().await;
         }
     }
 }

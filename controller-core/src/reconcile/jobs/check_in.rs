@@ -36,6 +36,7 @@ fn url(agent: &Agent) -> Url {
 pub async fn recall_contact(agent: &Agent) -> Result<(), ApiError> {
     let lease = agent.cluster.find(&url(agent)).await?.unwrap_or_default();
     lease.text("/spec/renewTime").parse::<Timestamp>().into_iter().for_each(|at| agent.link.remember_contact(at));
+    agent.tell_disconnected();
     Ok(())
 }
 

@@ -1,10 +1,11 @@
-//! Finds this agent's releases that no listed bundle names. The removal queue then asks for proof.
+//! Finds this agent's releases that no listed bundle names. The lifecycle then asks for proof.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Job, JobResult, Trigger};
 use crate::api::keys::ReleaseKey;
 use crate::cluster::releases::StorageError;
+use crate::lifecycle::event::Event;
 use crate::reconcile::agent::Agent;
 
 #[derive(Default)]
@@ -21,17 +22,14 @@ impl Job for Collect {
         agent.fights.forget_the_calm();
         self.foreign.retain(|release, versions| agent.records.versions(release) == *versions);
         let mut result = Ok(());
+        let named: HashSet<ReleaseKey> = agent.view(|all| all.deployments().map(|each| each.release()).collect());
         for release in agent.records.releases() {
-            if self.foreign.contains_key(&release) || !agent.bundles.claimants(&release).is_empty() {
+            if self.foreign.contains_key(&release) || named.contains(&release) {
                 continue;
             }
             let versions = agent.records.versions(&release);
             match owner(agent, &release, &versions).await {
-                Ok(Some(name)) => {
-                    let bundle = agent.bundle(&name);
-                    bundle.state().leftovers.entry(release).or_default();
-                    agent.queues.removal.add(&bundle.name);
-                }
+                Ok(Some(name)) => agent.tell(Event::Found(name.into(), release)),
                 // A record that nobody can decode is nobody's to remove.
                 Ok(None) | Err(StorageError::Record(_)) => drop(self.foreign.insert(release, versions)),
                 Err(error) => result = Err(error.into()),

@@ -42,16 +42,16 @@ trait Job: Send + 'static {
     fn run(&mut self, agent: &Agent) -> impl Future<Output = JobResult> + Send;
 }
 
-pub fn spawn_all(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, collection_interval: Duration) {
+pub fn spawn_all(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, collection_interval: Duration, server: String) {
     let intervals = &agent.settings.intervals;
     let sweep_interval =
         if agent.settings.orphans == OrphanMode::Off { Duration::ZERO } else { intervals.orphan_sweep };
     tasks.spawn(check_in::record_contact(agent.clone()));
     spawn(tasks, agent, intervals.check_in, check_in::CheckIn);
     spawn(tasks, agent, collection_interval, collect::Collect::default());
-    spawn(tasks, agent, intervals.version_check, versions::VersionCheck);
+    spawn(tasks, agent, intervals.version_check, versions::VersionCheck { server });
     spawn(tasks, agent, sweep_interval, sweep::Sweep::default());
-    spawn(tasks, agent, intervals.repair, repair::Repair);
+    spawn(tasks, agent, intervals.repair, repair::Repair::default());
     spawn(tasks, agent, intervals.source_check, sources::SourceCheck);
 }
 

@@ -3,9 +3,9 @@
 use super::{Job, JobResult, Trigger};
 use crate::api::condition::{Condition, SOURCE_ACCESSIBLE};
 use crate::bundle::redact::shorten;
+use crate::lifecycle::event::Event;
 use crate::reconcile::agent::Agent;
-use crate::reconcile::registry::Bundle;
-use crate::upstream::sources::{self, SourceError};
+use crate::upstream::sources::SourceError;
 
 pub struct SourceCheck;
 
@@ -16,18 +16,17 @@ impl Job for SourceCheck {
     async fn run(&mut self, agent: &Agent) -> JobResult {
         // The credentials are on the manager.
         let Some(upstream) = agent.link.upstream() else { return Ok(()) };
-        for bundle in agent.bundles.all() {
-            let deployment = bundle.state().deployment.clone();
-            if let Some(deployment) = deployment.filter(|deployment| sources::is_downloaded(deployment)) {
-                note_source(agent, &bundle, upstream.check_source(&deployment).await.err().as_ref());
-            }
+        let downloaded: Vec<_> =
+            agent.view(|all| all.deployments().filter(|each| each.spec.is_downloaded()).cloned().collect());
+        for deployment in downloaded {
+            note_source(agent, deployment.name(), upstream.check_source(&deployment).await.err().as_ref());
         }
         Ok(())
     }
 }
 
 /// Sets the condition `SourceAccessible` from a check or a download.
-pub fn note_source(agent: &Agent, bundle: &Bundle, error: Option<&SourceError>) {
+pub fn note_source(agent: &Agent, bundle: &str, error: Option<&SourceError>) {
     let condition = match error.map(|error| (error.reason(), error)) {
         None => Condition::new(SOURCE_ACCESSIBLE, Some(true), "Accessible", ""),
         Some((Some(reason), error)) => {
@@ -35,16 +34,8 @@ pub fn note_source(agent: &Agent, bundle: &Bundle, error: Option<&SourceError>) 
         }
         Some((None, _)) => return,
     };
-    if bundle.state().source_condition.replace(condition.clone()).as_ref() != Some(&condition) {
-        if error.is_some() {
-            tracing::warn!(
-                bundle = &*bundle.name,
-                reason = condition.reason,
-                detail = condition.message,
-                "the source is not accessible"
-            );
-        }
-        agent.queues.status.add(&bundle.name);
-        agent.queues.monitor.add(&bundle.name);
+    if error.is_some() {
+        tracing::warn!(bundle, reason = condition.reason, detail = condition.message, "the source is not accessible");
     }
+    agent.tell(Event::SourceChecked(bundle.into(), condition));
 }

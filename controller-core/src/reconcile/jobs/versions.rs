@@ -1,25 +1,27 @@
 //! Notices an upgrade of the cluster.
 
 use super::{Job, JobResult, Trigger};
+use crate::lifecycle::event::Event;
 use crate::monitor::versions;
-use crate::reconcile::agent::{Agent, Versions};
+use crate::reconcile::agent::Agent;
 
-pub struct VersionCheck;
+pub struct VersionCheck {
+    pub server: String,
+}
 
 impl Job for VersionCheck {
     const NAME: &'static str = "version-check";
     const TRIGGER: Trigger = Trigger::Cluster;
 
     async fn run(&mut self, agent: &Agent) -> JobResult {
-        let found =
-            Versions { server: agent.cluster.version().await?, kubelets: versions::kubelets(&agent.cluster).await? };
-        let before = std::mem::replace(&mut *agent.versions.lock(), found.clone());
-        if before.server != found.server {
-            tracing::info!(from = before.server, to = found.server, "the cluster's version has changed");
+        let (server, kubelets) = (agent.cluster.version().await?, versions::kubelets(&agent.cluster).await?);
+        let before = std::mem::replace(&mut self.server, server.clone());
+        if before != server {
+            tracing::info!(from = before, to = server, "the cluster's version has changed");
         }
-        for bundle in agent.bundles.all().iter().filter(|_| before != found) {
-            agent.queues.drift.add(&bundle.name);
-            agent.queues.deploy.add(&bundle.name);
+        let has_same_kubelets = std::mem::replace(&mut *agent.kubelets.lock(), kubelets.clone()) == kubelets;
+        if before != server || !has_same_kubelets {
+            agent.tell(Event::Versions { server });
         }
         Ok(())
     }

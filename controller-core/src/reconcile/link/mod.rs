@@ -3,13 +3,13 @@
 mod intake;
 mod supervisor;
 
-use std::time::Duration;
-
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use self::supervisor::supervise;
+use super::agent::Agent;
+use crate::lifecycle::event::Event;
 use crate::upstream::manager::Upstream;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,12 +63,6 @@ impl Link {
         self.last_contact.lock().get_or_insert(at);
     }
 
-    /// With no contact on record, the limit counts from this process's start.
-    pub fn is_offline_beyond(&self, limit: Duration) -> bool {
-        let since = self.last_contact().unwrap_or(self.started);
-        !limit.is_zero() && since.checked_add(limit).is_ok_and(|end| end < Timestamp::now())
-    }
-
     /// Returns what it was before.
     fn set(&self, contact: Contact) -> Contact {
         if self.is_connected() {
@@ -77,5 +71,21 @@ impl Link {
         let before = *self.contact.borrow();
         self.contact.send_if_modified(|current| std::mem::replace(current, contact) != contact);
         before
+    }
+}
+
+impl Agent {
+    /// Returns what it was before.
+    fn set_contact(&self, contact: Contact) -> Contact {
+        let before = self.link.set(contact);
+        if contact != Contact::Connected {
+            self.tell_disconnected();
+        }
+        before
+    }
+
+    /// With no contact on record, the time offline counts from this process's start.
+    pub fn tell_disconnected(&self) {
+        self.tell(Event::Disconnected { since: self.link.last_contact().unwrap_or(self.link.started) });
     }
 }

@@ -71,14 +71,14 @@ impl Supervisor {
             match credential.connect(&AgentConfig::read(&agent.cluster).await?, agent.settings.upstream_qps).await {
                 Ok(upstream) => {
                     self.following = None;
-                    agent.link.set(Contact::Pending);
+                    agent.set_contact(Contact::Pending);
                     self.following = Some((credential, Task::spawn(intake::follow(agent.clone(), upstream))));
                 }
                 Err(error) => unusable = Some(error),
             }
         }
         if self.following.is_none() {
-            agent.link.set(Contact::Refused);
+            agent.set_contact(Contact::Refused);
         }
         // An unreachable manager is not a refused credential.
         let is_refused = *agent.link.contact.borrow() == Contact::Refused;
@@ -111,7 +111,7 @@ impl Supervisor {
             self.said = problem.into();
         }
         if self.following.is_none() {
-            self.agent.link.set(Contact::Refused);
+            self.agent.set_contact(Contact::Refused);
         }
     }
 }

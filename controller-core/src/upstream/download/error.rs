@@ -39,7 +39,7 @@ impl DownloadError {
     }
 
     /// Whether to retry. A Secret is mended and a chart is published with no change to the bundle.
-    pub fn can_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         !matches!(self, Self::Address(_) | Self::TooLarge { .. })
     }
 

@@ -177,7 +177,7 @@ mod tests {
     #[test]
     fn what_is_no_constraint_is_refused_for_good() {
         for text in ["newest", ">=", "1.2.3.4", "1 ||", "1.é", "99999999999999999999", ">1 - 2"] {
-            assert!(Wanted::parse(text).is_err_and(|error| !error.can_pass()), "{text}");
+            assert!(Wanted::parse(text).is_err_and(|error| !error.is_transient()), "{text}");
         }
     }
 }

@@ -38,9 +38,9 @@ async fn fetch(helm: &HelmOptions, access: &Access) -> Result<String, DownloadEr
 }
 
 #[track_caller]
-fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, DownloadError>, reason: &str, can_pass: bool, cause: &str) {
+fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, DownloadError>, reason: &str, is_transient: bool, cause: &str) {
     let error = outcome.unwrap_err();
-    assert_eq!((error.reason(), error.can_pass()), (reason, can_pass), "{error}");
+    assert_eq!((error.reason(), error.is_transient()), (reason, is_transient), "{error}");
     assert!(error.to_string().contains(cause), "{error}");
     assert!(!format!("{error} {error:?}").contains(PASSWORD), "{error:?}");
 }

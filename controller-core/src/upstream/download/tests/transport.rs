@@ -45,7 +45,7 @@ async fn only_the_web_is_reached() {
 }
 
 #[tokio::test]
-async fn an_outage_can_pass() {
+async fn an_outage_is_transient() {
     let server = Server::start(|request| match request.target.as_str() {
         "/cut" => Reply::status(200).header("Content-Length", "100").body(&b"half"[..]),
         _ => Reply::status(503).body(PASSWORD.as_bytes()),

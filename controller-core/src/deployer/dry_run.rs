@@ -1,0 +1,185 @@
+//! Asks the API server whether it would take one object, and if not, what is in the way. Nothing is written.
+
+use serde_json::Value;
+
+use crate::api::keys::ObjectKey;
+use crate::api::object::Object;
+use crate::bundle::post_render;
+use crate::cluster::downstream::Downstream;
+use crate::cluster::error::ApiError;
+use crate::cluster::resource::{Kind, Url};
+use crate::plan::merge;
+use crate::plan::patch::Patch;
+
+pub enum Answer {
+    Accepted,
+    /// Only without these empty keys, which a client-side write would have dropped.
+    WithoutNulls(Vec<String>),
+    /// A server-side apply cannot take it, although it is valid.
+    ClientSideOnly,
+    /// A default or an old edit is in the way, and one of these patches to the live object clears it.
+    Obstructed {
+        narrow: Option<Patch>,
+        whole: Patch,
+    },
+    /// It is valid, but this live object cannot be changed into it.
+    Immutable(ApiError, Value),
+    Refused(ApiError),
+}
+
+pub struct DryRun<'a> {
+    /// Acts as the bundle's account.
+    pub cluster: &'a Downstream,
+    pub key: &'a ObjectKey,
+    /// Both as they are applied. `old` is null for a new object.
+    pub old: &'a Value,
+    pub new: Value,
+}
+
+/// Whether it is the content that the server objects to. For an apply, it calls an unknown field an internal error.
+fn is_about_content(error: &ApiError) -> bool {
+    matches!(error.code(), 400 | 422 | 500)
+}
+
+impl DryRun<'_> {
+    pub async fn ask(mut self, server_side: bool) -> Answer {
+        let kind = match self.cluster.kind(&self.key.api_version, &self.key.kind).await {
+            Ok(kind) => kind,
+            Err(error) => return Answer::Refused(error),
+        };
+        let answer = if post_render::is_hook(&self.new) {
+            self.as_hook(&kind).await
+        } else {
+            self.as_object(&kind, server_side).await
+        };
+        answer.unwrap_or_else(Answer::Refused)
+    }
+
+    fn url(&self, kind: &Kind) -> Url {
+        kind.one(&self.key.namespace, &self.key.name).strict_dry_run()
+    }
+
+    /// The server validates and admits before it notices the name, so a conflict proves that the object would do.
+    async fn create(&self, kind: &Kind) -> Result<(), ApiError> {
+        match self.cluster.create(&kind.all(&self.key.namespace).strict_dry_run(), &self.new).await {
+            Err(error) if !error.is_conflict() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn as_hook(&self, kind: &Kind) -> Result<Answer, ApiError> {
+        match self.create(kind).await {
+            // Helm deletes the hook's last run first, which frees its share of a quota.
+            Err(error) if error.code() == 403 && self.read().await?.is_some() => Ok(Answer::Accepted),
+            answer => answer.map(|()| Answer::Accepted),
+        }
+    }
+
+    async fn read(&self) -> Result<Option<Value>, ApiError> {
+        self.cluster.as_account(None).read(self.key).await
+    }
+
+    async fn as_object(&mut self, kind: &Kind, server_side: bool) -> Result<Answer, ApiError> {
+        let (mut nulls, mut of_apply) = (Vec::new(), None);
+        while server_side && of_apply.is_none() {
+            match self.cluster.apply(self.url(kind), &self.new).await {
+                Ok(_) if nulls.is_empty() => return Ok(Answer::Accepted),
+                Ok(_) => return Ok(Answer::WithoutNulls(nulls)),
+                Err(error) if !is_about_content(&error) => return Err(error),
+                Err(error) => {
+                    let count = nulls.len();
+                    let dropped = error
+                        .fields()
+                        .into_iter()
+                        .filter(|field| merge::drop_null(&mut self.new, &merge::steps(field)));
+                    nulls.extend(dropped.map(String::from));
+                    of_apply = (nulls.len() == count).then_some(error);
+                }
+            }
+        }
+        let Some(live) = self.read().await? else {
+            self.create(kind).await?;
+            return self.after_apply_alone_failed(kind, of_apply).await;
+        };
+        let target = merge::three_way(&live, self.old, &self.new);
+        match (self.patch(kind, &live, &target).await, of_apply) {
+            (Ok(()), Some(error)) if error.is_invalid() => Ok(self.obstructed(kind, &live, &target, &error, 1).await),
+            (Ok(()), of_apply) => self.after_apply_alone_failed(kind, of_apply).await,
+            (Err(error), _) if error.is_invalid() && error.proves_invalid() => {
+                self.widen(kind, live, target, error).await
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    /// One failure may have been a bad moment.
+    async fn after_apply_alone_failed(&self, kind: &Kind, of_apply: Option<ApiError>) -> Result<Answer, ApiError> {
+        let Some(first) = of_apply else { return Ok(Answer::Accepted) };
+        match self.cluster.apply(self.url(kind), &self.new).await {
+            Ok(_) => Ok(Answer::Accepted),
+            Err(error) if error.to_string() == first.to_string() => Ok(Answer::ClientSideOnly),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn patch(&self, kind: &Kind, live: &Value, target: &Value) -> Result<(), ApiError> {
+        self.cluster.merge(&self.url(kind), Patch::between(live, target, true).body()).await.map(drop)
+    }
+
+    /// Takes more and more around each refused field exactly as the bundle has it, until the server is content.
+    async fn widen(&self, kind: &Kind, live: Value, mut target: Value, refusal: ApiError) -> Result<Answer, ApiError> {
+        for up in 0..3 {
+            let before = target.clone();
+            around(&refusal, up).for_each(|steps| merge::graft(&mut target, &self.new, &steps));
+            if target == before {
+                continue;
+            }
+            match self.patch(kind, &live, &target).await {
+                Ok(()) => return Ok(self.obstructed(kind, &live, &target, &refusal, up.max(1)).await),
+                Err(error) if error.is_invalid() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        match self.create(kind).await {
+            Err(error) if error.proves_invalid() => Err(error),
+            // The live object is what uses up the quota or has the port.
+            Err(error) if error.code() != 403 && !error.is_taken() => Err(error),
+            _ => Ok(Answer::Immutable(refusal, live)),
+        }
+    }
+
+    /// The narrow patch writes only what is around the refused fields, so that the rest still follows the hooks.
+    async fn obstructed(&self, kind: &Kind, live: &Value, target: &Value, refusal: &ApiError, up: usize) -> Answer {
+        let mut narrow = live.clone();
+        around(refusal, up).for_each(|steps| merge::graft(&mut narrow, target, &steps));
+        let is_sound = narrow != *live && self.patch(kind, live, &narrow).await.is_ok();
+        Answer::Obstructed {
+            narrow: is_sound.then(|| Patch::between(live, &narrow, false)),
+            whole: Patch::between(live, target, false),
+        }
+    }
+
+    /// Whether the live object, if there is one, could be replaced whole.
+    pub async fn can_replace(mut self) -> Result<bool, ApiError> {
+        let Some(live) = self.read().await? else { return Ok(true) };
+        self.new.set_meta("resourceVersion", live.resource_version());
+        match self.cluster.replace(&self.cluster.url(self.key).await?.strict_dry_run(), &self.new).await {
+            // Its status is being written, as a claim's or a Job's is.
+            Err(error) if error.is_conflict() || matches!(error.code(), 400 | 403 | 422) => Ok(false),
+            answer => answer.map(|_| true),
+        }
+    }
+}
+
+/// Each refused field, `up` levels higher. Never the whole object or its metadata.
+fn around(refusal: &ApiError, up: usize) -> impl Iterator<Item = Vec<&str>> {
+    refusal
+        .fields()
+        .into_iter()
+        .map(merge::steps)
+        .filter(|steps| !matches!(steps.first(), None | Some(&"metadata")))
+        .map(move |mut steps| {
+            steps.truncate(steps.len().saturating_sub(up).max(1));
+            steps
+        })
+}

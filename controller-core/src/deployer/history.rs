@@ -1,0 +1,71 @@
+//! Keeping a release's history short, and deleting what its failed revisions have left.
+
+use serde_json::{Map, Value, json};
+
+use super::candidates;
+use super::error::DeployError;
+use crate::api::revision::Phase;
+use crate::bundle::Chart;
+use crate::cluster::downstream::Downstream;
+use crate::cluster::releases::History;
+use crate::compute;
+use crate::helm::record::{self, Record};
+use crate::lifecycle::event::Identities;
+use crate::lifecycle::gate::{Role, Warrant};
+
+/// Refuses a release that Helm could store once and then never update, or not store at all.
+pub async fn check_size(chart: &Chart, values: &Map<String, Value>, objects: &[Value]) -> Result<(), DeployError> {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let none = std::collections::BTreeMap::new();
+    let files = || chart.files(&none).filter(|(name, _)| !name.starts_with("charts/"));
+    let size = files().map(|(_, data)| data.len() * 4 / 3).sum::<usize>() + json!([values, objects]).to_string().len();
+    if size * 4 / 3 < record::MAX_SIZE {
+        return Ok(());
+    }
+    let encode = |(name, data): (&str, std::borrow::Cow<'_, [u8]>)| match name {
+        "values.yaml" => json!(crate::bundle::parse_values(&data, name).unwrap_or_default()),
+        _ => json!({"name": name, "data": BASE64_STANDARD.encode(data)}),
+    };
+    let content = json!([files().map(encode).collect::<Vec<_>>(), values, crate::api::yaml::stream(objects)]);
+    let size = compute::heavy(size, move || record::size_of(&content)).await;
+    if size > record::MAX_SIZE {
+        let (size, limit) = (size.div_ceil(1024), record::MAX_SIZE >> 10);
+        return Err(DeployError::BadOption(format!(
+            "the release is too large: Helm's record would take {size} KiB, over the limit of {limit} KiB; split the bundle"
+        )));
+    }
+    Ok(())
+}
+
+/// Helm forgets what a failed revision created. `history` is from before the deploy, and `staying` are its objects.
+pub async fn prune_failed(
+    cluster: &Downstream,
+    history: &History,
+    staying: &Identities,
+    warrant: &Warrant,
+) -> Result<(), DeployError> {
+    let failed = history.0.iter().rev().take_while(|record| record.revision.phase == Phase::Failed);
+    for record in failed.filter(|record| record.revision.is_original()) {
+        let prune = async |objects| {
+            let mut found = candidates::look_up(cluster, warrant.release(), Role::Extra, objects).await?;
+            found.retain(|each| !staying.contains(&each.key.to_identity()));
+            cluster.delete_all(&crate::lifecycle::gate::clear(warrant, found), false).await
+        };
+        prune(record.objects().await?).await.map_err(DeployError::during("delete what a failed revision has left"))?;
+    }
+    Ok(())
+}
+
+/// Deletes all records but the newest `limit`, the one that is deployed, and `fallback`.
+pub async fn shorten(
+    cluster: &Downstream,
+    limit: usize,
+    fallback: Option<u32>,
+    warrant: &Warrant,
+) -> Result<(), DeployError> {
+    let history = cluster.as_account(None).history(warrant.release()).await?;
+    let is_needed =
+        |record: &Record| record.revision.phase == Phase::Deployed || Some(record.revision.number) == fallback;
+    let older = history.0.iter().take(history.0.len().saturating_sub(limit));
+    Ok(cluster.delete_records(warrant, older.filter(|record| !is_needed(record)).collect()).await?)
+}

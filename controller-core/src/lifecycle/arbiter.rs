@@ -1,0 +1,159 @@
+//! What bundles share: Helm permits, one lock for each release, and claims on objects.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Name;
+use super::effect::JobId;
+use super::event::Identities;
+use crate::api::keys::ReleaseKey;
+
+/// What one run of Helm may do.
+///
+/// Helm deletes without looking at the owner, some time after the agent has looked. So a run that may delete an object
+/// and one that writes it take turns, although their releases differ.
+#[derive(Clone, Debug, Default)]
+pub struct Claim {
+    writes: Identities,
+    deletes: Identities,
+    /// Those of the objects that are not written as they were before.
+    pub changed: Arc<Identities>,
+}
+
+impl Claim {
+    /// For a run that turns the objects `before` into those `after`, of which it leaves `unchanged` as they are.
+    pub fn new(release: &ReleaseKey, before: &Identities, after: Identities, unchanged: &Identities) -> Self {
+        let changed = Arc::new(before.union(&after).filter(|each| !unchanged.contains(each)).cloned().collect());
+        // A Namespace takes along what is written into it, and that includes Helm's record.
+        let used: BTreeSet<&String> =
+            after.iter().flat_map(|(_, _, namespace, _)| [namespace, &release.namespace]).collect();
+        let namespaces: Vec<_> = used.into_iter().map(|name| Self::namespace(name)).collect();
+        let mut writes = after;
+        writes.extend(namespaces);
+        Self { deletes: before - &writes, writes, changed }
+    }
+
+    pub fn to_delete(deletes: Identities) -> Self {
+        Self { deletes, ..Self::default() }
+    }
+
+    pub(super) fn deletes(&self) -> &Identities {
+        &self.deletes
+    }
+
+    pub(super) fn add_namespace(&mut self, name: &str) {
+        self.deletes.insert(Self::namespace(name));
+    }
+
+    fn namespace(name: &str) -> crate::api::keys::Identity {
+        (String::new(), "Namespace".into(), String::new(), name.into())
+    }
+
+    fn clashes_with(&self, other: &Self) -> bool {
+        !self.writes.is_disjoint(&other.deletes) || !self.deletes.is_disjoint(&other.writes)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Arbiter {
+    limit: usize,
+    /// The right to use a processor and memory. Helm gives it up while it only waits.
+    permits: BTreeSet<JobId>,
+    /// For a permit, oldest job first.
+    queue: BTreeSet<JobId>,
+    locks: BTreeMap<ReleaseKey, JobId>,
+    /// Passes that may correct objects. The holder of the lock waits for them.
+    correcting: BTreeMap<JobId, ReleaseKey>,
+    claims: BTreeMap<JobId, Claim>,
+    /// The bundles that were refused something, and are to look again when a job lets go.
+    refused: BTreeSet<Name>,
+    woken: BTreeSet<Name>,
+}
+
+impl Arbiter {
+    pub fn new(limit: usize) -> Self {
+        Self { limit: limit.max(1), ..Self::default() }
+    }
+
+    pub fn take_permit(&mut self, job: &JobId) -> bool {
+        if self.permits.contains(job) {
+            return true;
+        }
+        self.queue.insert(job.clone());
+        let free = self.limit.saturating_sub(self.permits.len());
+        let is_granted = self.queue.iter().take(free).any(|next| next == job);
+        if is_granted {
+            self.queue.remove(job);
+            self.permits.insert(job.clone());
+        }
+        is_granted
+    }
+
+    /// Also leaves the queue.
+    pub fn return_permit(&mut self, job: &JobId) {
+        if self.permits.remove(job) | self.queue.remove(job) {
+            let free = self.limit.saturating_sub(self.permits.len());
+            self.woken.extend(self.queue.iter().take(free).map(|next| next.bundle.clone()));
+        }
+    }
+
+    pub fn queued(&self) -> usize {
+        self.queue.len()
+    }
+
+    pub fn holder(&self, release: &ReleaseKey) -> Option<&JobId> {
+        self.locks.get(release)
+    }
+
+    pub fn is_any_locked(&self) -> bool {
+        !self.locks.is_empty()
+    }
+
+    /// Whether no job holds the release's lock. If one does, `bundle` is woken when that ends.
+    pub fn is_free(&mut self, release: &ReleaseKey, bundle: &Name) -> bool {
+        !self.locks.contains_key(release) || self.refuse(bundle)
+    }
+
+    /// The caller has seen that the release is free.
+    pub fn lock(&mut self, release: &ReleaseKey, job: &JobId) {
+        self.locks.entry(release.clone()).or_insert_with(|| job.clone());
+    }
+
+    pub fn begin_correcting(&mut self, release: &ReleaseKey, job: &JobId) {
+        self.correcting.insert(job.clone(), release.clone());
+    }
+
+    /// Whether no pass may be correcting the release's objects.
+    pub fn is_calm(&mut self, release: &ReleaseKey, bundle: &Name) -> bool {
+        !self.correcting.values().any(|each| each == release) || self.refuse(bundle)
+    }
+
+    pub fn claim(&mut self, job: &JobId, claim: &Claim) -> bool {
+        if self.claims.iter().any(|(other, held)| other != job && held.clashes_with(claim)) {
+            // That run may be waiting for a hook.
+            self.return_permit(job);
+            return self.refuse(&job.bundle);
+        }
+        self.claims.entry(job.clone()).or_insert_with(|| claim.clone());
+        true
+    }
+
+    /// Has `bundle` look again when any job ends. Returns false.
+    pub fn refuse(&mut self, bundle: &Name) -> bool {
+        self.refused.insert(bundle.clone());
+        false
+    }
+
+    /// Takes back all that the job has held. Returns the release whose lock it had.
+    pub fn end(&mut self, job: &JobId) -> Option<ReleaseKey> {
+        self.return_permit(job);
+        self.correcting.remove(job);
+        self.claims.remove(job);
+        self.woken.append(&mut self.refused);
+        self.locks.extract_if(.., |_, holder| holder == job).map(|(release, _)| release).next()
+    }
+
+    pub fn take_woken(&mut self) -> BTreeSet<Name> {
+        std::mem::take(&mut self.woken)
+    }
+}

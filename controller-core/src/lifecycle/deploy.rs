@@ -1,0 +1,466 @@
+//! From a new version to a deployed one: resolve the inputs, see where the release stands, and deploy at most once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::bundle::Bundle;
+use super::context::Context;
+use super::decide::{Action, Circumstances, decide};
+use super::dependencies;
+use super::effect::{Job, JobId, Order, Rendering};
+use super::event::{Deployed, Failure, Fault, Outcome, Report, Resolved};
+use super::gate::{Ground, Warrant};
+use super::intake::Listing;
+use super::journal::Reason;
+use super::phase::{Attempt, Phase, Retry, Run, Step, Wait};
+use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::condition::INSTALLED;
+use crate::api::drift_monitor::{Rejected, SyncReport, SyncResult};
+use crate::api::names;
+use crate::api::revision::{Origin, Stamp};
+use crate::detect::finding::Remediation;
+use crate::detect::kube_version;
+use crate::detect::release_state::State;
+
+/// What a deploy depends on beyond its deployment ID, once that is resolved.
+#[derive(Debug)]
+pub(super) struct Inputs {
+    pub hash: String,
+    /// See [`Attempt::id`].
+    pub attempt: String,
+    /// They had changed since Fleet's agent deployed the release.
+    pub are_outdated: bool,
+    /// The generation of `downstreamResources` that has been copied.
+    pub generation: i64,
+}
+
+/// A deploy of what is deployed already, or was given up.
+#[derive(Debug, PartialEq)]
+pub(super) enum Request {
+    /// For drift, inherited objects or a new Kubernetes version.
+    Drift(Remediation),
+    /// By an operator, with the ID of the sync that waits for the answer.
+    Sync(String),
+}
+
+impl Bundle {
+    pub(super) fn advance_deploy(&mut self, cx: &mut Context<'_>) {
+        self.drive_attempt(cx);
+        if self.phase.attempt().is_none() {
+            self.follow_release(cx);
+            self.begin_attempt(cx);
+        }
+        let awaits_kinds = match self.phase.at_rest() {
+            Phase::Retrying(retry) => retry.awaits_kinds,
+            Phase::Rejected(_) => self.report.rejected.as_ref().is_some_and(|rejected| rejected.awaits_kinds),
+            _ => false,
+        };
+        if awaits_kinds {
+            cx.shared.awaiting_kinds.insert(self.name.clone());
+        } else {
+            cx.shared.awaiting_kinds.remove(&self.name);
+        }
+    }
+
+    /// The phases that follow from what is known, with no manager and no worker.
+    fn follow_release(&mut self, cx: &mut Context<'_>) {
+        let undone = self.describe_undoing().filter(|_| !matches!(self.request, Some(Request::Sync(_))));
+        self.phase = match (&self.phase, undone) {
+            _ if matches!(self.listing, Listing::Gone) => Phase::Removing,
+            (Phase::RolledBack(said), Some(message)) if *said == message => return,
+            (_, Some(message)) => Phase::RolledBack(message),
+            (Phase::Removing | Phase::RolledBack(_), None) => {
+                self.needs_check = true;
+                Phase::Pending
+            }
+            _ => return,
+        };
+        if matches!(self.phase, Phase::RolledBack(_)) {
+            self.report_soon(cx);
+        }
+    }
+
+    fn begin_attempt(&mut self, cx: &mut Context<'_>) {
+        if let Phase::Retrying(retry) = &self.phase {
+            self.needs_check |= cx.is_due(retry.at);
+        }
+        let can_check = self.is_wanted() && self.observed.is_read() && cx.is_working() && cx.shared.manager().is_some();
+        let Some(deployment) = self.deployment().filter(|_| self.needs_check && can_check).cloned() else { return };
+        if deployment.spec.is_halted() {
+            return self.rest(self.rejection().unwrap_or_default(), cx);
+        }
+        if self.is_remedy_first(cx) {
+            return;
+        }
+        if let Some(problem) = invalid_name(&deployment) {
+            self.record(Reason::DeployFailed, &problem, 0, cx);
+            return self.rest(Phase::Rejected(problem), cx);
+        }
+        let state = self.release_state(cx);
+        // Nothing is copied for a bundle that may not be deployed yet.
+        let is_new = self.rejection().is_none() && state.deployment_id.as_ref() != Some(&self.desired.deployment_id);
+        if is_new && let Some(wait) = self.wait_for_others(&deployment, cx) {
+            return self.rest(Phase::Waiting(wait), cx);
+        }
+        let is_first_look = self.inputs.is_none() && state.state == State::Current;
+        let inherited = self.revision(state.baseline).filter(|revision| is_first_look && revision.stamp().is_none());
+        let job = Job::Deploy {
+            deployment: deployment.clone(),
+            inherited: inherited.map(|revision| revision.number),
+            warrant: Warrant::new(&self.desired.release, Ground::Copying),
+        };
+        let (job, previous) = (cx.shared.start(&self.name, job), std::mem::take(&mut self.phase));
+        self.needs_check = false;
+        self.phase =
+            Phase::Preparing(Box::new(Attempt { job, deployment, id: String::new(), previous }), Step::Resolving);
+    }
+
+    fn drive_attempt(&mut self, cx: &mut Context<'_>) {
+        let Some(attempt) = self.phase.attempt() else { return };
+        let (job, release) = (attempt.job.clone(), attempt.deployment.release());
+        let force = attempt.deployment.spec.options.helm.force;
+        let is_latest = self.deployment().is_some_and(|latest| latest.spec == attempt.deployment.spec);
+        let is_replaced = !self.is_wanted() || self.desired.deployment_id != attempt.deployment.spec.deployment_id;
+        match &mut self.phase {
+            Phase::Deploying(_, run) if is_replaced && !run.is_yielding => {
+                run.is_yielding = true;
+                cx.shared.order(&job, Order::Yield);
+            }
+            Phase::Preparing(..) if !is_latest || !cx.is_working() => {
+                self.abandon_attempt(cx);
+                self.needs_check = true;
+            }
+            Phase::Preparing(_, step @ Step::Queued) => {
+                let arbiter = &mut cx.shared.arbiter;
+                // The permit comes first, so that the release's drift is still corrected while it waits for one.
+                if arbiter.holder(&release) != Some(&job) && !arbiter.is_free(&release, &self.name) {
+                    arbiter.return_permit(&job);
+                } else if arbiter.take_permit(&job) {
+                    arbiter.lock(&release, &job);
+                    if arbiter.is_calm(&release, &self.name) {
+                        *step = Step::Reading;
+                        cx.shared.order(&job, Order::Read);
+                    }
+                }
+            }
+            Phase::Preparing(_, Step::Claiming(claim)) if cx.shared.arbiter.claim(&job, claim) => {
+                let claim = std::mem::take(claim);
+                let (changed, revision) = (claim.changed.clone(), self.next_revision());
+                let warrant = Warrant::new(&release, Ground::Deploy { force }).with_heirs(self.heirs(
+                    &release,
+                    claim.deletes(),
+                    cx,
+                ));
+                let run = Box::new(Run { revision, changed, waits_for: None, is_yielding: false });
+                if let Phase::Preparing(attempt, _) = std::mem::take(&mut self.phase) {
+                    self.phase = Phase::Deploying(attempt, run);
+                }
+                cx.shared.order(&job, Order::Apply(warrant));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn deploy_reported(&mut self, job: &JobId, report: Report, cx: &mut Context<'_>) {
+        match (report, &mut self.phase) {
+            (Report::Resolved(resolved), _) => {
+                self.take_inputs(resolved, cx);
+                if self.is_to_deploy(cx) {
+                    self.next_step(Step::Fetching);
+                    cx.shared.order(job, Order::Fetch);
+                }
+            }
+            (Report::Fetched, _) => self.next_step(Step::Queued),
+            // What was decided so far came from a cache; this is the truth.
+            (Report::Read(revisions), _) => {
+                self.take_revisions(revisions, cx);
+                if self.is_to_deploy(cx) {
+                    self.next_step(Step::Rendering);
+                    let rendering = self.rendering(cx);
+                    cx.shared.order(job, Order::Render(Box::new(rendering)));
+                }
+            }
+            (Report::Claims(claim), _) => self.next_step(Step::Claiming(claim)),
+            (Report::Waiting(Some(progress)), Phase::Deploying(_, run)) => {
+                let since = run.waits_for.take().filter(|(old, _)| old.what == progress.what).map(|(_, since)| since);
+                run.waits_for = Some((progress, since.unwrap_or(cx.now.wall)));
+            }
+            (Report::Ended(result), _) => self.end_attempt(result, cx),
+            _ => {}
+        }
+    }
+
+    fn next_step(&mut self, next: Step) {
+        if let Phase::Preparing(_, step) = &mut self.phase {
+            *step = next;
+        }
+    }
+
+    fn take_inputs(&mut self, resolved: Resolved, cx: &mut Context<'_>) {
+        let Phase::Preparing(attempt, _) = &mut self.phase else { return };
+        let deployment = attempt.deployment.clone();
+        let spec = &deployment.spec;
+        // A bundle that an older Kubernetes refused deserves another try on a newer one.
+        let minor = kube_version::parse(&cx.shared.kube_version).map_or(0, |[_, minor, _]| minor);
+        let beyond_id = json!([minor, resolved.versions, spec.correct_drift.force, spec.helm_chart_options]);
+        attempt.id = format!("{} {:.12}", spec.deployment_id, names::sha256_hex(beyond_id.to_string()));
+        let (attempt, before) = (attempt.id.clone(), self.inputs.take());
+
+        let is_same = before.as_ref().is_some_and(|before| before.hash == resolved.hash);
+        let is_inherited = self.revision(self.release_state(cx).baseline).is_some_and(|each| each.stamp().is_none());
+        if before.is_some() && !is_same && is_inherited {
+            // It has no stamp to tell this from.
+            self.ask_for_deploy(Remediation::Redeploy);
+        }
+        if before.is_none() && !self.monitor.is_recalled && self.report.rejected.is_none() {
+            self.report.rejected = rejection_on_record(&deployment, &attempt);
+        }
+        self.report.rejected.take_if(|rejected| rejected.attempt != attempt);
+        let are_outdated = before.filter(|_| is_same).map_or(resolved.are_outdated, |before| before.are_outdated);
+        let generation = spec.downstream_resources_generation;
+        self.inputs = Some(Inputs { hash: resolved.hash, attempt, are_outdated, generation });
+        if !is_same && spec.options.has_inputs() {
+            self.examine_now(cx);
+        }
+    }
+
+    /// If the attempt is not to go on, this ends it.
+    fn is_to_deploy(&mut self, cx: &mut Context<'_>) -> bool {
+        let Some(attempt) = self.phase.attempt() else { return false };
+        let (deployment, state) = (attempt.deployment.clone(), self.release_state(cx).state);
+        // A failed deploy writes a record, which is an event, so without this it would retry itself at once.
+        let is_too_early = matches!(&attempt.previous, Phase::Retrying(retry) if retry.attempt == attempt.id && retry.at > cx.now.moment);
+        let has_been_applied =
+            self.known().is_some_and(|known| known.seen_here && known.deployment_id == self.desired.deployment_id);
+        let given = Circumstances {
+            requested: self.request.is_some(),
+            rejected: self.rejection().is_some(),
+            contested: matches!(&state, State::Claimed { by, .. }
+                if cx.claimants(&self.desired.release).iter().any(|other| *other.name == **by)),
+            // Two agents that both take ownership would otherwise take turns for ever.
+            take_ownership: deployment.spec.options.helm.take_ownership && !has_been_applied,
+        };
+        let next = match decide(&state, given) {
+            _ if self.is_remedy_first(cx) => {
+                self.needs_check = true;
+                None
+            }
+            Action::Nothing => Some(self.rejection().unwrap_or(Phase::Deployed)),
+            Action::Wait(wait) => Some(Phase::Waiting(wait)),
+            Action::Deploy if let Some(wait) = self.wait_for_others(&deployment, cx) => Some(Phase::Waiting(wait)),
+            Action::Deploy if is_too_early => None,
+            Action::Deploy => {
+                if !matches!(self.phase.at_rest(), Phase::Retrying(_) | Phase::Rejected(_)) {
+                    *self.phase.at_rest_mut() = Phase::Pending;
+                }
+                return true;
+            }
+        };
+        self.abandon_attempt(cx);
+        if let Some(next) = next {
+            self.enter(next, cx);
+        }
+        false
+    }
+
+    /// Why these very inputs are not tried again, as a phase.
+    fn rejection(&self) -> Option<Phase> {
+        if matches!(self.request, Some(Request::Sync(_))) {
+            return None;
+        }
+        let rejected = self.report.rejected.as_ref();
+        let rejected = rejected.filter(|each| each.attempt.split(' ').next() == Some(&self.desired.deployment_id));
+        let is_due = |rejected: &&Rejected| rejected.awaits_kinds && self.request.is_some();
+        let rejected = rejected.filter(|each| !is_due(each)).map(|each| Phase::Rejected(each.message.clone()));
+        self.describe_undoing().map(Phase::RolledBack).or(rejected)
+    }
+
+    fn wait_for_others(&self, deployment: &Arc<BundleDeployment>, cx: &mut Context<'_>) -> Option<Wait> {
+        if deployment.spec.depends_on.is_empty() {
+            return None;
+        }
+        let others = cx.others.values().filter_map(|other| other.deployment());
+        let obstacle =
+            dependencies::obstacle(deployment, &others.chain(self.deployment()).cloned().collect::<Vec<_>>())?;
+        cx.shared.dependants.insert(self.name.clone());
+        Some(Wait::Dependencies(obstacle))
+    }
+
+    fn next_revision(&self) -> u32 {
+        self.revisions().last().map_or(1, |newest| newest.number.saturating_add(1))
+    }
+
+    fn rendering(&self, cx: &Context<'_>) -> Rendering {
+        let desired = &self.desired;
+        let stamp = Stamp {
+            revision: self.next_revision(),
+            deployment_id: desired.deployment_id.clone(),
+            inputs: self.inputs.as_ref().map(|inputs| inputs.hash.clone()).unwrap_or_default(),
+            cluster_namespace: desired.cluster_namespace.clone(),
+            kube_version: cx.shared.kube_version.clone(),
+            agent_bundle: desired.agent_bundle,
+            verify: self.plan_verification(),
+        };
+        Rendering {
+            origin: Origin {
+                bundle: self.name.to_string(),
+                agent_namespace: self.agent_namespace.clone(),
+                service_account: desired.service_account.clone(),
+                keep_resources: desired.keep_resources,
+                commit: desired.commit.clone(),
+                stamp: Some(stamp),
+            },
+            rollout: desired.rollout.clone(),
+            former: self.stale.keys().cloned().collect(),
+            only_if_changed: self.request == Some(Request::Drift(Remediation::Rerender))
+                && self.release_state(cx).state == State::Current,
+        }
+    }
+
+    /// Its locks stay taken until the worker has ended.
+    fn abandon_attempt(&mut self, cx: &mut Context<'_>) {
+        if let Phase::Preparing(attempt, _) = std::mem::take(&mut self.phase) {
+            cx.shared.order(&attempt.job, Order::Stop);
+            self.phase = attempt.previous;
+        }
+    }
+
+    fn end_attempt(&mut self, result: Result<Outcome, Failure>, cx: &mut Context<'_>) {
+        let (attempt, revision) = match std::mem::take(&mut self.phase) {
+            Phase::Preparing(attempt, _) => (attempt, None),
+            Phase::Deploying(attempt, run) => (attempt, Some(run.revision)),
+            other => return self.phase = other,
+        };
+        let Attempt { deployment, id, previous, .. } = *attempt;
+        let (release, number) = (deployment.release(), revision.unwrap_or_default());
+        match &result {
+            Ok(Outcome::Deployed(Deployed::Installed)) => {
+                self.record(Reason::Deployed, &format!("installed {}", release.at(number)), number, cx);
+            }
+            Ok(Outcome::Deployed(Deployed::Upgraded)) => {
+                self.record(Reason::Deployed, &format!("upgraded to {}", release.at(number)), number, cx);
+            }
+            Err(failure) if failure.fault != Fault::Incomplete => {
+                self.record(Reason::DeployFailed, &failure.message, 0, cx);
+            }
+            _ => {}
+        }
+        if let (Err(Failure { fault: Fault::Workload | Fault::Bundle, message, .. }), Some(revision)) =
+            (&result, revision)
+            && release == self.desired.release
+        {
+            self.fail_verification(revision, message);
+        }
+        self.phase = previous;
+        // How a version has fared that is no longer wanted says nothing about the one that is.
+        let is_wanted = self.is_wanted() && self.desired.deployment_id == deployment.spec.deployment_id;
+        match result {
+            Ok(Outcome::Deployed(_)) if is_wanted => {
+                (self.report.rejected, self.report.kube_version) = (None, cx.shared.kube_version.clone());
+                self.inputs.iter_mut().for_each(|inputs| inputs.are_outdated = false);
+                self.observed.follows_deploy = revision.is_some();
+                self.enter(Phase::Deployed, cx);
+            }
+            Err(failure) if is_wanted => self.fail(id, failure, cx),
+            _ => self.needs_check = true,
+        }
+    }
+
+    fn fail(&mut self, attempt: String, failure: Failure, cx: &mut Context<'_>) {
+        let Failure { fault, awaits_kinds, message } = failure;
+        let (first, ceiling) = match fault {
+            Fault::Incomplete => (1, 15),
+            Fault::Transient => (1, 120),
+            Fault::Workload => (30, 1800),
+            Fault::Bundle => {
+                // Without resolved inputs, the fault is found again at no cost.
+                let rejected = Rejected { attempt, message: message.clone(), awaits_kinds };
+                self.report.rejected = Some(rejected).filter(|rejected| !rejected.attempt.is_empty());
+                return self.enter(Phase::Rejected(message), cx);
+            }
+        };
+        let failures = match &self.phase {
+            Phase::Retrying(last) if last.attempt == attempt && last.fault == fault => last.failures.saturating_add(1),
+            _ => 1,
+        };
+        let at = cx.now.after_backoff(Duration::from_secs(first), failures, Duration::from_secs(ceiling));
+        self.report.rejected.take_if(|_| !attempt.is_empty());
+        self.enter(Phase::Retrying(Retry { attempt, failures, at, fault, awaits_kinds, message }), cx);
+    }
+
+    fn rest(&mut self, phase: Phase, cx: &mut Context<'_>) {
+        self.needs_check = false;
+        self.enter(phase, cx);
+    }
+
+    /// Enters a phase in which no attempt is under way, and settles the request that led there.
+    pub(super) fn enter(&mut self, phase: Phase, cx: &mut Context<'_>) {
+        // What the DriftReconciler may do depends on the phase.
+        if self.allows_redeploy() != matches!(phase, Phase::Pending | Phase::Deployed) {
+            self.examine_now(cx);
+        }
+        let (is_over, failure) = match &phase {
+            Phase::Deployed => (true, None),
+            Phase::Rejected(cause) | Phase::RolledBack(cause) => (true, Some(cause.clone())),
+            Phase::Retrying(retry) => (false, Some(retry.message.clone())),
+            Phase::Waiting(wait) => (false, Some(wait.to_string())),
+            _ => (false, Some("the bundle is paused".to_owned())),
+        };
+        self.phase = phase;
+        if let Some(Request::Sync(id)) = self.request.take_if(|request| matches!(request, Request::Sync(_))) {
+            let (succeeded, message) = (failure.is_none(), failure.unwrap_or_default());
+            let result = if succeeded { "done" } else { "failed" }.into();
+            let results = vec![SyncResult { object: None, action: "deploy".into(), result, message }];
+            self.report.sync = Some(SyncReport { id, succeeded, message: String::new(), results });
+            self.request = Some(Request::Drift(Remediation::Redeploy));
+            self.monitor.due.by(cx.now.moment);
+        }
+        self.request.take_if(|_| is_over);
+        self.report_soon(cx);
+    }
+
+    pub(super) fn allows_redeploy(&self) -> bool {
+        matches!(self.phase.at_rest(), Phase::Pending | Phase::Deployed)
+    }
+
+    pub(super) fn ask_for_deploy(&mut self, remediation: Remediation) {
+        if matches!(self.request, None | Some(Request::Drift(Remediation::Rerender))) {
+            self.request = Some(Request::Drift(remediation));
+        }
+        self.needs_check = true;
+    }
+
+    pub(super) fn retry_now(&mut self, cx: &mut Context<'_>) {
+        if let Phase::Retrying(retry) = self.phase.at_rest_mut()
+            && retry.fault != Fault::Workload
+        {
+            retry.at = cx.now.moment;
+        }
+        self.needs_check = true;
+    }
+
+    pub(super) fn kinds_changed(&mut self, cx: &mut Context<'_>) {
+        if matches!(self.phase.at_rest(), Phase::Rejected(_)) {
+            self.ask_for_deploy(Remediation::Rerender);
+        }
+        self.retry_now(cx);
+    }
+}
+
+fn invalid_name(deployment: &BundleDeployment) -> Option<String> {
+    let release = deployment.release();
+    if !names::is_dns_label(&release.namespace) {
+        return Some(format!("{:?} is not a valid name for a namespace", release.namespace));
+    }
+    (!names::is_release_name(&release.name)).then(|| format!("{:?} is not a valid name for a release", release.name))
+}
+
+/// A failure that Fleet's agent had stopped retrying, or ours if the DriftMonitor was lost.
+fn rejection_on_record(deployment: &BundleDeployment, attempt: &str) -> Option<Rejected> {
+    let status = deployment.status.as_ref()?;
+    let is_about_it = status.applied_deployment_id == deployment.spec.deployment_id && status.release.is_empty();
+    let message = status.failure(INSTALLED).filter(|_| is_about_it)?.trim_start_matches("not installed: ").into();
+    Some(Rejected { attempt: attempt.into(), message, awaits_kinds: false })
+}

@@ -1,0 +1,178 @@
+//! All that the lifecycle ever asks for.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::Name;
+use super::event::Identities;
+use super::gate::Warrant;
+use super::journal::Reason;
+use super::sweep::Stray;
+use super::time::Moment;
+use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, SyncRequest};
+use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::revision::{Origin, Verdict};
+use crate::api::rollout::Rollout;
+use crate::api::status::BundleStatus;
+use crate::detect::release_state::ReleaseState;
+use crate::detect::remedies::Permits;
+use crate::detect::snapshot::{Observed, Wanted};
+
+/// Never used twice, so that a late answer is recognised.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobId {
+    pub number: u64,
+    pub bundle: Name,
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    /// Start a worker. It answers with reports, the last of which is `Ended`.
+    Start(JobId, Box<Job>),
+    Order(JobId, Order),
+    /// Send `Timer` at this moment, in place of the bundle's earlier timer.
+    Timer(Name, Moment),
+    /// A log line and a Kubernetes Event.
+    Note(Name, Reason, String),
+    /// Watch the `valuesFrom` sources of this deployment.
+    WatchInputs(Name, Arc<BundleDeployment>),
+    /// Whether any bundle waits for `KindsChanged`.
+    WatchKinds(bool),
+    /// Drop the bundle's watches, and what is remembered of its objects.
+    Unwatch(Name),
+}
+
+#[derive(Debug)]
+pub enum Job {
+    /// `Resolved`, `Fetched`, `Read` and `Claims`, each on an order.
+    Deploy {
+        deployment: Arc<BundleDeployment>,
+        /// A revision by Fleet's agent, whose values are to be compared with the inputs.
+        inherited: Option<u32>,
+        /// For a copy that must be made anew.
+        warrant: Warrant,
+    },
+    /// `Read`, then the order `Examine`.
+    Examine {
+        release: ReleaseKey,
+        read: Read,
+    },
+    /// `Read`, then the order `Mark` or `Undo`. It needs no manager.
+    Remediate {
+        release: ReleaseKey,
+        account: String,
+        rollout: Rollout,
+    },
+    /// Ask the manager for the bundle.
+    Prove,
+    /// `Surveyed`, `Answered` and `Uninstalled`, each on an order.
+    Remove {
+        release: ReleaseKey,
+        accounts: Vec<String>,
+    },
+    /// `Answered` or `Read`, to show that the object is nobody's; then the order `Apply`.
+    Sweep(Box<Stray>),
+    WriteStatus {
+        deployment: Arc<BundleDeployment>,
+        status: BundleStatus,
+    },
+    WriteMonitor(MonitorWrite),
+    DeleteMonitor(Warrant),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Read {
+    /// Helm is at work, so its records say nothing yet.
+    Skip,
+    IfChanged,
+    Always,
+}
+
+#[derive(Debug)]
+pub struct MonitorWrite {
+    pub content: Arc<(DriftMonitorSpec, DriftMonitorStatus)>,
+    /// Write only over this resource version, so that no removal appears under a confirmation that was not for it.
+    pub version: Option<String>,
+    /// Annotations to put back on a DriftMonitor that was deleted.
+    pub restore: Map<String, Value>,
+    /// Afterwards, take the confirmation off.
+    pub spends_confirmation: bool,
+}
+
+#[derive(Debug)]
+pub enum Order {
+    Fetch,
+    Read,
+    Render(Box<Rendering>),
+    /// Go ahead with what was claimed.
+    Apply(Warrant),
+    /// Stop Helm as soon as it waits for readiness, or for a hook that cannot start.
+    Yield,
+    Examine(Box<Examination>),
+    /// Rewrite the newest record.
+    Mark(Mark),
+    /// Roll back to this revision, or uninstall. The worker claims the objects first.
+    Undo(Option<u32>),
+    Prove,
+    Uninstall(Box<Uninstall>),
+    Stop,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mark {
+    /// The Helm that wrote it has died.
+    Interrupted,
+    Verdict(Verdict),
+}
+
+#[derive(Debug)]
+pub struct Rendering {
+    pub origin: Origin,
+    pub rollout: Rollout,
+    /// Releases that this bundle had under another name or namespace.
+    pub former: Vec<ReleaseKey>,
+    /// Stop before writing anything if the chart renders as it did before.
+    pub only_if_changed: bool,
+}
+
+/// What one pass of the DriftReconciler holds the objects to, and what it may do.
+#[derive(Debug)]
+pub struct Examination {
+    /// Both without objects.
+    pub wanted: Wanted,
+    pub observed: Observed,
+    pub state: ReleaseState,
+    pub permits: Permits,
+    pub warrant: Warrant,
+    /// Read every object, whatever is known of it.
+    pub is_thorough: bool,
+    /// A deploy has been asked for already.
+    pub is_requested: bool,
+    /// It is the first pass since the bundle's own deploy.
+    pub follows_deploy: bool,
+    pub deploying: Option<Overlap>,
+    pub sync: Option<SyncRequest>,
+    /// See `DriftMonitorStatus::pending_objects`.
+    pub pending: Vec<ObjectKey>,
+    /// Settings that cannot be read.
+    pub problems: Vec<String>,
+}
+
+/// An upgrade that waits while its release is examined.
+#[derive(Debug)]
+pub struct Overlap {
+    /// Helm or a hook may write these at any moment.
+    pub changed: Arc<Identities>,
+    /// See `Progress::is_untouched`. Until then, edits to them are still undone.
+    pub is_untouched: bool,
+}
+
+#[derive(Debug)]
+pub struct Uninstall {
+    pub warrant: Warrant,
+    pub account: String,
+    /// Delete only Helm's records.
+    pub keeps_objects: bool,
+}

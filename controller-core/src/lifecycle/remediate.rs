@@ -1,0 +1,193 @@
+//! What a release's own records call for: unlocking it, noting a verdict, undoing a failure. No manager is needed.
+
+use std::time::Duration;
+
+use super::arbiter::Claim;
+use super::bundle::Bundle;
+use super::context::Context;
+use super::effect::{Job, JobId, Mark, Order};
+use super::event::{Outcome, Report};
+use super::gate::{Ground, Warrant};
+use super::journal::Reason;
+use super::phase::Phase;
+use super::time::Moment;
+use super::verify::{Stage, Verification};
+use crate::api::drift_monitor::Rejected;
+use crate::api::keys::ReleaseKey;
+use crate::api::revision::{self, Verdict};
+use crate::detect::release_state::State;
+
+#[derive(Debug, Default)]
+pub(super) enum Remediation {
+    #[default]
+    Idle,
+    Running {
+        job: JobId,
+        release: ReleaseKey,
+        step: Step,
+        failures: u32,
+    },
+    Failed {
+        message: String,
+        failures: u32,
+        retry_at: Moment,
+    },
+}
+
+#[derive(Debug)]
+pub(super) enum Step {
+    Reading,
+    /// For corrections that are under way.
+    Read,
+    Ordered(Remedy),
+    Claiming(Remedy, Claim),
+    Undoing(Remedy),
+}
+
+/// What is to be done about the revision with this number.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Remedy {
+    Mark(u32, Mark),
+    Undo { revision: u32, to: Option<u32>, cause: String },
+}
+
+impl Remediation {
+    pub fn job(&self) -> Option<&JobId> {
+        if let Self::Running { job, .. } = self { Some(job) } else { None }
+    }
+
+    pub fn failure(&self) -> Option<&str> {
+        if let Self::Failed { message, .. } = self { Some(message) } else { None }
+    }
+}
+
+impl Bundle {
+    fn remedy(&self, cx: &Context<'_>) -> Option<Remedy> {
+        let newest = self.revisions().last().filter(|_| self.is_wanted() && !self.desired.paused)?;
+        if newest.phase.is_unfinished() {
+            return (self.release_state(cx).state == State::Stuck)
+                .then_some(Remedy::Mark(newest.number, Mark::Interrupted));
+        }
+        if let Some(Verification { revision, stage: Stage::Concluded(verdict) }) = &self.verification
+            && (newest.number, &newest.verdict) == (*revision, &None)
+        {
+            return Some(Remedy::Mark(*revision, Mark::Verdict(verdict.clone())));
+        }
+        let (condemned, cause) = self.condemned().filter(|_| self.restored().is_none())?;
+        let verify = condemned.verify()?;
+        let is_possible = verify.uninstall || self.revision(verify.fallback).is_some();
+        (is_possible && newest.phase != revision::Phase::Uninstalled).then(|| Remedy::Undo {
+            revision: condemned.number,
+            to: verify.fallback,
+            cause: cause.into(),
+        })
+    }
+
+    /// Whether a deploy must wait. An undoing that keeps failing must not keep out the version that mends it.
+    pub(super) fn is_remedy_first(&self, cx: &Context<'_>) -> bool {
+        matches!(self.remedy(cx), Some(Remedy::Mark(..)))
+    }
+
+    pub(super) fn advance_remediation(&mut self, cx: &mut Context<'_>) {
+        let failures = match &self.remediation {
+            Remediation::Running { .. } => return self.drive_remediation(cx),
+            _ if !self.observed.is_read() || !cx.is_working() => return,
+            _ if self.remedy(cx).is_none() => return self.remediation = Remediation::Idle,
+            Remediation::Failed { retry_at, .. } if !cx.is_due(*retry_at) => return,
+            Remediation::Failed { failures, .. } => *failures,
+            Remediation::Idle => 0,
+        };
+        let (release, desired) = (self.desired.release.clone(), &self.desired);
+        if cx.shared.arbiter.is_free(&release, &self.name) {
+            let (account, rollout) = (desired.service_account.clone(), desired.rollout.clone());
+            let job = cx.shared.start(&self.name, Job::Remediate { release: release.clone(), account, rollout });
+            cx.shared.arbiter.lock(&release, &job);
+            self.remediation = Remediation::Running { job, release, step: Step::Reading, failures };
+        }
+    }
+
+    fn drive_remediation(&mut self, cx: &mut Context<'_>) {
+        let remedy = self.remedy(cx).filter(|_| cx.is_working());
+        let heirs = match &self.remediation {
+            Remediation::Running { release, step: Step::Claiming(_, claim), .. } => {
+                self.heirs(release, claim.deletes(), cx)
+            }
+            _ => Vec::new(),
+        };
+        let Remediation::Running { job, release, step, .. } = &mut self.remediation else { return };
+        let remedy = remedy.filter(|_| *release == self.desired.release);
+        let arbiter = &mut cx.shared.arbiter;
+        let order = match (&*step, remedy) {
+            (Step::Read | Step::Claiming(..), None) => Order::Stop,
+            (Step::Read, Some(remedy)) if arbiter.is_calm(release, &self.name) => {
+                *step = Step::Ordered(remedy.clone());
+                match remedy {
+                    Remedy::Mark(_, mark) => Order::Mark(mark),
+                    Remedy::Undo { to, .. } => Order::Undo(to),
+                }
+            }
+            (Step::Claiming(remedy, claim), _) if arbiter.claim(job, claim) && arbiter.take_permit(job) => {
+                let is_rollback = matches!(remedy, Remedy::Undo { to: Some(_), .. });
+                *step = Step::Undoing(remedy.clone());
+                Order::Apply(
+                    Warrant::new(release, if is_rollback { Ground::Rollback } else { Ground::Uninstall })
+                        .with_heirs(heirs),
+                )
+            }
+            _ => return,
+        };
+        let is_stop = matches!(order, Order::Stop);
+        cx.shared.order(job, order);
+        if is_stop {
+            self.remediation = Remediation::Idle;
+        }
+    }
+
+    pub(super) fn remediation_reported(&mut self, _: &JobId, report: Report, cx: &mut Context<'_>) {
+        let Remediation::Running { release, step, failures, .. } = &mut self.remediation else { return };
+        let (is_current, failures) = (*release == self.desired.release, *failures + 1);
+        match (report, std::mem::replace(step, Step::Read)) {
+            (Report::Read(revisions), _) if is_current => self.take_revisions(revisions, cx),
+            (Report::Read(_), _) => {}
+            (Report::Claims(claim), Step::Ordered(remedy)) => *step = Step::Claiming(remedy, claim),
+            (Report::Ended(Ok(Outcome::Done)), Step::Ordered(remedy) | Step::Undoing(remedy)) => {
+                self.remediation = Remediation::Idle;
+                self.remedied(remedy, cx);
+            }
+            (Report::Ended(Ok(_)), _) => self.remediation = Remediation::Idle,
+            (Report::Ended(Err(failure)), step) => {
+                if let Step::Undoing(Remedy::Undo { revision, .. }) = step {
+                    self.record(Reason::RollbackFailed, &failure.message, revision, cx);
+                }
+                let retry_at = cx.now.after_backoff(Duration::from_secs(1), failures, Duration::from_mins(2));
+                self.remediation = Remediation::Failed { message: failure.message, failures, retry_at };
+            }
+            (_, unchanged) => *step = unchanged,
+        }
+    }
+
+    fn remedied(&mut self, remedy: Remedy, cx: &mut Context<'_>) {
+        match remedy {
+            Remedy::Mark(revision, Mark::Interrupted) => {
+                let message = format!("marked the unfinished revision {revision} as failed");
+                self.record(Reason::Recovered, &message, revision, cx);
+            }
+            Remedy::Mark(_, Mark::Verdict(Verdict::Passed | Verdict::Failed(_))) => {}
+            Remedy::Undo { revision, to: Some(to), cause } => {
+                let message = format!("revision {revision} was rolled back to revision {to}: {cause}");
+                self.record(Reason::RolledBack, &message, revision, cx);
+            }
+            Remedy::Undo { revision, to: None, cause } => {
+                let message = format!("the release failed, and was uninstalled: {cause}");
+                self.record(Reason::RolledBack, &message, revision, cx);
+                // With the records gone, only this says that the version is not to be tried again.
+                if self.describe_undoing().is_some() {
+                    let attempt = self.inputs.as_ref().map_or(&self.desired.deployment_id, |inputs| &inputs.attempt);
+                    let rejected = Rejected { attempt: attempt.clone(), message: message.clone(), awaits_kinds: false };
+                    (self.report.rejected, self.observed.revisions) = (Some(rejected), None);
+                    *self.phase.at_rest_mut() = Phase::Rejected(message);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,357 @@
+//! Removing the releases that a bundle no longer wants: past the brakes, on proof, and under the release's lock.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::brakes::{Case, HoldReason};
+use super::bundle::Bundle;
+use super::context::{Context, Message};
+use super::controls::RemovalChoice;
+use super::effect::{Job, JobId, Order, Uninstall};
+use super::event::{Answer, Report, Survey};
+use super::gate::{Ground, Warrant};
+use super::intake::Listing;
+use super::journal::Reason;
+use super::time::Moment;
+use crate::api::drift_monitor::{DriftMonitorSpec, HeldRemoval};
+use crate::api::keys::ReleaseKey;
+use crate::api::revision::{Origin, Phase};
+use crate::detect::release_state::State;
+
+#[derive(Debug, Default)]
+pub(super) struct StaleRelease {
+    /// What was last desired of it, if this process or the DriftMonitor saw that.
+    pub desired: Option<Box<DriftMonitorSpec>>,
+    /// Of a record that it had then.
+    record_uid: String,
+    pub held: Option<HeldRemoval>,
+    pub is_confirmed: bool,
+    /// Only its copies and its namespace are left to remove.
+    is_uninstalled: bool,
+    failures: u32,
+    stage: Stage,
+}
+
+#[derive(Debug, Default)]
+enum Stage {
+    #[default]
+    Due,
+    /// Until this moment, or an event.
+    Held(Option<Moment>),
+    Surveying(JobId),
+    /// For corrections, a Helm permit, and other releases' work on the same objects.
+    Queued(JobId, Box<Survey>),
+    Proving(JobId, Box<Survey>),
+    Uninstalling {
+        job: JobId,
+        keeps_objects: bool,
+        powerless: BTreeSet<String>,
+    },
+    Tidying(JobId),
+}
+
+/// What the survey and the brakes allow.
+enum Ruling {
+    Proceed,
+    Hold(HeldRemoval),
+    /// The release is not this bundle's concern.
+    Drop,
+    /// The manager or another bundle is to be heard first.
+    Later,
+}
+
+impl StaleRelease {
+    pub fn recalled(held: &HeldRemoval) -> Self {
+        Self { held: Some(held.clone()), is_confirmed: held.confirmed, ..Self::default() }
+    }
+
+    pub fn job(&self) -> Option<&JobId> {
+        match &self.stage {
+            Stage::Due | Stage::Held(_) => None,
+            Stage::Surveying(job)
+            | Stage::Queued(job, _)
+            | Stage::Proving(job, _)
+            | Stage::Uninstalling { job, .. }
+            | Stage::Tidying(job) => Some(job),
+        }
+    }
+
+    pub fn is_held_for(&self, reason: HoldReason) -> bool {
+        self.held.as_ref().is_some_and(|held| reason.is_of(held))
+    }
+}
+
+impl Bundle {
+    /// Makes the release that was desired so far a stale one.
+    pub(super) fn give_up_release(&mut self) {
+        if !self.desired.deployment_id.is_empty() {
+            let stale = self.stale.entry(self.desired.release.clone()).or_default();
+            (stale.desired, stale.record_uid) = (Some(Box::new(self.desired.clone())), self.report.record_uid.clone());
+        }
+    }
+
+    /// The manager names the release again, so its removal is off.
+    pub(super) fn keep_release(&mut self, cx: &mut Context<'_>) {
+        let Some(stale) = self.stale.remove(&self.desired.release) else { return };
+        if let Stage::Surveying(job) | Stage::Queued(job, _) | Stage::Proving(job, _) = &stale.stage {
+            cx.shared.order(job, Order::Stop);
+        }
+        self.monitor.due.by(cx.now.moment);
+    }
+
+    pub(super) fn reconsider_removals(&mut self) {
+        for stale in self.stale.values_mut().filter(|stale| matches!(stale.stage, Stage::Held(_))) {
+            stale.stage = Stage::Due;
+        }
+    }
+
+    /// Whether the release that the bundle names now runs.
+    fn has_successor(&self, cx: &Context<'_>) -> bool {
+        self.observed.settled().is_some()
+            && self.release_state(cx).state == State::Current
+            && self.unverified().is_none()
+    }
+
+    pub(super) fn advance_removals(&mut self, cx: &mut Context<'_>) {
+        for release in self.stale.keys().cloned().collect::<Vec<_>>() {
+            let Some(mut stale) = self.stale.remove(&release) else { continue };
+            if self.advance_removal(&release, &mut stale, cx) {
+                self.stale.insert(release, stale);
+            }
+        }
+    }
+
+    /// Returns whether the release is still this bundle's concern.
+    fn advance_removal(&mut self, release: &ReleaseKey, stale: &mut StaleRelease, cx: &mut Context<'_>) -> bool {
+        if let Stage::Held(until) = stale.stage {
+            let is_lifted = stale.is_held_for(HoldReason::SuccessorNotDeployed) && self.has_successor(cx);
+            if until.map_or(is_lifted, |until| cx.is_due(until)) {
+                stale.stage = Stage::Due;
+            }
+        }
+        match std::mem::take(&mut stale.stage) {
+            Stage::Due if self.may_remove(cx) && cx.shared.arbiter.is_free(release, &self.name) => {
+                let accounts = self.neighbours(release, cx).map(|each| each.desired.service_account.clone());
+                let accounts = accounts.collect::<BTreeSet<_>>().into_iter().collect();
+                let job = cx.shared.start(&self.name, Job::Remove { release: release.clone(), accounts });
+                cx.shared.arbiter.lock(release, &job);
+                stale.stage = Stage::Surveying(job);
+            }
+            Stage::Queued(job, survey) => match self.rule(release, stale, &survey, cx) {
+                Ruling::Proceed => {
+                    let arbiter = &mut cx.shared.arbiter;
+                    let is_ready = arbiter.is_calm(release, &self.name)
+                        && arbiter.claim(&job, &survey.claim)
+                        && arbiter.take_permit(&job);
+                    if is_ready {
+                        cx.shared.order(&job, Order::Prove);
+                    }
+                    stale.stage = if is_ready { Stage::Proving(job, survey) } else { Stage::Queued(job, survey) };
+                }
+                ruling => return self.call_off(&job, stale, ruling, cx),
+            },
+            other => stale.stage = other,
+        }
+        true
+    }
+
+    fn may_remove(&self, cx: &mut Context<'_>) -> bool {
+        let is_heard = matches!(self.listing, Listing::Listed(_) | Listing::Gone);
+        if !is_heard || !cx.is_working() || cx.shared.manager_in_full().is_none() {
+            return false;
+        }
+        // A bundle that is not examined yet may share the release's objects.
+        let is_unread = |bundle: &Bundle| {
+            let observed = &bundle.observed;
+            bundle.deployment().is_some()
+                && bundle.is_wanted()
+                && observed.verdicts.is_none()
+                && observed.error.is_none()
+        };
+        !(is_unread(self) || cx.others.values().any(|other| is_unread(other))) || cx.shared.arbiter.refuse(&self.name)
+    }
+
+    fn rule(&self, release: &ReleaseKey, stale: &StaleRelease, survey: &Survey, cx: &mut Context<'_>) -> Ruling {
+        let manager = cx.shared.manager_in_full().cloned();
+        let Some(manager) = manager.filter(|_| self.may_remove(cx)) else { return Ruling::Later };
+        // A bundle has no say over a release that its account may not touch.
+        let mut claimants = cx.claimants(release);
+        claimants.retain(|other| !survey.powerless.contains(&other.desired.service_account));
+        if !claimants.is_empty() {
+            claimants.iter().for_each(|other| cx.tell(&other.name, Message::Retry));
+            return Ruling::Drop;
+        }
+        let (Some(origin), Some(newest)) = (self.origin_of(survey), survey.revisions.last()) else {
+            return if stale.is_uninstalled { Ruling::Proceed } else { Ruling::Drop };
+        };
+        if origin.bundle != *self.name {
+            cx.tell(&origin.bundle.as_str().into(), Message::Found(release.clone()));
+            return Ruling::Drop;
+        }
+        let stamped_in = origin.stamp.as_ref().map(|stamp| stamp.cluster_namespace.as_str());
+        let is_known = survey.revisions.iter().any(|each| each.uid == stale.record_uid);
+        let case = Case {
+            release,
+            choice: match self.controls.removal {
+                Some(RemovalChoice::Cancel) => Some(RemovalChoice::Cancel),
+                _ => stale.is_confirmed.then_some(RemovalChoice::Confirm),
+            },
+            wanted_in: stale.desired.as_ref().map(|desired| desired.cluster_namespace.as_str()).or(stamped_in),
+            cluster_namespace: &manager.cluster_namespace,
+            awaits_successor: self.is_wanted() && !self.has_successor(cx),
+            is_restored: newest.looks_restored && !is_known,
+            has_unvouched_hooks: stale.desired.is_none() && !origin.keep_resources && survey.has_delete_hooks,
+            has_begun: newest.removing && newest.phase != Phase::Deployed,
+            earlier: stale.held.as_ref(),
+        };
+        let shared = &mut *cx.shared;
+        shared
+            .config
+            .brakes
+            .apply(&case, &mut shared.recent_removals, cx.now.wall)
+            .map_or(Ruling::Proceed, Ruling::Hold)
+    }
+
+    /// The newest revision that an agent made says whose the release is.
+    fn origin_of<'s>(&self, survey: &'s Survey) -> Option<&'s Origin> {
+        let newest_first = survey.revisions.iter().rev();
+        let mut since_uninstall = newest_first.take_while(|each| each.phase != Phase::Uninstalled || each.removing);
+        since_uninstall
+            .find_map(|each| each.origin.as_ref())
+            .filter(|origin| origin.agent_namespace == self.agent_namespace)
+    }
+
+    /// Stops the job. Returns whether the release is still this bundle's concern.
+    fn call_off(&mut self, job: &JobId, stale: &mut StaleRelease, ruling: Ruling, cx: &mut Context<'_>) -> bool {
+        cx.shared.order(job, Order::Stop);
+        self.monitor.due.by(cx.now.moment);
+        stale.stage = Stage::Due;
+        let Ruling::Hold(held) = ruling else { return !matches!(ruling, Ruling::Drop) };
+        if stale.held.as_ref().is_none_or(|old| old.reason != held.reason) {
+            self.record(Reason::RemovalHeld, &format!("release {}: {}", held.release, held.message), 0, cx);
+        }
+        // Times are stored in whole seconds.
+        let until = held.until.parse::<Timestamp>().ok().map(|until| cx.now.moment_of(until) + Duration::from_secs(1));
+        until.into_iter().for_each(|until| _ = cx.is_due(until));
+        (stale.stage, stale.held, stale.failures) = (Stage::Held(until), Some(held), 0);
+        true
+    }
+
+    pub(super) fn removal_reported(&mut self, release: &ReleaseKey, job: &JobId, report: Report, cx: &mut Context<'_>) {
+        let Some(mut stale) = self.stale.remove(release) else { return };
+        let is_open = match (report, std::mem::take(&mut stale.stage)) {
+            (Report::Surveyed(mut survey), _) => {
+                if self.deletes_namespace(&stale, cx) {
+                    survey.claim.add_namespace(&release.namespace);
+                }
+                stale.stage = Stage::Queued(job.clone(), Box::new(survey));
+                true
+            }
+            (Report::Answered(answer), Stage::Proving(_, survey)) => {
+                self.act_on_proof(release, &mut stale, job, (answer, *survey), cx)
+            }
+            (Report::Uninstalled, Stage::Uninstalling { keeps_objects, powerless, .. }) => {
+                if !std::mem::replace(&mut stale.is_uninstalled, true) {
+                    self.note_removed(release, keeps_objects, cx);
+                }
+                let order = match cx.shared.manager_in_full() {
+                    _ if keeps_objects => Order::Stop,
+                    Some(_) => Order::Apply(self.warrant_for_remains(release, &stale, &powerless, cx)),
+                    None => return self.call_off_and_keep(release, stale, job, cx),
+                };
+                cx.shared.order(job, order);
+                stale.stage = Stage::Tidying(job.clone());
+                true
+            }
+            (Report::Ended(Ok(_)), stage) => !matches!(stage, Stage::Tidying(_)),
+            (Report::Ended(Err(failure)), _) => {
+                self.record(Reason::RemovalFailed, &format!("release {release}: {}", failure.message), 0, cx);
+                let held = HoldReason::Failed.hold(release, failure.message, stale.held.as_ref(), None, cx.now.wall);
+                stale.held = Some(held);
+                stale.back_off(cx);
+                true
+            }
+            (_, unchanged) => {
+                stale.stage = unchanged;
+                true
+            }
+        };
+        if is_open {
+            self.stale.insert(release.clone(), stale);
+        }
+        self.monitor.due.by(cx.now.moment);
+    }
+
+    fn call_off_and_keep(&mut self, release: &ReleaseKey, mut stale: StaleRelease, job: &JobId, cx: &mut Context<'_>) {
+        self.call_off(job, &mut stale, Ruling::Later, cx);
+        self.stale.insert(release.clone(), stale);
+    }
+
+    /// The proof that counts is the one just before the deed, and much can change during the wait for it.
+    fn act_on_proof(
+        &mut self,
+        release: &ReleaseKey,
+        stale: &mut StaleRelease,
+        job: &JobId,
+        (answer, survey): (Answer, Survey),
+        cx: &mut Context<'_>,
+    ) -> bool {
+        let is_as_known = match &answer {
+            Answer::ProvenGone => matches!(self.listing, Listing::Gone),
+            Answer::Present(found) if found.spec.is_only_staged() => {
+                return self.call_off(job, stale, Ruling::Drop, cx);
+            }
+            Answer::Present(found) => {
+                self.is_wanted() && found.release() == self.desired.release && found.release() != *release
+            }
+        };
+        if !is_as_known {
+            // The watch is about to tell.
+            self.call_off(job, stale, Ruling::Later, cx);
+            stale.back_off(cx);
+            return true;
+        }
+        match self.rule(release, stale, &survey, cx) {
+            Ruling::Proceed => {}
+            ruling => return self.call_off(job, stale, ruling, cx),
+        }
+        let (origin, desired) = (self.origin_of(&survey).cloned().unwrap_or_default(), stale.desired.as_deref());
+        let is_agent = cx.shared.manager().is_some_and(|manager| manager.agent_bundle.as_deref() == Some(&self.name))
+            || origin.stamp.is_some_and(|stamp| stamp.agent_bundle);
+        let keeps_objects =
+            is_agent || origin.keep_resources || desired.is_some_and(|each| each.keep_resources || each.agent_bundle);
+        let uninstall = Uninstall {
+            warrant: Warrant::new(release, if keeps_objects { Ground::Forget } else { Ground::Uninstall })
+                .with_heirs(self.heirs(release, survey.claim.deletes(), cx)),
+            // A tenant can rewrite its own records, so the account that the manager named comes first.
+            account: desired.map_or(origin.service_account, |desired| desired.service_account.clone()),
+            keeps_objects,
+        };
+        cx.shared.order(job, Order::Uninstall(Box::new(uninstall)));
+        stale.stage = Stage::Uninstalling { job: job.clone(), keeps_objects, powerless: survey.powerless };
+        true
+    }
+
+    pub(super) fn deletes_namespace(&self, stale: &StaleRelease, cx: &Context<'_>) -> bool {
+        cx.shared.config.delete_namespaces && stale.desired.as_ref().is_some_and(|desired| desired.delete_namespace)
+    }
+
+    fn note_removed(&mut self, release: &ReleaseKey, keeps_objects: bool, cx: &mut Context<'_>) {
+        // To a bundle that returns this moment, the release must not look like one that a person has uninstalled.
+        if release.revision_in(&self.report.release).is_some() {
+            (self.report.deployment_id, self.report.release) = Default::default();
+        }
+        let (verb, rest) = if keeps_objects { ("forgot", " and kept its objects") } else { ("uninstalled", "") };
+        self.record(Reason::Removed, &format!("{verb} the release {release}{rest}"), 0, cx);
+    }
+}
+
+impl StaleRelease {
+    fn back_off(&mut self, cx: &Context<'_>) {
+        self.failures = self.failures.saturating_add(1);
+        let at = cx.now.after_backoff(Duration::from_millis(250), self.failures, Duration::from_secs(30));
+        self.stage = Stage::Held(Some(at));
+    }
+}

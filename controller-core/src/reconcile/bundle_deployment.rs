@@ -1,0 +1,130 @@
+//! `BundleDeploymentReconciler`: resolves the inputs, fetches the files and runs Helm, each on the lifecycle's order.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::agent::Agent;
+use super::jobs;
+use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::names;
+use crate::bundle::redact::Redactor;
+use crate::cluster::downstream::Downstream;
+use crate::compute;
+use crate::deployer::deploy::Deploy;
+use crate::deployer::error::DeployError;
+use crate::deployer::inputs::Inputs;
+use crate::deployer::render::Renderer;
+use crate::deployer::session::Session;
+use crate::helm::record::Record;
+use crate::helm::workdir::Workdir;
+use crate::lifecycle::effect::Order;
+use crate::lifecycle::event::{Outcome, Report, Resolved};
+use crate::lifecycle::gate::Warrant;
+use crate::upstream::sources::Source;
+
+pub struct BundleDeploymentReconciler<'a> {
+    pub agent: &'a Agent,
+    pub deployment: &'a Arc<BundleDeployment>,
+    /// Learns every Secret value that an error could quote.
+    pub redactor: &'a mut Redactor,
+}
+
+/// What has been fetched for a deploy.
+struct Fetched {
+    /// Acts as the bundle's account.
+    cluster: Downstream,
+    workdir: Workdir,
+    source: Source,
+    values: Map<String, Value>,
+}
+
+impl BundleDeploymentReconciler<'_> {
+    /// `inherited` is a revision by Fleet's agent, whose values may be outdated.
+    pub async fn reconcile(
+        mut self,
+        inherited: Option<u32>,
+        warrant: &Warrant,
+        session: &mut Session,
+    ) -> Result<Outcome, DeployError> {
+        let (agent, deployment) = (self.agent, self.deployment);
+        let has_inputs = deployment.spec.options.has_inputs();
+        let cluster = if has_inputs { self.account().await? } else { agent.cluster.clone() };
+        let inputs = Inputs::resolve(&cluster, &agent.upstream()?, deployment, warrant).await?;
+        self.redactor.extend(&inputs.redactor);
+        agent.trackers.of(&session.bundle).learn_inputs(&inputs.redactor);
+        let are_outdated = self.has_outdated_values(&inputs, inherited).await?;
+        let resolved = Resolved { hash: inputs.hash.clone(), versions: inputs.versions.clone(), are_outdated };
+        let Order::Fetch = session.ask(Report::Resolved(resolved)).await else { return Ok(Outcome::Stopped) };
+
+        let Some(fetched) = session.unless_stopped(self.fetch(&inputs)).await else { return Ok(Outcome::Stopped) };
+        let Fetched { cluster, workdir, source, values } = fetched?;
+        let Order::Read = session.ask(Report::Fetched).await else { return Ok(Outcome::Stopped) };
+
+        let release = &deployment.release();
+        let history = &agent.cluster.history(release).await?;
+        let Order::Render(order) = session.ask(Report::Read(history.revisions().into())).await else {
+            return Ok(Outcome::Stopped);
+        };
+        let (settings, unpacked) = (&agent.settings, deployment.clone());
+        let deploy = Deploy {
+            layout: compute::heavy(usize::MAX, move || source.unpack(&unpacked)).await?,
+            cluster: &cluster,
+            renderer: Renderer {
+                programs: &agent.programs,
+                workdir: &workdir,
+                options: &deployment.spec.options,
+                set_id: &names::set_id(deployment.name(), &settings.scope),
+                agent_namespace: &settings.namespace,
+                cluster: Some(&cluster),
+            },
+            deployment,
+            release,
+            history,
+            order: *order,
+            values: &values,
+            upgrade_crds: settings.upgrade_crds,
+            rules: &settings.rules.health,
+        };
+        Box::pin(deploy.run(session, self.redactor)).await
+    }
+
+    /// The cluster as the bundle's service account, which must exist.
+    async fn account(&self) -> Result<Downstream, DeployError> {
+        let (cluster, named) = (&self.agent.cluster, &self.deployment.spec.options.service_account);
+        if !named.is_empty()
+            && !cluster.has_account(named).await.map_err(DeployError::during("look up the service account"))?
+        {
+            return Err(DeployError::Unmet(format!(
+                "the service account {}/{named} is not found",
+                cluster.agent_namespace()
+            )));
+        }
+        self.agent.account(named).await
+    }
+
+    /// Whether the sources of an inherited release had changed before we first read them.
+    async fn has_outdated_values(&self, inputs: &Inputs, inherited: Option<u32>) -> Result<bool, DeployError> {
+        let Some(number) = inherited.filter(|_| !self.deployment.spec.options.helm.values_from.is_empty()) else {
+            return Ok(false);
+        };
+        let history = self.agent.cluster.history_of(&self.deployment.release(), &[number]).await?;
+        let wanted = inputs.merged_over(self.agent.upstream()?.values(self.deployment).await?);
+        Ok(history.get(number).map(Record::values).transpose()?.is_some_and(|deployed| deployed != wanted))
+    }
+
+    async fn fetch(&mut self, inputs: &Inputs) -> Result<Fetched, DeployError> {
+        let (cluster, upstream) = (self.account().await?, self.agent.upstream()?);
+        let values = upstream.values(self.deployment).await?;
+        if !self.deployment.spec.values_hash.is_empty() {
+            values.values().for_each(|value| self.redactor.learn_values(value));
+        }
+        let workdir = self.agent.programs.workdir()?;
+        let _downloading = self.agent.downloading.clone();
+        let source = upstream.source(self.deployment, workdir.path()).await;
+        if self.deployment.spec.is_downloaded() {
+            jobs::note_source(self.agent, self.deployment.name(), source.as_ref().err());
+        }
+        Ok(Fetched { cluster, source: source?, workdir, values: inputs.merged_over(values) })
+    }
+}

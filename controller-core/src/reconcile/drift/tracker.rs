@@ -1,0 +1,93 @@
+//! What the DriftReconciler remembers of each bundle between passes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::schedule::{Changes, Pending, Schedule};
+use crate::api::drift_monitor::DriftMonitorSpec;
+use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::revision::Revision;
+use crate::bundle::redact::Redactor;
+use crate::cluster::watch::Task;
+use crate::detect::finding::Finding;
+use crate::driftdetect::Change;
+use crate::lifecycle::Name;
+use crate::monitor::inventory::Inventory;
+use crate::monitor::release::ReleaseView;
+
+#[derive(Default)]
+pub struct Trackers(Mutex<HashMap<Name, Arc<Tracker>>>);
+
+#[derive(Default)]
+pub struct Tracker {
+    /// What the watches have seen since the last pass.
+    inbox: Mutex<Changes>,
+    /// Of the release's Secrets, and of those among its inputs.
+    secrets: Mutex<[Redactor; 2]>,
+    /// The one pass that runs holds it throughout.
+    pub(super) memory: tokio::sync::Mutex<Memory>,
+}
+
+#[derive(Default)]
+pub(super) struct Memory {
+    pub release: ReleaseKey,
+    pub view: Option<ReleaseView>,
+    /// The revision that `inventory` was built from.
+    pub baseline: Option<Revision>,
+    pub inventory: Inventory,
+    /// The kinds in `inventory` whose scope was a guess.
+    pub unknown_kinds: Vec<(String, String)>,
+    /// Keeps CRDs watched while `inventory` has some that carry no label.
+    pub crds: Option<Arc<Task>>,
+    /// About the release as a whole.
+    pub findings: Vec<Finding>,
+    /// What the verdicts were made under.
+    pub desired: DriftMonitorSpec,
+    pub schedule: Schedule,
+}
+
+impl Trackers {
+    pub fn of(&self, bundle: &Name) -> Arc<Tracker> {
+        self.0.lock().entry(bundle.clone()).or_default().clone()
+    }
+
+    pub fn get(&self, bundle: &str) -> Option<Arc<Tracker>> {
+        self.0.lock().get(bundle).cloned()
+    }
+
+    pub fn forget(&self, bundle: &str) {
+        self.0.lock().remove(bundle);
+    }
+
+    pub fn redactor(&self, bundle: &str) -> Redactor {
+        self.get(bundle).map(|tracker| tracker.redactor()).unwrap_or_default()
+    }
+}
+
+impl Tracker {
+    pub(super) fn note(&self, key: Arc<ObjectKey>, change: Change) {
+        Pending::add(&mut self.inbox.lock(), key, change, Instant::now());
+    }
+
+    pub(super) fn take_changes(&self) -> Changes {
+        std::mem::take(&mut self.inbox.lock())
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        let [mut all, of_inputs] = self.secrets.lock().clone();
+        all.extend(&of_inputs);
+        all
+    }
+
+    /// Earlier values stay known, since the release keeps them until it is upgraded.
+    pub fn learn_inputs(&self, redactor: &Redactor) {
+        self.secrets.lock()[1].extend(redactor);
+    }
+
+    pub(super) fn learn_release(&self, redactor: Redactor) {
+        self.secrets.lock()[0] = redactor;
+    }
+}
