@@ -5,7 +5,7 @@ LAB := $(TARGET)/debug/lab
 # Cluster tests mostly wait, so more of them run at once than a small machine has cores.
 TEST_THREADS ?= 4
 
-.PHONY: build test lint demo dev chaos bench crds image help debug
+.PHONY: build test simulate lint demo dev chaos bench crds image help debug
 
 build: ## Build target/release/mooring
 	$(CARGO) build --locked --release --package mooring
@@ -13,6 +13,9 @@ build: ## Build target/release/mooring
 test: debug ## Run the unit and cluster tests. ONLY=text selects by name; IMAGE_TESTS=1 adds those that need buildah and bubblewrap
 	$(CARGO) test --locked --workspace --no-fail-fast -- --test-threads=$(TEST_THREADS) $(if $(IMAGE_TESTS),--include-ignored) $(ONLY)
 	$(if $(IMAGE_TESTS),,@echo 'Not run: the tests listed as "ignored". Install buildah and bubblewrap, and run: make test IMAGE_TESTS=1')
+
+simulate: ## Run the lifecycle's simulation alone. SEEDS=2000; SEED=number replays one and prints its trace
+	SEEDS="$(SEEDS)" SEED="$(SEED)" $(CARGO) test --locked --workspace --lib lifecycle::simulation -- --nocapture
 
 lint: debug ## Check the format, clippy's lints, and that crds/ is current
 	$(CARGO) fmt --all --check
@@ -44,7 +47,7 @@ image: ## Build the container image
 	image/build
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 # With the tests' features, so that all targets share one build of the dependencies.
 debug:

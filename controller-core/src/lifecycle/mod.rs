@@ -45,6 +45,8 @@ mod phase;
 mod remediate;
 mod removal;
 mod report;
+#[cfg(test)]
+mod simulation;
 pub(crate) mod status;
 pub(crate) mod sweep;
 pub(crate) mod time;

@@ -1,0 +1,53 @@
+//! Drives the real lifecycle and the real gate against a model of the manager, Helm's storage and the cluster.
+//!
+//! A seed fixes every event, delay, failure and crash. `SEEDS=n` tries that many, and `SEED=n` replays one with its trace.
+
+mod checks;
+mod cluster;
+mod drift;
+mod helm;
+mod manager;
+mod people;
+mod runtime;
+mod workers;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use self::runtime::Simulation;
+
+const DEFAULT_SEEDS: u64 = 2000;
+/// Of things that people and faults do in one run.
+const INCIDENTS: usize = 14;
+
+fn run(seed: u64, is_traced: bool) {
+    let mut simulation = Simulation::new(seed, is_traced);
+    for _ in 0..INCIDENTS {
+        simulation.incident();
+        simulation.run_a_while();
+    }
+    simulation.calm_down();
+    simulation.world.borrow().check_converged();
+}
+
+#[test]
+fn every_promise_holds_under_every_seed() {
+    let number =
+        |name| std::env::var(name).ok().filter(|text| !text.is_empty()).map(|text| text.parse::<u64>().expect(name));
+    if let Some(seed) = number("SEED") {
+        return run(seed, true);
+    }
+    let (seeds, threads) =
+        (number("SEEDS").unwrap_or(DEFAULT_SEEDS), std::thread::available_parallelism().unwrap().get());
+    let first_failure = |thread: usize| {
+        (thread as u64..seeds)
+            .step_by(threads)
+            .find(|seed| catch_unwind(AssertUnwindSafe(|| run(*seed, false))).is_err())
+    };
+    let failed = std::thread::scope(|scope| {
+        let running: Vec<_> = (0..threads).map(|thread| scope.spawn(move || first_failure(thread))).collect();
+        running.into_iter().filter_map(|thread| thread.join().unwrap()).min()
+    });
+    if let Some(seed) = failed {
+        panic!("seed {seed} fails; replay it with: make simulate SEED={seed}");
+    }
+}

@@ -1,0 +1,327 @@
+//! The world, the agent's process in it, and the order in which things happen.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::checks::Ledger;
+use super::cluster::{AGENT, Cluster};
+use super::manager::{CLUSTER_NAMESPACE, Offer, Offers, Version};
+use super::workers::Worker;
+use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::lifecycle::brakes::Brakes;
+use crate::lifecycle::effect::{Effect, Job, JobId, Order};
+use crate::lifecycle::event::{Event, Manager};
+use crate::lifecycle::time::{Moment, Now};
+use crate::lifecycle::{Config, Lifecycle, Name};
+
+/// A world that takes more steps than this to go quiet never does.
+const PATIENCE: usize = 20_000;
+
+/// What a watch has yet to deliver.
+pub enum News {
+    Offer(Name, Option<Offer>),
+    Listed(BTreeSet<Name>),
+    Other(Event),
+}
+
+pub struct World {
+    pub random: fastrand::Rng,
+    pub is_traced: bool,
+    pub clock: Duration,
+    pub counter: u64,
+    /// Of each request, in hundredths.
+    pub failure_rate: u8,
+    pub offers: Offers,
+    pub versions: BTreeMap<String, Arc<Version>>,
+    pub cluster: Cluster,
+    pub is_connected: bool,
+    pub config: Config,
+    pub process: Process,
+    pub ledger: Ledger,
+}
+
+/// All that a crash loses.
+pub struct Process {
+    lifecycle: Lifecycle,
+    started: Duration,
+    /// The manager's watch, that of DriftMonitors, and the others. Each keeps its order.
+    pub watches: [VecDeque<News>; 3],
+    timers: BTreeMap<Name, Moment>,
+    to_start: Vec<(JobId, Job)>,
+    pub orders: BTreeMap<u64, VecDeque<Order>>,
+    /// The jobs that can do nothing until they get an order.
+    pub asking: BTreeSet<u64>,
+    /// The objects that each bundle watches.
+    pub tracked: BTreeMap<Name, Vec<ObjectKey>>,
+    /// The manager's bundles, as far as the lifecycle has been told.
+    pub told: Offers,
+}
+
+pub struct Simulation {
+    pub world: Rc<RefCell<World>>,
+    workers: Vec<(u64, Pin<Box<dyn Future<Output = ()>>>)>,
+    pub backups: Vec<(Offers, Cluster)>,
+}
+
+impl Process {
+    fn new(config: &Config, started: Duration) -> Self {
+        Self {
+            lifecycle: Lifecycle::new(config.clone()),
+            started,
+            watches: Default::default(),
+            timers: BTreeMap::new(),
+            to_start: Vec::new(),
+            orders: BTreeMap::new(),
+            asking: BTreeSet::new(),
+            tracked: BTreeMap::new(),
+            told: Offers::new(),
+        }
+    }
+}
+
+impl World {
+    pub fn wall(&self) -> Timestamp {
+        Timestamp::from_second(1_800_000_000).unwrap() + self.clock
+    }
+
+    pub fn next_number(&mut self) -> u64 {
+        self.counter += 1;
+        self.counter
+    }
+
+    pub fn trace(&self, text: impl FnOnce() -> String) {
+        if self.is_traced {
+            println!("{:>9.3} {}", self.clock.as_secs_f64(), crate::bundle::redact::shorten(&text(), 260));
+        }
+    }
+
+    pub fn tell(&mut self, event: Event) {
+        self.trace(|| match &event {
+            Event::Seen { deployment, spec } => {
+                format!("> Seen {} {} paused={}", deployment.name(), spec.deployment_id, spec.paused)
+            }
+            Event::Monitor(name, monitor) => {
+                format!("> Monitor {name} {:?} {:?}", monitor.controls, monitor.content.1.held_removals)
+            }
+            Event::Report(job, report) => format!("> {}#{} {report:?}", job.bundle, job.number),
+            other => format!("> {other:?}"),
+        });
+        let now = Now { moment: self.clock.saturating_sub(self.process.started), wall: self.wall() };
+        for effect in self.process.lifecycle.step(event, now) {
+            self.trace(|| match &effect {
+                Effect::Start(job, what) => format!(
+                    "    start {}#{} {}",
+                    job.bundle,
+                    job.number,
+                    format!("{what:?}").split([' ', '(']).next().unwrap()
+                ),
+                Effect::Order(job, order) => format!("    order {}#{} {order:?}", job.bundle, job.number),
+                other => format!("    {other:?}"),
+            });
+            self.check_effect(&effect);
+            let process = &mut self.process;
+            match effect {
+                Effect::Start(job, what) => {
+                    process.orders.insert(job.number, VecDeque::new());
+                    process.to_start.push((job, *what));
+                }
+                Effect::Order(job, order) => {
+                    process.asking.remove(&job.number);
+                    process.orders.entry(job.number).and_modify(|orders| orders.push_back(order));
+                }
+                Effect::Timer(name, at) => drop(process.timers.insert(name, at + process.started)),
+                Effect::Unwatch(name) => drop(process.tracked.remove(&name)),
+                Effect::Note(..) | Effect::WatchInputs(..) | Effect::WatchKinds(_) => {}
+            }
+        }
+    }
+
+    /// Writes a BundleDeployment, or deletes it.
+    pub fn offer(&mut self, name: &Name, offer: Option<Offer>) {
+        let resource_version = self.next_number();
+        let offer = offer.map(|offer| Offer { resource_version, ..offer });
+        match &offer {
+            Some(offer) => self.offers.insert(name.clone(), offer.clone()),
+            None => self.offers.remove(name),
+        };
+        if self.is_connected {
+            self.process.watches[0].push_back(News::Offer(name.clone(), offer));
+        }
+    }
+
+    /// What the watch had yet to deliver is lost.
+    pub fn disconnect(&mut self) {
+        self.is_connected = false;
+        self.process.watches[0].clear();
+        self.tell(Event::Disconnected { since: self.wall() });
+    }
+
+    pub fn connect(&mut self) {
+        self.is_connected = true;
+        let all = self.offers.iter().map(|(name, offer)| News::Offer(name.clone(), Some(offer.clone())));
+        let listed = News::Listed(self.offers.keys().cloned().collect());
+        self.process.watches[0] = std::iter::once(News::Other(Event::Listing)).chain(all).chain([listed]).collect();
+    }
+
+    pub fn object_changed(&mut self, key: &ObjectKey) {
+        let tracking = self.process.tracked.iter().filter(|(_, keys)| keys.contains(key));
+        self.process.watches[2].extend(tracking.map(|(name, _)| News::Other(Event::ObjectsChanged(name.clone()))));
+    }
+
+    pub fn records_changed(&mut self, release: &ReleaseKey) {
+        self.cluster.releases.retain(|_, records| !records.is_empty());
+        self.process.watches[2].push_back(News::Other(Event::RecordsChanged(release.clone())));
+    }
+
+    pub fn monitor_changed(&mut self, name: &Name) {
+        let version = self.next_number();
+        let event = self.cluster.monitors.get_mut(name).map_or(Event::MonitorDeleted(name.clone()), |monitor| {
+            monitor.version = version;
+            monitor.seen(name)
+        });
+        self.process.watches[1].push_back(News::Other(event));
+    }
+
+    /// The background job that finds releases which no listed bundle names.
+    pub fn collect(&mut self) {
+        let named: Vec<ReleaseKey> = self.process.told.values().map(|offer| offer.version.release.clone()).collect();
+        for (release, records) in self.cluster.releases.iter().filter(|(release, _)| !named.contains(release)) {
+            let owner = records.last().and_then(|newest| newest.revision.origin.as_ref());
+            let found = owner.map(|origin| Event::Found(origin.bundle.as_str().into(), release.clone()));
+            self.process.watches[2].extend(found.map(News::Other));
+        }
+    }
+
+    fn deliver(&mut self, news: News) {
+        match news {
+            News::Offer(name, Some(offer)) => {
+                let event = offer.seen(&name);
+                self.ledger.note_offer(&name, &offer);
+                self.process.told.insert(name, offer);
+                self.tell(event);
+            }
+            News::Offer(name, None) => {
+                self.process.told.remove(&name);
+                self.tell(Event::Deleted(name));
+            }
+            News::Listed(names) => {
+                self.process.told.retain(|name, _| names.contains(name));
+                let manager = Manager { cluster_namespace: CLUSTER_NAMESPACE.into(), agent_bundle: None };
+                self.tell(Event::Listed { manager, names });
+                self.collect();
+            }
+            News::Other(event) => {
+                self.ledger.note_event(&event);
+                self.tell(event);
+            }
+        }
+    }
+}
+
+impl Simulation {
+    pub fn new(seed: u64, is_traced: bool) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let brakes = Brakes {
+            grace: Duration::from_secs(if random.u8(..4) == 0 { 20 } else { 0 }),
+            moved_grace: Duration::ZERO,
+            limit: usize::from(random.u8(..6) == 0),
+            window: Duration::from_secs(30),
+        };
+        let config = Config {
+            agent_namespace: AGENT.into(),
+            helm_processes: random.usize(1..=2),
+            brakes,
+            offline_limit: Duration::ZERO,
+            delete_namespaces: false,
+            ignore_rules: Vec::new(),
+            strict: false,
+        };
+        let world = World {
+            failure_rate: random.choice([0, 2, 10]).unwrap(),
+            process: Process::new(&config, Duration::ZERO),
+            random,
+            is_traced,
+            clock: Duration::ZERO,
+            counter: 0,
+            offers: Offers::new(),
+            versions: BTreeMap::new(),
+            cluster: Cluster::default(),
+            is_connected: true,
+            config,
+            ledger: Ledger::default(),
+        };
+        let mut this = Self { world: Rc::new(RefCell::new(world)), workers: Vec::new(), backups: Vec::new() };
+        this.restart();
+        this
+    }
+
+    /// Ends every worker where it stands, and starts the agent anew.
+    pub fn restart(&mut self) {
+        self.workers.clear();
+        let world = &mut *self.world.borrow_mut();
+        world.process = Process::new(&world.config, world.clock);
+        world.ledger.note_crash();
+        world.tell(Event::Versions { server: "v1.34.3".into() });
+        for (name, monitor) in world.cluster.monitors.clone() {
+            world.deliver(News::Other(monitor.seen(&name)));
+        }
+        if world.is_connected {
+            world.connect();
+        }
+        world.tell(Event::Started);
+    }
+
+    /// Lets one thing happen. With `may_skip`, time jumps to the next timer if nothing else can. Returns whether any did.
+    fn step(&mut self, may_skip: bool) -> bool {
+        let mut world = self.world.borrow_mut();
+        for (job, what) in std::mem::take(&mut world.process.to_start) {
+            self.workers.push((job.number, Box::pin(Worker { world: self.world.clone(), job }.run(what))));
+        }
+        let runnable: Vec<usize> =
+            (0..self.workers.len()).filter(|at| !world.process.asking.contains(&self.workers[*at].0)).collect();
+        let watches: Vec<usize> = (0..3).filter(|at| !world.process.watches[*at].is_empty()).collect();
+        let timer = world.process.timers.iter().min_by_key(|(_, at)| **at).map(|(name, at)| (name.clone(), *at));
+        let pause = Duration::from_millis(world.random.u64(..60));
+        world.clock += pause;
+        let choices = runnable.len() + watches.len();
+        if let Some((name, at)) = timer.filter(|(_, at)| *at <= world.clock || (may_skip && choices == 0)) {
+            world.clock = world.clock.max(at);
+            world.process.timers.remove(&name);
+            world.tell(Event::Timer(name));
+            return true;
+        }
+        if choices == 0 {
+            return false;
+        }
+        let choice = world.random.usize(..choices);
+        if let Some(watch) = watches.get(choice) {
+            let news = world.process.watches[*watch].pop_front().unwrap();
+            world.deliver(news);
+            return true;
+        }
+        drop(world);
+        let at = runnable[choice - watches.len()];
+        if self.workers[at].1.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
+            drop(self.workers.swap_remove(at));
+        }
+        true
+    }
+
+    pub fn run_a_while(&mut self) {
+        let steps = self.world.borrow_mut().random.choice([0, 2, 6, 15, 30, 60, 150]).unwrap();
+        let _ = (0..steps).all(|_| self.step(true));
+    }
+
+    /// Runs until no worker, no news and no timer is left.
+    pub fn run_until_quiet(&mut self) {
+        assert!((0..PATIENCE).any(|_| !self.step(true)), "it never goes quiet");
+        assert!(self.workers.is_empty(), "a job waits for an order that never comes");
+    }
+}
