@@ -1,4 +1,4 @@
-//! The ways in which a bundle can be wrong. Trying again helps with none of them.
+//! The ways in which a bundle can be wrong. Trying again helps with none of them, unless a missing key has arrived.
 
 use crate::api::yaml::YamlError;
 
@@ -29,6 +29,16 @@ pub enum BundleError {
     Reference { file: String, field: String, entry: String, cause: &'static str },
     #[error("{file}: {cause}")]
     Invalid { file: String, cause: String },
+    #[error("{file} is encrypted, and there is no age key for {recipients}")]
+    MissingKey { file: String, recipients: String },
+    #[error("{origin}: line {line} is not a private age key, which starts with AGE-SECRET-KEY-")]
+    BadKey { origin: String, line: usize },
+    #[error("{file} is encrypted with {keys}, which Mooring cannot use; encrypt it for an age key")]
+    UnsupportedKeys { file: String, keys: String },
+    #[error("{file} cannot be decrypted, and may have been altered since sops wrote it: {cause}")]
+    Altered { file: String, cause: &'static str },
+    #[error("{origin} has ENC[...] values, but no sops block that decrypts them; ciphertext is not applied")]
+    Ciphertext { origin: String },
 }
 
 impl BundleError {
@@ -38,6 +48,10 @@ impl BundleError {
 
     pub(super) fn invalid(file: &str, cause: impl Into<String>) -> Self {
         Self::Invalid { file: file.into(), cause: cause.into() }
+    }
+
+    pub(super) fn altered(file: &str, cause: &'static str) -> Self {
+        Self::Altered { file: file.into(), cause }
     }
 
     /// A URL is shown without its password and query.

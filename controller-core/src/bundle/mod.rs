@@ -13,6 +13,7 @@ mod manifests;
 mod overlay;
 pub(crate) mod post_render;
 pub(crate) mod redact;
+pub(crate) mod sops;
 mod values;
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Why a command could not do its work.
 
+use crate::bundle::redact::Masked;
 use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::ConfigError;
 use crate::cluster::releases::StorageError;
@@ -42,9 +43,8 @@ pub(super) enum Cause {
     NoBundle { name: String, hint: String },
     #[error("the DriftMonitor {name} cannot be read: {cause}")]
     Monitor { name: String, cause: serde_json::Error },
-    /// Already masked.
     #[error("{0}")]
-    Render(String),
+    Render(Masked),
     #[error("{0}")]
     Unanswered(String),
 }

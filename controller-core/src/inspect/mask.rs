@@ -75,9 +75,19 @@ mod tests {
     #[test]
     fn a_changed_secret_value_inside_other_text_shows() {
         let mut redactor = Redactor::default();
-        redactor.learn_values(&json!(["first-password", "other-password"]));
+        let passwords = json!({"old": "first-password", "new": "other-password"});
+        redactor.learn_object(&json!({"apiVersion": "v1", "kind": "Secret", "stringData": passwords}));
         let pod = |password| json!({"kind": "Pod", "spec": {"args": [format!("--password={password}")]}});
         let (live, _) = sides(Some(&pod("first-password")), Some(&pod("other-password")), &redactor);
         assert_eq!(live.unwrap()["spec"]["args"][0], "--password=*** (live)");
+    }
+
+    #[test]
+    fn a_change_in_text_that_a_template_made_from_a_secret_shows_without_the_text() {
+        let mut redactor = Redactor::default();
+        redactor.learn_values(&json!("hunter2"));
+        let settings = |key| json!({"kind": "ConfigMap", "data": {"key": key, "same": "2RETNUH"}});
+        let (_, desired) = sides(Some(&settings("edited")), Some(&settings("HUNTER2")), &redactor);
+        assert_eq!(desired.unwrap()["data"], json!({"key": "*** (desired)", "same": "***"}));
     }
 }

@@ -11,8 +11,9 @@ use super::mask;
 use super::pack::{Folder, Objects};
 use crate::api::object::Object;
 use crate::api::{names, yaml};
-use crate::bundle::redact::Redactor;
-use crate::bundle::{self, Layout, post_render};
+use crate::bundle::redact::{Redactor, Untrusted};
+use crate::bundle::sops::{self, Decrypted, Keys};
+use crate::bundle::{self, BundleError, Files, post_render};
 use crate::cluster::downstream::Downstream;
 use crate::deployer::error::DeployError;
 use crate::deployer::inputs::value_sources;
@@ -25,6 +26,7 @@ use crate::upstream::download;
 use crate::upstream::sources::SourceError;
 
 pub(super) const USUAL_NAMESPACE: &str = "cattle-fleet-system";
+const KEY_FILE: &str = "SOPS_AGE_KEY_FILE";
 
 /// The programs that render a bundle. One that is not named is looked for on `PATH`.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +57,8 @@ pub(super) struct Rendered {
 impl Folder {
     /// The objects that the agent would apply, hooks included, with Secret values masked. It needs no cluster.
     ///
+    /// Files that sops has encrypted are decrypted with the keys in the file that `SOPS_AGE_KEY_FILE` names.
+    ///
     /// The program must call [`crate::run_if_child`] first, since Helm runs it as its post-renderer.
     pub async fn render(&self, tools: &Tools) -> Result<Objects, InspectError> {
         let (packed, mut redactor) = (self.read()?, Redactor::default());
@@ -71,20 +75,47 @@ impl Rendering<'_> {
     pub async fn run(&self, tools: &Tools, redactor: &mut Redactor) -> Result<Rendered, Cause> {
         let programs = Programs::find(tools.helm.as_deref(), tools.kustomize.as_deref())?;
         programs.helm_version().await?;
-        let error = match self.steps(&programs, redactor).await {
+        let failed =
+            |error: DeployError, redactor: &Redactor| Cause::Render(redactor.mask(&Untrusted::from(error.to_string())));
+        let workdir = programs.workdir().map_err(|error| failed(error.into(), redactor))?;
+        let files = self.files(&workdir).await.map_err(|error| failed(error, redactor))?;
+        let decrypted = self.decrypt(files).map_err(Cause::Input)?;
+        redactor.extend(&decrypted.redactor);
+        let error = match self.steps(&programs, &workdir, decrypted, redactor).await {
             Ok(rendered) => return Ok(rendered),
             Err(error) => error,
         };
         // An error of kustomize can quote any object in the folder.
         let documents = self.packed.files.values().filter_map(|file| yaml::documents(file).ok()).flatten();
         documents.for_each(|document| redactor.learn_object(&document));
-        Err(Cause::Render(redactor.text(&error.to_string()).into()))
+        Err(failed(error, redactor))
     }
 
-    async fn steps(&self, programs: &Programs, redactor: &mut Redactor) -> Result<Rendered, DeployError> {
+    fn decrypt(&self, files: Files) -> Result<Decrypted, String> {
+        let scanned = sops::scan(files, &self.packed.deployment).map_err(|error| error.to_string())?;
+        let (mut keys, path) = (Keys::default(), std::env::var_os(KEY_FILE).filter(|path| !path.is_empty()));
+        if let Some(path) = path.filter(|_| scanned.needs_keys()) {
+            // The path is not shown: it is the key itself when two variables were mixed up.
+            let file = std::fs::read(path).map_err(|error| format!("cannot read the file in {KEY_FILE}: {error}"))?;
+            keys.add(&file, &format!("the file in {KEY_FILE}")).map_err(|error| error.to_string())?;
+        }
+        scanned.decrypt(&keys).map_err(|error| match error {
+            BundleError::MissingKey { .. } => format!("{error}; set {KEY_FILE} to a file that has one"),
+            _ => error.to_string(),
+        })
+    }
+
+    async fn steps(
+        &self,
+        programs: &Programs,
+        workdir: &Workdir,
+        decrypted: Decrypted,
+        redactor: &mut Redactor,
+    ) -> Result<Rendered, DeployError> {
         let (deployment, mut warnings) = (&self.packed.deployment, self.packed.warnings.clone());
         let options = &deployment.spec.options;
         let mut values = options.helm.values.clone().unwrap_or_default();
+        bundle::merge_values(&mut values, decrypted.values);
         for source in value_sources(options) {
             let Some(cluster) = self.cluster else {
                 let (kind, name) = (&source.kind.name, &source.at.name);
@@ -98,8 +129,7 @@ impl Rendering<'_> {
             bundle::merge_values(&mut values, layer);
         }
 
-        let workdir = &programs.workdir()?;
-        let layout = self.layout(workdir).await?;
+        let layout = bundle::layout(decrypted.files, deployment)?;
         let Self { set_id, agent_namespace, cluster, .. } = *self;
         let renderer = Renderer { programs, workdir, options, set_id, agent_namespace, cluster };
         renderer.stage(&layout, &std::collections::BTreeMap::new(), &values)?;
@@ -114,6 +144,7 @@ impl Rendering<'_> {
         for object in &objects {
             redactor.learn_object(object);
         }
+        sops::refuse_ciphertext(&objects)?;
 
         let (of_subcharts, own): (Vec<_>, Vec<_>) = layout.chart.crds()?.into_iter().partition(|(_, is_sub)| *is_sub);
         if !of_subcharts.is_empty() {
@@ -123,14 +154,14 @@ impl Rendering<'_> {
         Ok(Rendered { crds, objects: objects.into_iter().map(post_render::as_stored).collect(), warnings })
     }
 
-    async fn layout(&self, workdir: &Workdir) -> Result<Layout, DeployError> {
+    async fn files(&self, workdir: &Workdir) -> Result<Files, DeployError> {
         let Packed { deployment, files, .. } = self.packed;
         if deployment.spec.helm_chart_options.is_none() {
-            return Ok(bundle::layout(files.clone(), deployment)?);
+            return Ok(files.clone());
         }
         let (options, archive) = (&deployment.spec.options, workdir.path().join("download"));
         download::chart(&options.helm, &download::Access::default(), &archive).await.map_err(SourceError::from)?;
-        Ok(bundle::layout(bundle::decode_chart_archive(BufReader::new(File::open(archive)?), options)?, deployment)?)
+        Ok(bundle::decode_chart_archive(BufReader::new(File::open(archive)?), options)?)
     }
 }
 

@@ -16,6 +16,7 @@ mod tests;
 use serde_json::Value;
 
 pub(crate) use self::budget::Budget;
+pub(crate) use self::scalar::plain as plain_scalar;
 pub use self::source::text;
 pub use self::write::{stream, to_string};
 

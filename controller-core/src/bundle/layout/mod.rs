@@ -47,12 +47,7 @@ pub fn layout(files: Files, deployment: &BundleDeployment) -> Result<Layout, Bun
 
 fn raw(mut files: Files, deployment: &BundleDeployment, budget: &mut Budget) -> Result<Layout, BundleError> {
     overlay::apply(&mut files, &deployment.spec.options.yaml.overlays)?;
-    let of_others: BTreeSet<String> = files
-        .keys()
-        .filter_map(|name| name.rsplit_once('/'))
-        .filter(|(_, base)| matches!(*base, "fleet.yaml" | "fleet.yml" | "Chart.yaml"))
-        .map(|(folder, _)| folder.into())
-        .collect();
+    let of_others = other_bundles(&files);
     files.retain(|name, _| {
         matches!(extension(name), "yaml" | "yml" | "json")
             && !matches!(name.as_str(), "fleet.yaml" | "fleet.yml")
@@ -63,6 +58,16 @@ fn raw(mut files: Files, deployment: &BundleDeployment, budget: &mut Budget) -> 
         manifests::add_loose(data, name, budget, &mut objects)?;
     }
     Ok(Layout { chart: Chart::made_up(deployment, files)?, kustomization: None, objects })
+}
+
+/// The folders that hold a bundle or a chart of their own.
+pub(super) fn other_bundles(files: &Files) -> BTreeSet<String> {
+    files
+        .keys()
+        .filter_map(|name| name.rsplit_once('/'))
+        .filter(|(_, base)| matches!(*base, "fleet.yaml" | "fleet.yml" | "Chart.yaml"))
+        .map(|(folder, _)| folder.into())
+        .collect()
 }
 
 #[cfg(test)]

@@ -63,6 +63,11 @@ fn add(mut value: Value, file: &str, line: usize, found: &mut Vec<Value>) -> Res
         return items.into_iter().try_for_each(|item| add(inherit(item, &value), file, line, found));
     }
     if let Some(fault) = fault(&value) {
+        // Only `pack` sees a file before it is decrypted, and cannot judge a document that shows no kind.
+        if value.text("/sops/mac").starts_with("ENC[") && (value.kind().is_empty() || value.kind().starts_with("ENC["))
+        {
+            return Ok(());
+        }
         let template = value.annotation(TEMPLATE);
         let cause = if template.is_empty() { fault } else { format!("(from {}) {fault}", shown(template)) };
         return Err(BundleError::Manifest { file: file.into(), line, cause });

@@ -76,7 +76,7 @@ fn diff_masks_a_value_that_came_from_a_secret_also_after_that_has_changed() {
     bundle.edit_value("settings", &format!("db://app:{OTHER_PASSWORD}@db"));
     let printed = site.cli(&["diff", &bundle.name]).stdout;
     assert_masked(&printed);
-    assert!(printed.contains("db://app:*** (desired)@db"), "{printed}");
+    assert!(printed.contains("*** (desired)") && !printed.contains("db://"), "{printed}");
 }
 
 #[test]
