@@ -7,7 +7,7 @@ use super::pointer::Pattern;
 use crate::api::drift_monitor::{DriftMonitorSpec, IgnoreRule};
 use crate::api::keys::ObjectKey;
 use crate::api::marks;
-use crate::api::object::Object;
+use crate::api::object::{Object, group_of};
 use crate::api::options::{ComparePatch, PatchOperation};
 
 /// The rules for one object.
@@ -127,7 +127,8 @@ fn not_a_pointer(text: &str) -> String {
 
 fn selects([api_version, kind, namespace, name]: [&String; 4], key: &ObjectKey) -> bool {
     let equal = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
-    equal(api_version, &key.api_version)
+    // A rule outlives the version of the API that it was written for.
+    (api_version.is_empty() || group_of(api_version) == key.group())
         && equal(kind, &key.kind)
         && equal(namespace, &key.namespace)
         && (equal(name, &key.name) || (is_pattern(name) && compile(name).is_ok_and(|name| name.is_match(&key.name))))
@@ -144,4 +145,17 @@ fn compile(pattern: &str) -> Result<regex::Regex, regex::Error> {
 
 fn name_problem(name: &str) -> Option<String> {
     (is_pattern(name) && compile(name).is_err()).then(|| format!("the name {name:?} is not a regular expression"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_selects_by_the_group_and_not_by_the_version() {
+        let (key, any) = (ObjectKey::new("apps/v1", "Deployment", "shop", "web"), &String::new());
+        for (api_version, is_selected) in [("apps/v1beta2", true), ("", true), ("v1", false), ("batch/v1", false)] {
+            assert_eq!(selects([&api_version.into(), any, any, any], &key), is_selected, "{api_version}");
+        }
+    }
 }
