@@ -94,9 +94,14 @@ pub struct HelmChartOptions {
     /// PEM, in base64.
     #[serde(rename = "helmOpCABundle", skip_serializing_if = "is_zero")]
     pub ca_bundle: String,
-    #[serde(rename = "helmOpInsecureSkipTLSVerify", skip_serializing_if = "is_zero")]
+    // The aliases are the names of Fleet 0.12.
+    #[serde(
+        rename = "helmOpInsecureSkipTLSVerify",
+        alias = "helmAppInsecureSkipTLSVerify",
+        skip_serializing_if = "is_zero"
+    )]
     pub insecure_skip_tls_verify: bool,
-    #[serde(rename = "helmOpSecretName", skip_serializing_if = "is_zero")]
+    #[serde(rename = "helmOpSecretName", alias = "helmAppSecretName", skip_serializing_if = "is_zero")]
     pub secret_name: String,
 }
 
@@ -142,6 +147,13 @@ mod tests {
 
     use super::*;
     use crate::api::lenient;
+
+    #[test]
+    fn the_key_names_of_fleet_0_12_are_read() {
+        let sent = json!({"helmAppSecretName": "login", "helmAppInsecureSkipTLSVerify": true});
+        let options: HelmChartOptions = lenient::decode(sent).unwrap();
+        assert_eq!((options.secret_name.as_str(), options.insecure_skip_tls_verify), ("login", true));
+    }
 
     #[test]
     fn the_state_is_the_first_that_matches() {

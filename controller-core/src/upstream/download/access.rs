@@ -33,7 +33,8 @@ impl Access {
             username: first(&["agentUsername", "username"]),
             password: first(&["agentPassword", "password"]),
             reference: String::from_utf8_lossy(&first(&["reference"])).into_owned(),
-            plain_http: is_set(&["basicHTTP"]),
+            // Fleet 0.12 calls it `http`.
+            plain_http: is_set(&["basicHTTP", "http"]),
             insecure: is_set(&["insecureSkipTLS", "insecure"]),
             roots: first(&["cacerts"]),
             proxy_roots: Vec::new(),

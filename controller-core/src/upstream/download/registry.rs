@@ -70,8 +70,20 @@ impl<'a> Registry<'a> {
     }
 
     pub async fn open_chart(mut self, version: &str) -> Result<Artifact, DownloadError> {
-        let reference = self.choose(version.trim()).await?;
-        let layers = self.layers(&reference).await?;
+        let version = version.trim();
+        let mut reference = self.choose(version).await?;
+        let may_lack_its_build = self.tag.is_none() && reference == version && !version.contains('_');
+        let layers = match self.layers(&reference).await {
+            Err(absent @ DownloadError::NotFound(_)) if may_lack_its_build => {
+                reference = match self.newest(&Wanted::parse(version)?).await {
+                    // A credential may be good for pulling but not for listing.
+                    Err(error) if !matches!(error, DownloadError::Unreachable { .. }) => return Err(absent),
+                    found => found?,
+                };
+                self.layers(&reference).await?
+            }
+            layers => layers?,
+        };
         let layer = layers.iter().find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str()));
         let layer =
             layer.ok_or_else(|| DownloadError::NotFound(format!("{} is no Helm chart", self.name(&reference))))?;
@@ -119,7 +131,7 @@ impl<'a> Registry<'a> {
             let next = next_page(&response);
             let page: Page = Artifact::new(response, None)?.json().await?;
             let tags = page.tags.into_iter().flatten().filter(|tag| is_name(tag)).map(|tag| tag.replace('_', "+"));
-            best = wanted.best(&best.into_iter().chain(tags).collect::<Vec<_>>(), String::as_str).cloned();
+            best = wanted.best_tag(best.into_iter().chain(tags));
             let Some(next) = next else {
                 let absent = || DownloadError::NotFound(format!("{} has no tag that matches {wanted}", self.name("")));
                 return best.map(|version| version.replace('+', "_")).ok_or_else(absent);

@@ -26,12 +26,24 @@ impl Wanted {
         }
     }
 
-    /// The one that is spelled the same, else the highest that fits.
+    /// The one that is spelled the same, else the highest that fits. Of builds of one version, the first listed.
     pub fn best<'a, T>(&self, candidates: &'a [T], version_of: impl Fn(&T) -> &str) -> Option<&'a T> {
         candidates.iter().find(|each| version_of(each) == self.text).or_else(|| {
             let versions = candidates.iter().rev().filter_map(|each| Some((loose(version_of(each))?, each)));
             versions.filter(|(version, _)| self.admits(version)).max_by(|a, b| a.0.cmp(&b.0)).map(|(_, each)| each)
         })
+    }
+
+    /// The same among a registry's tags, whose order says nothing, so the highest build wins.
+    ///
+    /// Helm reads only whole versions there, so a tag such as `20240101` never wins over one.
+    pub fn best_tag(&self, tags: impl Iterator<Item = String>) -> Option<String> {
+        let rank = |tag: &str| {
+            let version = loose(tag).filter(|version| self.admits(version))?;
+            let build = tag.split_once('+').and_then(|(_, build)| BuildMetadata::new(build).ok());
+            Some((tag == self.text, Version::parse(tag).is_ok(), version, build))
+        };
+        tags.filter_map(|tag| Some((rank(&tag)?, tag))).max().map(|(_, tag)| tag)
     }
 
     fn admits(&self, version: &Version) -> bool {
@@ -73,6 +85,7 @@ impl Bound {
             ">=" | "=>" => exact.is_ge(),
             "<=" | "=<" => rough.is_le(),
             "!=" => rough.is_ne(),
+            "~" | "~>" if self.given == 3 && numbers(&self.version) == [0; 3] => exact.is_ge(),
             "~" | "~>" => fixing(2),
             "^" => fixing(numbers(&self.version).iter().take_while(|number| **number == 0).count() + 1),
             _ => rough.is_eq() && exact.is_ge(),
@@ -154,6 +167,7 @@ mod tests {
             ("1.x", "1.10.0"),
             ("~1.2.0", "1.2.9+b7"),
             ("~> 1", "1.10.0"),
+            ("~0.0.0", "2.0.0"),
             ("^1.2.0", "1.10.0"),
             ("^0.2", "0.2.1"),
             ("^0.0.3", "0.0.3"),
@@ -171,6 +185,16 @@ mod tests {
         ] {
             let best = Wanted::parse(constraint).unwrap().best(&PUBLISHED, |each| each).copied();
             assert_eq!(best.unwrap_or("none"), chosen, "{constraint}");
+        }
+    }
+
+    #[test]
+    fn of_two_builds_an_index_gives_the_first_and_a_registry_the_highest() {
+        let published = ["3.0.1+up1.0.2", "3.0.1+up1.0.10", "20240101", "3.0.1+up1.0.3"];
+        assert_eq!(Wanted::parse("3.0.1").unwrap().best(&published, |each| each), Some(&"3.0.1+up1.0.2"));
+        for constraint in ["3.0.1", "^3", ""] {
+            let tag = Wanted::parse(constraint).unwrap().best_tag(published.into_iter().map(String::from));
+            assert_eq!(tag.unwrap(), "3.0.1+up1.0.10", "{constraint}");
         }
     }
 

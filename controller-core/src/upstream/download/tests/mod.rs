@@ -59,5 +59,6 @@ fn the_agents_own_credential_wins() {
     let both = [("username", "admin"), ("password", "root"), ("agentUsername", "reader"), ("agentPassword", PASSWORD)];
     assert_eq!(secret(&both).basic().unwrap(), BASIC);
     assert!(secret(&[("insecure", "true")]).insecure);
+    assert!(secret(&[("http", "true")]).plain_http);
     assert!(!secret(&[("insecure", "true"), ("insecureSkipTLS", "false")]).insecure);
 }

@@ -50,6 +50,7 @@ async fn a_chart_is_chosen_by_tag_digest_or_constraint() {
     for (options, saved) in [
         (helm(&url, "", ""), "2.0.0"),
         (helm("", &url, "1.x"), "1.1.0_b7"),
+        (helm(&url, "", "1.1.0"), "1.1.0_b7"),
         (helm(&url, "ignored", "1.1.0+b7"), "1.1.0_b7"),
         (helm("", &format!("{url}:1.0.0"), ""), "1.0.0"),
         (helm("", &format!("{url}@sha256:{}", sha256(&chart_manifest("1.0.0"))), ""), "1.0.0"),
