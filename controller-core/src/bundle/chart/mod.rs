@@ -60,8 +60,11 @@ impl Chart {
             if helm.skip_schema_validation {
                 // It is not checked here, so no run of Helm may find it.
                 bundle.take(&name);
-            } else if let Some(schema) = bundle.files().get(&name) {
-                schema::confine(schema, &name, budget)?;
+            } else if let Some(schema) = bundle.files().get(&name)
+                && let Some(confined) = schema::confine(schema, &name, budget)?
+            {
+                bundle.take(&name);
+                bundle.add(&name, confined)?;
             }
         }
         let prefix = join(root, "");

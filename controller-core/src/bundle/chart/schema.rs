@@ -10,7 +10,16 @@ use crate::bundle::error::BundleError;
 
 const ON_DISK: &str = "it names a file outside the chart; refer to a part of this schema (#/...) or to an https URL";
 
-pub fn confine(data: &[u8], file: &str, budget: &mut Budget) -> Result<(), BundleError> {
+/// The name by which Helm knows the schema. It is never read from disk.
+const OWN_URL: &str = "file:///values.schema.json";
+/// Helm has no loader for this scheme.
+const UNLOADABLE: &str = "chart://";
+
+/// The text to use in place of `data`, if that has relative references.
+///
+/// They are given a base from which nothing can be loaded. So one to a part of the schema works, one that Helm never
+/// follows does no harm, and any other fails in Helm.
+pub fn confine(data: &[u8], file: &str, budget: &mut Budget) -> Result<Option<Vec<u8>>, BundleError> {
     let text = yaml::text(data).map_err(|cause| BundleError::yaml(file, cause))?;
     if let Err(error) = serde_json::from_str::<IgnoredAny>(&text) {
         return Err(BundleError::invalid(
@@ -19,29 +28,43 @@ pub fn confine(data: &[u8], file: &str, budget: &mut Budget) -> Result<(), Bundl
         ));
     }
     let schema = yaml::read(text.as_bytes(), Dialect::Settings, budget).and_then(yaml::only);
-    let schema = schema.map_err(|cause| BundleError::yaml(file, cause))?;
+    let mut schema = schema.map_err(|cause| BundleError::yaml(file, cause))?;
     let mut found = Vec::new();
     collect(&schema, &mut found);
 
-    let mut bases = found.iter().filter(|(key, target)| matches!(*key, "$id" | "id") && !is_fragment(target));
-    let base_is_remote =
-        has_remote_base(&schema) && bases.clone().all(|(_, base)| is_remote(base) || !has_scheme(base));
-    let base_is_own = bases.all(|(_, base)| *base == "values.schema.json");
+    let bases = || found.iter().filter(|(key, target)| matches!(*key, "$id" | "id") && !is_fragment(target));
+    let base_is_own = bases().all(|(_, base)| *base == "values.schema.json");
+    let id_key = id_key(&schema).filter(|_| !bases().any(|(_, base)| is_on_disk(base)));
+    let mut needs_base = false;
     for (key, target) in &found {
+        let document = target.split('#').next().unwrap_or_default();
         let is_allowed = match *key {
-            "id" => true,
-            _ if is_fragment(target) || is_remote(target) => true,
-            _ if has_scheme(target) => false,
-            // By itself it loads nothing.
-            "$id" => true,
+            // By themselves they load nothing.
+            "id" | "$id" => true,
+            _ if document.is_empty() || document == OWN_URL => true,
+            _ if has_scheme(target) => !is_on_disk(target),
             "$schema" => false,
-            _ => base_is_remote || (base_is_own && target.split('#').next() == Some("values.schema.json")),
+            _ if base_is_own && document == "values.schema.json" => true,
+            _ => {
+                needs_base = true;
+                id_key.is_some()
+            }
         };
-        if !is_allowed {
+        // Under a base on disk, even a fragment would name a file.
+        if !is_allowed || (*key == "$id" && is_on_disk(target) && document != OWN_URL) {
             return Err(BundleError::reference(file, key, target, ON_DISK));
         }
     }
-    Ok(())
+    let Some(key) = id_key.filter(|_| needs_base) else { return Ok(None) };
+    let id = schema[key].as_str().and_then(|id| id.split('#').next()).filter(|id| !id.is_empty());
+    let id = id.unwrap_or("values.schema.json");
+    if has_scheme(id) {
+        return Ok(None);
+    }
+    let base = format!("{UNLOADABLE}/{}", id.trim_start_matches("./").trim_start_matches('/'));
+    let Some(root) = schema.as_object_mut() else { return Err(BundleError::invalid(file, "a schema must be a map")) };
+    root.insert(key.into(), base.into());
+    Ok(Some(schema.to_string().into_bytes()))
 }
 
 /// Looks everywhere, also in `default` and `examples`: a reference can make a schema of any part.
@@ -62,24 +85,28 @@ fn collect<'a>(value: &'a Value, found: &mut Vec<(&'a str, &'a str)>) {
     }
 }
 
-/// Whether relative references surely start from a URL. Old drafts ignore `$id`, or do so beside a `$ref`.
-fn has_remote_base(schema: &Value) -> bool {
-    const DRAFTS: [&str; 4] = ["draft-06", "draft-07", "draft/2019-09", "draft/2020-12"];
-    let heeds_id = schema["$schema"].as_str().is_none_or(|url| {
-        let url = url.trim_end_matches('#').trim_start_matches("https://").trim_start_matches("http://");
-        DRAFTS.iter().any(|draft| url == format!("json-schema.org/{draft}/schema"))
-    });
-    let id = schema["$id"].as_str().unwrap_or_default();
-    heeds_id && schema.get("$ref").is_none() && (id.starts_with("https://") || id.starts_with("http://"))
+/// The key that surely sets the base of relative references. Old drafts ignore it beside a `$ref`.
+fn id_key(schema: &Value) -> Option<&'static str> {
+    let url = schema.get("$schema").map_or(Some("json-schema.org/schema"), Value::as_str)?;
+    let url = url.trim_end_matches('#');
+    let url = url.strip_prefix("https://").or(url.strip_prefix("http://")).unwrap_or(url);
+    match (url.strip_prefix("json-schema.org/")?, schema.get("$ref")) {
+        ("schema" | "draft/2019-09/schema" | "draft/2020-12/schema", _)
+        | ("draft-06/schema" | "draft-07/schema", None) => Some("$id"),
+        ("draft-04/schema", None) => Some("id"),
+        _ => None,
+    }
 }
 
 fn is_fragment(target: &str) -> bool {
     target.is_empty() || target.starts_with('#')
 }
 
-fn is_remote(target: &str) -> bool {
-    let scheme = target.split_once(':').map_or("", |(scheme, _)| scheme);
-    ["http", "https", "urn"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+/// An odd scheme counts too, since Go may read it otherwise.
+fn is_on_disk(target: &str) -> bool {
+    let scheme = target.split(':').next().unwrap_or_default();
+    let is_plain = !scheme.is_empty() && scheme.chars().all(|each| each.is_ascii_alphanumeric());
+    has_scheme(target) && (!is_plain || scheme.eq_ignore_ascii_case("file"))
 }
 
 fn has_scheme(target: &str) -> bool {

@@ -120,22 +120,34 @@ fn a_schema_may_refer_to_itself_and_to_the_web() {
 }
 
 #[test]
+fn relative_references_get_a_base_that_is_not_on_disk() {
+    let (relative, base) = (json!({"$ref": "tmp/a.json"}), "chart:///values.schema.json");
+    for (schema, key, id) in [
+        (json!({"$defs": {"a": {"$id": "tmp/a.json"}}, "items": relative}), "$id", base),
+        (json!({"$ref": "#/default", "default": relative}), "$id", base),
+        (json!({"$id": "/tmp/", "allOf": [{"$dynamicRef": "/tmp/a.json"}]}), "$id", "chart:///tmp/"),
+        (json!({"$schema": "http://json-schema.org/draft-04/schema#", "items": relative}), "id", base),
+    ] {
+        let given = written(&with_schema(&schema).unwrap().chart);
+        assert_eq!(serde_json::from_str::<Value>(&given["values.schema.json"]).unwrap()[key], id, "{schema}");
+    }
+}
+
+#[test]
 fn a_schema_may_not_refer_to_a_file() {
     let (web, relative) = ("https://schemas.example/a.json", json!({"$ref": "tmp/a.json"}));
+    let on_disk = json!({"$ref": "file:///tmp/a.json"});
     for schema in [
-        json!({"$ref": "file:///tmp/a.json"}),
-        json!({"allOf": [{"$dynamicRef": "/tmp/a.json"}]}),
+        on_disk.clone(),
         json!({"$schema": "tmp/a.json"}),
         json!({"$id": "FILE:///tmp/a.json"}),
-        json!({"$ref": "#/default", "default": relative}),
-        json!({"$id": web, "$ref": "tmp/a.json"}),
-        json!({"$id": web, "$schema": "http://json-schema.org/draft-04/schema#", "items": relative}),
+        json!({"$id": web, "$schema": "http://json-schema.org/draft-07/schema#", "$ref": "tmp/a.json"}),
+        json!({"$id": web, "$schema": web, "items": relative}),
         json!({"$id": web, "items": {"id": "file:///", "items": relative}}),
-        json!({"$id": "/tmp/", "$ref": "values.schema.json#/tmp/a.json"}),
     ] {
         assert_refused(with_schema(&schema), &["values.schema.json", "tmp/a.json", "outside the chart"]);
     }
-    assert_refused(nested(&[("lib/values.schema.json", &relative.to_string())]), &["lib.tgz", "tmp/a.json"]);
+    assert_refused(nested(&[("lib/values.schema.json", &on_disk.to_string())]), &["lib.tgz", "tmp/a.json"]);
     assert_refused(nested(&[("lib/values.schema.json", "{hunter2")]), &["invalid JSON at line 1"]);
 }
 
