@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::client::Client;
 use super::error::causes;
+use super::proxy;
 use crate::api::yaml;
 use crate::helm::run::Access;
 
@@ -68,25 +69,21 @@ impl Target {
 
     async fn load(kubeconfig: Kubeconfig, context: Option<&str>, origin: &str) -> Result<Self, ConfigError> {
         let options = KubeConfigOptions { context: context.map(String::from), ..KubeConfigOptions::default() };
+        let unreadable = |cause| ConfigError::Read { origin: origin.into(), cause };
+        let named_proxy = named_proxy(&kubeconfig, context);
         let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
-        config.map(Self::new).map_err(|error| ConfigError::Read { origin: origin.into(), cause: causes(&error) })
+        let mut config = config.map_err(|error| unreadable(causes(&error)))?;
+        let url = &config.cluster_url;
+        let proxy = named_proxy.or_else(|| proxy::from_environment(url.scheme_str()?, url.host()?, url.port_u16()));
+        config.proxy_url =
+            proxy.map(|proxy| proxy.parse()).transpose().map_err(|_| unreadable("its proxy is no URL".into()))?;
+        Ok(Self::new(config))
     }
 
-    fn new(mut config: Config) -> Self {
+    fn new(config: Config) -> Self {
         // It may be installed already.
         #[allow(deprecated, reason = "ring is the one provider in this program")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        // As in Go, the proxy variables do not apply to this machine itself.
-        let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local =
-            host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
-        let from_variable = |proxy: &http::Uri| {
-            ["HTTPS_PROXY", "https_proxy"]
-                .iter()
-                .filter_map(|name| std::env::var(name).ok()?.parse::<http::Uri>().ok())
-                .any(|set| set == *proxy)
-        };
-        config.proxy_url.take_if(|proxy| is_local && from_variable(proxy));
         let uses_tls = config.proxy_url.as_ref().is_some_and(|proxy| proxy.scheme_str() == Some("https"));
         Self { proxy_roots: if uses_tls { system_roots() } else { Vec::new() }, config, compresses: false }
     }
@@ -107,6 +104,14 @@ impl Target {
         self.config.root_cert.get_or_insert_default();
         self
     }
+}
+
+/// As for kubectl, `NO_PROXY` does not apply to this one.
+fn named_proxy(kubeconfig: &Kubeconfig, context: Option<&str>) -> Option<String> {
+    let name = context.or(kubeconfig.current_context.as_deref())?;
+    let context = kubeconfig.contexts.iter().find(|each| each.name == name)?.context.as_ref()?;
+    let cluster = kubeconfig.clusters.iter().find(|each| each.name == context.cluster)?.cluster.as_ref()?;
+    cluster.proxy_url.clone().filter(|url| !url.is_empty())
 }
 
 fn parse(text: &[u8]) -> Result<Kubeconfig, String> {

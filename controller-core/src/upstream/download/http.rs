@@ -4,9 +4,10 @@ use std::error::Error;
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderValue, LOCATION};
-use reqwest::{Client, Response, StatusCode, Url, redirect};
+use reqwest::{Client, Proxy, Response, StatusCode, Url, redirect};
 
 use super::{Access, DownloadError, tls};
+use crate::cluster::proxy;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
 const STALL_DEADLINE: Duration = Duration::from_secs(30);
@@ -30,6 +31,7 @@ impl Http {
         Client::builder()
             .tls_backend_preconfigured(tls)
             .user_agent(concat!("mooring/", env!("CARGO_PKG_VERSION")))
+            .proxy(Proxy::custom(|url| proxy::from_environment(url.scheme(), url.host_str()?, url.port())))
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_DEADLINE)
             .read_timeout(STALL_DEADLINE)
