@@ -7,6 +7,8 @@ pub(crate) mod downstream;
 pub(crate) mod error;
 pub(crate) mod kubeconfig;
 pub(crate) mod lease;
+pub(crate) mod legacy_agent;
+pub(crate) mod proxy;
 pub(crate) mod releases;
 pub(crate) mod resource;
 #[cfg(test)]

@@ -11,6 +11,7 @@ use crate::api::yaml;
 use crate::cluster::client::Client;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
+use crate::cluster::legacy_agent;
 use crate::cluster::resource::{Kind, Url};
 use crate::helm::programs::{HELM_ADVICE, Programs};
 use crate::upstream::config::AgentConfig;
@@ -110,6 +111,7 @@ impl Inspector {
         let state = self.agent_state(&namespace).await;
         note("agent", state.as_ref().map_or_else(|error| unchecked(error), presence));
         let state = state.unwrap_or_default();
+        note("Fleet", fleet_version(cluster).await.unwrap_or_else(|error| unchecked(&error)));
         note("agent's rights", agent_rights(cluster).await.unwrap_or_else(|error| unchecked(&error)));
         note("your rights", own_rights(cluster).await.unwrap_or_else(|error| unchecked(&error)));
         let (found, upstream) = registration(cluster, &state).await.unwrap_or_else(|error| (unchecked(&error), None));
@@ -138,6 +140,14 @@ fn presence(agent: &AgentState) -> Found {
             "install the agent, or name its namespace with --agent-namespace",
         ),
     }
+}
+
+async fn fleet_version(cluster: &Downstream) -> Result<Found, ApiError> {
+    Ok(if legacy_agent::is_running(cluster).await? {
+        (Verdict::Failed, legacy_agent::CONFLICT.into(), legacy_agent::REMEDY)
+    } else {
+        ok(format!("{} are supported; no older agent runs here", legacy_agent::SUPPORTED))
+    })
 }
 
 fn right(verb: &str, group: &str, resource: &str, namespace: &str) -> Value {

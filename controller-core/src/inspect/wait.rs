@@ -52,7 +52,7 @@ impl Inspector {
             let stage = match found {
                 Ok(Some(monitor)) => {
                     namespace = Some(monitor.agent_namespace().into());
-                    stage(&monitor, commit.unwrap_or_default())
+                    self.unless_stale(stage(&monitor, commit.unwrap_or_default()), monitor.agent_namespace()).await
                 }
                 Ok(None) => Stage::Pending("the bundle is gone".into()),
                 Err(error @ (Cause::NoBundle { .. } | Cause::NoAgent(_))) => Stage::Pending(error.to_string()),
@@ -89,6 +89,17 @@ impl Inspector {
             message,
             warnings: Vec::from_iter(agent.and_then(|agent| agent.absence())),
         })
+    }
+
+    /// The last report of an agent that is dead says nothing about the present.
+    async fn unless_stale(&self, stage: Stage, agent_namespace: &str) -> Stage {
+        let (Stage::Ready(report) | Stage::Failed(report)) = &stage else { return stage };
+        match self.agent_state(agent_namespace).await.map(|agent| agent.absence()) {
+            Ok(Some(absence)) => Stage::Pending(format!("{absence}; its last report was: {report}")),
+            Err(error) if error.can_pass() => Stage::Pending(error.to_string()),
+            // A user who may not read the Lease can only go by the report.
+            Ok(None) | Err(_) => stage,
+        }
     }
 }
 

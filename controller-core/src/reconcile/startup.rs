@@ -72,6 +72,7 @@ async fn live(settings: Settings, probe: &Probe, stop: impl Future<Output = ()>)
     let prepare = async {
         let (agent, upstream) = check(settings, &signals).await?;
         probe.set_ready();
+        crate::cluster::legacy_agent::wait_until_gone(&agent.cluster).await;
         let leadership = match agent.settings.election.clone() {
             Some(election) => Some(Leadership::acquire(agent.cluster.clone(), election).await),
             None => None,

@@ -93,3 +93,13 @@ fn wait_fails_early_on_degraded() {
     bundle.wait_monitor("it is degraded", |monitor| monitor["status"]["health"] == "Degraded");
     check_with("wait_degraded", &site.cli(&["wait", &bundle.name, "--timeout", "1h"]), &[(r"/once .*", "/once WHY")]);
 }
+
+#[test]
+fn wait_does_not_trust_the_last_report_of_an_agent_that_has_stopped() {
+    let site = Site::start();
+    let bundle = shop(&site);
+    site.cli(&["wait", &bundle.name]).success();
+    site.agent.stop();
+    let late = site.cli(&["wait", &bundle.name, "--timeout", "0"]);
+    assert!(late.code == Some(1) && late.stdout.contains("is not running; its last report"), "{late:?}");
+}
