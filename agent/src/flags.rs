@@ -85,6 +85,10 @@ pub struct AgentFlags {
     #[arg(long, env = "MOORING_UPGRADE_CRDS", value_parser = BoolishValueParser::new(), num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     upgrade_crds: Option<bool>,
 
+    /// Fetch the remote files and bases of a kustomization [default: true]
+    #[arg(long, env = "MOORING_REMOTE_BASES", value_parser = BoolishValueParser::new(), num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    remote_bases: Option<bool>,
+
     #[command(flatten)]
     drift: DriftFlags,
     #[command(flatten)]
@@ -275,6 +279,7 @@ impl AgentFlags {
         }
         set(&mut settings.scope, self.agent_scope);
         set(&mut settings.upgrade_crds, self.upgrade_crds);
+        set(&mut settings.remote_bases, self.remote_bases);
         (settings.kubeconfig, settings.upstream_kubeconfig) = (self.kubeconfig, self.upstream_kubeconfig);
         (settings.cluster_namespace, settings.helm, settings.kustomize) =
             (self.cluster_namespace, self.helm, self.kustomize);

@@ -87,6 +87,7 @@ mooring:
   upstreamQps: null
   deleteNamespaces: null
   upgradeCrds: null
+  remoteBases: null
   strict: null
   ignoreRules: null
   healthRules: null

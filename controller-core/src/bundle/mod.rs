@@ -20,12 +20,12 @@ mod values;
 pub(crate) mod fixtures;
 
 pub use self::archive::decode_chart_archive;
-pub use self::chart::Chart;
+pub use self::chart::{Chart, download_folder};
 pub use self::content::{decode_content, decode_json, encode_content};
 pub use self::error::BundleError;
 pub(crate) use self::files::{Collector, join, resolve};
 pub use self::files::{Files, MAX_BYTES};
-pub use self::kustomize::Kustomization;
+pub use self::kustomize::{Base, Checkout, Fetched, Kustomization, Reference, Remote, Repository};
 pub use self::layout::{Layout, layout};
 pub use self::manifests::{MAX_OBJECTS, objects};
 pub(crate) use self::overlay::merge_keys;

@@ -14,6 +14,7 @@ use crate::helm::command;
 use crate::helm::programs::Programs;
 use crate::helm::workdir::Workdir;
 use crate::plan::desired;
+use crate::upstream::download::remote_bases;
 
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
@@ -56,7 +57,10 @@ impl Renderer<'_> {
     /// Completes what Helm has `rendered`: kustomize, the raw manifests, and Fleet's marks.
     pub async fn finish(&self, layout: &Layout, rendered: Vec<Value>) -> Result<Vec<Value>, DeployError> {
         let mut objects = match &layout.kustomization {
-            Some(kustomization) => self.programs.kustomize(self.workdir, kustomization, &rendered).await?,
+            Some(kustomization) => {
+                let resolved = remote_bases(kustomization, self.programs.remote_bases).await?;
+                self.programs.kustomize(self.workdir, &resolved, &rendered).await?
+            }
             None => rendered,
         };
         objects.extend(layout.objects.iter().cloned());

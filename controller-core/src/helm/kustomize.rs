@@ -23,6 +23,7 @@ impl Programs {
         kustomization: &Kustomization,
         rendered: &[Value],
     ) -> Result<Vec<Value>, ProgramError> {
+        kustomization.refuse_references()?;
         workdir.write_tree(TREE, kustomization.files(rendered))?;
         // With no PATH there is no git to fetch a remote base with.
         let mut command = self.command(self.kustomize_path()?, workdir.path());

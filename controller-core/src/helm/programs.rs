@@ -24,6 +24,8 @@ pub struct Programs {
     own_binary: PathBuf,
     root: Mutex<Arc<Root>>,
     pub(super) running: AtomicUsize,
+    /// Whether what a kustomization names on other servers is fetched for it.
+    pub remote_bases: bool,
 }
 
 impl Programs {
@@ -36,7 +38,7 @@ impl Programs {
         let helm = locate(helm, "helm").ok_or(ProgramError::Find("helm"))?;
         let own_binary = std::env::current_exe()?;
         let root = Mutex::new(Arc::new(Root::create(&own_binary)?));
-        Ok(Self { helm, kustomize, own_binary, root, running: 0.into() })
+        Ok(Self { helm, kustomize, own_binary, root, running: 0.into(), remote_bases: true })
     }
 
     /// Made anew if something, such as a cleaner of old files, has been at it.

@@ -96,7 +96,7 @@ impl Inspector {
         let (Stage::Ready(report) | Stage::Failed(report)) = &stage else { return stage };
         match self.agent_state(agent_namespace).await.map(|agent| agent.absence()) {
             Ok(Some(absence)) => Stage::Pending(format!("{absence}; its last report was: {report}")),
-            Err(error) if error.can_pass() => Stage::Pending(error.to_string()),
+            Err(error) if error.is_transient() => Stage::Pending(error.to_string()),
             // A user who may not read the Lease can only go by the report.
             Ok(None) | Err(_) => stage,
         }

@@ -35,6 +35,7 @@ pub struct Settings {
     pub upstream_qps: NonZeroU32,
     pub delete_namespaces: bool,
     pub upgrade_crds: bool,
+    pub remote_bases: bool,
     pub strict: bool,
     pub rules: Rules,
     /// Zero is no limit.
@@ -80,6 +81,7 @@ impl Settings {
             upstream_qps: per_second(200),
             delete_namespaces: false,
             upgrade_crds: false,
+            remote_bases: true,
             strict: false,
             rules: Rules::default(),
             offline_limit: Duration::ZERO,

@@ -10,6 +10,7 @@ mod helm_options;
 mod limits;
 mod moves;
 mod namespaces;
+mod remote_bases;
 mod values;
 
 use e2e::Bundle;

@@ -56,7 +56,8 @@ fn a_chart_comes_from_an_archive_url() {
 fn a_chart_comes_through_the_proxy() {
     let (repository, closed) = (Repository::start(&["1.0.0"]), Port::reserve());
     let site = Site::builder().env("HTTP_PROXY", repository.url()).env("NO_PROXY", "127.0.0.0/8,.svc").start();
-    let behind = format!("http://localhost:{}", closed.number());
+    // As in Go, `localhost` itself is never proxied.
+    let behind = format!("http://charts.localhost:{}", closed.number());
     assert_eq!(deploy(&helm_op(&site, "proxied", &json!({"repo": behind, "chart": "web"}))), "1.0.0");
 }
 

@@ -128,7 +128,8 @@ fn relative_references_get_a_base_that_is_not_on_disk() {
         (json!({"$id": "/tmp/", "allOf": [{"$dynamicRef": "/tmp/a.json"}]}), "$id", "chart:///tmp/"),
         (json!({"$schema": "http://json-schema.org/draft-04/schema#", "items": relative}), "id", base),
     ] {
-        let given = written(&with_schema(&schema).unwrap().chart);
+        let chart = with_schema(&schema).unwrap().chart;
+        let given = written(&chart);
         assert_eq!(serde_json::from_str::<Value>(&given["values.schema.json"]).unwrap()[key], id, "{schema}");
     }
 }

@@ -15,8 +15,8 @@ use crate::bundle::error::{BundleError, shown};
 use crate::bundle::files::{Files, join};
 use crate::bundle::go_fields::{entries, is_field, texts};
 
-const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-const PLUGIN_FIELDS: [&str; 3] = ["generators", "transformers", "validators"];
+pub const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const PLUGIN_FIELDS: [&str; 3] = ["generators", "transformers", "validators"];
 /// What a kustomization of plugin configurations may have. Any more could write a path into them.
 const GATHERING_FIELDS: [&str; 10] = [
     "apiVersion",

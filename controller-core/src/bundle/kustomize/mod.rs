@@ -1,16 +1,21 @@
 //! The tree that kustomize is given.
 
 mod confine;
+mod graft;
 mod location;
+mod remote;
 
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde_json::{Map, Value};
 
+pub use self::graft::{Checkout, Fetched, Reference};
+pub use self::remote::{Base, Remote, Repository};
 use super::error::BundleError;
 use super::files::{Collector, Files, join, resolve};
 use super::go_fields;
@@ -26,25 +31,67 @@ pub fn find(files: &Files, dir: &str) -> Option<String> {
 }
 
 /// Safe to build with plugins off and the default load restrictor.
+#[derive(Clone)]
 pub struct Kustomization {
     dir: String,
     /// The top `kustomization.yaml`.
     settings: Map<String, Value>,
     /// All other files but [`RENDERED`].
     files: Files,
+    /// While something remote is still to be fetched, `settings` and `files` are empty.
+    unresolved: Option<Unresolved>,
+}
+
+#[derive(Clone)]
+struct Unresolved {
+    /// As the bundle has them, and not yet confined.
+    files: Files,
+    references: Vec<Reference>,
 }
 
 impl Kustomization {
+    /// The error names a remote entry that is not supported, such as one over ssh.
     pub(super) fn new(files: Files, dir: String, budget: &mut Budget) -> Result<Self, BundleError> {
+        Self::build(files, dir, &BTreeMap::new(), budget)
+    }
+
+    /// The remote entries that must be fetched before it can be built.
+    pub fn references(&self) -> &[Reference] {
+        self.unresolved.as_ref().map_or(&[], |unresolved| &unresolved.references)
+    }
+
+    /// The same with all that has been fetched so far. That may have references of its own.
+    pub fn resolve(self, fetched: &BTreeMap<Remote, Fetched>) -> Result<Self, BundleError> {
+        let Some(unresolved) = self.unresolved else { return Ok(self) };
+        Self::build(unresolved.files, self.dir, fetched, &mut Budget::default())
+    }
+
+    pub fn refuse_references(&self) -> Result<(), BundleError> {
+        const OFF: &str = "with --remote-bases=false the agent cannot fetch it; add these files to the bundle";
+        self.references().first().map_or(Ok(()), |first| Err(first.refuse(OFF)))
+    }
+
+    fn build(
+        own: Files,
+        dir: String,
+        fetched: &BTreeMap<Remote, Fetched>,
+        budget: &mut Budget,
+    ) -> Result<Self, BundleError> {
         let (top, rendered) = (join(&dir, KUSTOMIZATION), join(&dir, RENDERED));
-        let mut files = Collector::of(files)?;
+        let mut files = Collector::of(own.clone())?;
+        let references = graft::graft(&mut files, &dir, fetched)?;
+        if !references.is_empty() {
+            let unresolved = Some(Unresolved { files: own, references });
+            return Ok(Self { dir, settings: Map::new(), files: Files::new(), unresolved });
+        }
+        drop(own);
         files.take(&rendered);
         files.add(&rendered, Vec::new())?;
         let mut files = files.finish();
         confine::confine(&mut files, &dir, &rendered, budget)?;
         files.remove(&rendered);
         let settings = read(&files.remove(&top).unwrap_or_default(), &top, budget)?;
-        Ok(Self { dir, settings, files })
+        Ok(Self { dir, settings, files, unresolved: None })
     }
 
     /// The folder to build, relative to the tree. The root is "".

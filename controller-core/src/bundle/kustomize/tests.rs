@@ -9,7 +9,8 @@ const URL: &str = "https://user:hunter2@files.example/a.yaml?token=hunter2";
 
 fn in_prod(text: &str, others: &[(&str, &str)]) -> Result<Kustomization, BundleError> {
     let entries = [&[("prod/kustomization.yaml", text), ("prod/a.yaml", "")], others].concat();
-    Kustomization::new(files(&entries), "prod".into(), &mut Budget::default())
+    let kustomization = Kustomization::new(files(&entries), "prod".into(), &mut Budget::default())?;
+    kustomization.refuse_references().map(|()| kustomization)
 }
 
 fn written(kustomization: &Kustomization, rendered: &[Value]) -> BTreeMap<String, String> {
@@ -168,4 +169,57 @@ fn a_resource_in_utf16_is_given_as_utf8() {
     );
     let kustomization = Kustomization::new(tree, String::new(), &mut Budget::default()).unwrap();
     assert_eq!(written(&kustomization, &[])["a.yaml"], config_map("a"));
+}
+
+/// Every remote file holds `fetched`, and every repository `entries`.
+fn with_remotes(text: &str, entries: &[(&str, &str)]) -> Result<BTreeMap<String, String>, BundleError> {
+    let checkout: Checkout = files(entries).into_iter().map(|(name, data)| (name, data.into())).collect();
+    let own = files(&[("prod/kustomization.yaml", text), ("private/kustomization.yaml", "")]);
+    let mut kustomization = Kustomization::new(own, "prod".into(), &mut Budget::default())?;
+    let mut fetched = BTreeMap::new();
+    while let Some(Reference { remote, .. }) = kustomization.references().first() {
+        let is_base = remote.base.as_ref().is_some_and(|base| base.is_explicit);
+        let found =
+            if is_base { Fetched::Repository(checkout.clone().into()) } else { Fetched::File("fetched".into()) };
+        fetched.insert(remote.clone(), found);
+        kustomization = kustomization.resolve(&fetched)?;
+    }
+    Ok(written(&kustomization, &[]))
+}
+
+#[test]
+fn a_remote_file_is_put_below_the_kustomization_that_names_it() {
+    let text =
+        format!("resources: ['{URL}']\npatches: [{{path: '{URL}'}}]\nconfigMapGenerator: [{{files: ['{URL}']}}]");
+    let tree = with_remotes(&text, &[]).unwrap();
+    let settings = yaml::document(tree["prod/kustomization.yaml"].as_bytes()).unwrap();
+    let path = settings["resources"][0].as_str().unwrap();
+    assert_eq!(tree[&format!("prod/{path}")], "fetched");
+    assert_eq!(settings["patches"][0]["path"], path);
+    assert_eq!(settings["configMapGenerator"][0]["files"][0], format!("a.yaml={path}"));
+    assert!(!format!("{tree:?}").contains("hunter2"));
+}
+
+#[test]
+fn of_a_repository_only_the_folders_that_are_built_are_copied() {
+    let base = format!("resources: ['{URL}']");
+    let repository =
+        [("web/kustomization.yaml", "resources: [../base]"), ("base/kustomization.yaml", &base), ("docs/a.md", "")];
+    let tree = with_remotes("resources: ['https://git.example/a.git/web']", &repository).unwrap();
+    let has = |part: &str| tree.keys().any(|name| name.contains(part));
+    assert!(has("-a.git/base/.remote/") && !has("docs"), "{tree:?}");
+}
+
+#[test]
+fn a_remote_base_is_confined_too() {
+    for (text, cause) in [
+        ("resources: [/etc/hosts]", "outside the bundle"),
+        ("resources: [../../../private]", "outside its repository"),
+        ("resources: ['git@git.example:a/b']", "ssh"),
+        ("resources: ['https://git.example/a.git/absent']", "no kustomization in that folder"),
+        ("helmCharts: [{name: db}]", "may not run Helm"),
+    ] {
+        let outcome = with_remotes("resources: ['https://git.example/a.git/web']", &[("web/kustomization.yaml", text)]);
+        assert_refused(outcome, &["web/kustomization.yaml", cause]);
+    }
 }

@@ -45,15 +45,20 @@ impl Artifact {
         Ok(file.into_std().await)
     }
 
-    pub async fn json<T: serde::de::DeserializeOwned>(mut self) -> Result<T, DownloadError> {
-        self.limit = MEMORY_LIMIT;
+    pub async fn bytes(mut self) -> Result<Vec<u8>, DownloadError> {
         let mut body = Vec::new();
         while let Some(chunk) = self.next().await? {
-            body.extend(chunk);
+            body.extend_from_slice(&chunk);
         }
+        Ok(body)
+    }
+
+    pub async fn json<T: serde::de::DeserializeOwned>(mut self) -> Result<T, DownloadError> {
+        self.limit = MEMORY_LIMIT;
+        let url = self.response.url().clone();
         // Serde's own message quotes the value, which may be a token.
-        serde_json::from_slice(&body)
-            .map_err(|_| DownloadError::answer(self.response.url(), "it is not the JSON that a registry sends"))
+        serde_json::from_slice(&self.bytes().await?)
+            .map_err(|_| DownloadError::answer(&url, "it is not the JSON that a registry sends"))
     }
 
     async fn next(&mut self) -> Result<Option<Bytes>, DownloadError> {

@@ -23,6 +23,9 @@ pub enum DownloadError {
     Answer { url: String, cause: String },
     #[error("cannot prepare or store the download: {0}")]
     Local(String),
+    /// Of a file or a base that the kustomization `file` names.
+    #[error("{file}: {cause}")]
+    RemoteBase { file: String, cause: Box<Self> },
 }
 
 impl DownloadError {
@@ -30,6 +33,7 @@ impl DownloadError {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Refused { .. } | Self::Anonymous { .. } => "CredentialRefused",
+            Self::RemoteBase { cause, .. } => cause.reason(),
             Self::NotFound(_) => "ChartNotFound",
             Self::Unreachable { .. } => "ServerUnreachable",
             Self::Address(_) | Self::Secret(_) | Self::TooLarge { .. } | Self::Answer { .. } | Self::Local(_) => {
@@ -40,7 +44,10 @@ impl DownloadError {
 
     /// Whether to retry. A Secret is mended and a chart is published with no change to the bundle.
     pub fn is_transient(&self) -> bool {
-        !matches!(self, Self::Address(_) | Self::TooLarge { .. })
+        match self {
+            Self::RemoteBase { cause, .. } => cause.is_transient(),
+            other => !matches!(other, Self::Address(_) | Self::TooLarge { .. }),
+        }
     }
 
     pub(super) fn local(cause: impl std::fmt::Display) -> Self {

@@ -3,10 +3,10 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderValue, LOCATION};
-use reqwest::{Client, Proxy, Response, StatusCode, Url, redirect};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
+use reqwest::{Client, ClientBuilder, Proxy, Response, StatusCode, Url, redirect};
 
-use super::{Access, DownloadError, tls};
+use super::{Access, DownloadError, link_local, tls};
 use crate::cluster::proxy;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
@@ -16,7 +16,10 @@ const REQUEST_DEADLINE: Duration = Duration::from_mins(15);
 const REDIRECT_LIMIT: usize = 10;
 
 /// Takes its proxies from `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`.
-pub struct Http(Client);
+pub struct Http {
+    client: Client,
+    refuses_link_local: bool,
+}
 
 pub struct Answer {
     pub response: Response,
@@ -26,9 +29,21 @@ pub struct Answer {
 
 impl Http {
     pub async fn new(access: &Access) -> Result<Self, DownloadError> {
+        Ok(Self { client: Self::client(Client::builder(), access).await?, refuses_link_local: false })
+    }
+
+    /// For a kustomization, which can put any answer into an object that its author can read.
+    pub async fn for_remote_bases(access: &Access) -> Result<Self, DownloadError> {
+        let mut headers = HeaderMap::new();
+        headers.insert("git-protocol", HeaderValue::from_static("version=2"));
+        let builder = Client::builder().default_headers(headers).dns_resolver(link_local::Resolver);
+        Ok(Self { client: Self::client(builder, access).await?, refuses_link_local: true })
+    }
+
+    async fn client(builder: ClientBuilder, access: &Access) -> Result<Client, DownloadError> {
         let access = access.clone();
         let tls = tokio::task::spawn_blocking(move || tls::config(&access)).await.map_err(DownloadError::local)??;
-        Client::builder()
+        builder
             .tls_backend_preconfigured(tls)
             .user_agent(concat!("mooring/", env!("CARGO_PKG_VERSION")))
             .proxy(Proxy::custom(|url| proxy::from_environment(url.scheme(), url.host_str()?, url.port())))
@@ -37,7 +52,6 @@ impl Http {
             .read_timeout(STALL_DEADLINE)
             .timeout(REQUEST_DEADLINE)
             .build()
-            .map(Self)
             .map_err(|cause| DownloadError::Local(root_cause(cause)))
     }
 
@@ -53,13 +67,16 @@ impl Http {
             if !matches!(url.scheme(), "http" | "https") {
                 return Err(DownloadError::answer(first, format!("it leads to a URL of the scheme {}", url.scheme())));
             }
+            if self.refuses_link_local && link_local::is_named_by(&url) {
+                return Err(DownloadError::Address(format!("{} is refused: {}", shown(&url), link_local::REFUSAL)));
+            }
             let request = match credential.filter(|_| shares_credentials(first, &url)) {
-                Some(credential) => self.0.get(without_user(&url)).header(AUTHORIZATION, credential),
-                None => self.0.get(url.clone()),
+                Some(credential) => self.client.get(without_user(&url)).header(AUTHORIZATION, credential),
+                None => self.client.get(url.clone()),
             };
             let request = request.header(ACCEPT, accept).build().map_err(|cause| unreachable(&url, cause))?;
             let authorized = request.headers().contains_key(AUTHORIZATION);
-            let response = self.0.execute(request).await.map_err(|cause| unreachable(&url, cause))?;
+            let response = self.client.execute(request).await.map_err(|cause| unreachable(&url, cause))?;
             match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
                 None => return Ok(Answer { response, authorized }),
                 Some(location) => {
@@ -69,6 +86,12 @@ impl Http {
             }
         }
         Err(DownloadError::answer(first, format!("more than {REDIRECT_LIMIT} redirects")))
+    }
+
+    /// To a server that has just answered a GET, so no redirect is followed.
+    pub async fn post(&self, url: &Url, content_type: &str, body: String) -> Result<Answer, DownloadError> {
+        let sent = self.client.post(url.clone()).header(CONTENT_TYPE, content_type).body(body).send().await;
+        Ok(Answer { response: sent.map_err(|cause| unreachable(url, cause))?, authorized: !url.username().is_empty() })
     }
 }
 

@@ -1,4 +1,5 @@
-//! What the agent downloads by itself: charts, and bundle contents that are kept in an OCI registry.
+//! What the agent downloads by itself: charts, bundle contents that are kept in an OCI registry, and the remote
+//! parts of kustomizations.
 //!
 //! Each source is first resolved to one [`Artifact`]. A download saves it; a check only opens it.
 
@@ -6,9 +7,12 @@ mod access;
 mod artifact;
 mod checksum;
 mod error;
+mod git;
 mod http;
 mod index;
+mod link_local;
 mod registry;
+mod remote_bases;
 mod repository;
 #[cfg(test)]
 mod tests;
@@ -22,6 +26,7 @@ use self::artifact::Artifact;
 pub use self::error::DownloadError;
 use self::http::Http;
 use self::registry::Registry;
+pub use self::remote_bases::{checkout, remote_bases};
 use crate::api::options::HelmOptions;
 
 /// Saves the chart's archive as the file `to`. After an error there is no such file.

@@ -1,0 +1,122 @@
+//! Fetches what a kustomization names on other servers, so that kustomize itself needs no network and no git.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::{Instant, timeout_at};
+
+use super::artifact::Artifact;
+use super::http::{self, Http};
+use super::{Access, DownloadError, git};
+use crate::bundle::{Checkout, Fetched, Kustomization, Reference, Remote, Repository};
+use crate::cluster::kubeconfig::proxy_ca_bundle;
+use crate::compute;
+use crate::upstream::sources::SourceError;
+
+const TIME_LIMIT: Duration = Duration::from_mins(3);
+const COUNT_LIMIT: usize = 100;
+/// Of all files and repositories together, unpacked.
+const SIZE_LIMIT: usize = 256 << 20;
+
+/// The kustomization with all that it names. No credential is sent but one that is written in a URL.
+pub async fn remote_bases(
+    kustomization: &Kustomization,
+    is_allowed: bool,
+) -> Result<Cow<'_, Kustomization>, SourceError> {
+    if kustomization.references().is_empty() || !is_allowed {
+        kustomization.refuse_references()?;
+        return Ok(Cow::Borrowed(kustomization));
+    }
+    let mut fetcher = Fetcher::new().await?;
+    let (deadline, mut all) = (Instant::now() + TIME_LIMIT, BTreeMap::new());
+    let mut kustomization = kustomization.clone();
+    while !kustomization.references().is_empty() {
+        for reference in kustomization.references() {
+            if all.contains_key(&reference.remote) {
+                continue;
+            }
+            if all.len() >= COUNT_LIMIT {
+                return Err(reference.refuse("it is past the limit of 100 remote files and bases").into());
+            }
+            all.insert(reference.remote.clone(), fetcher.fetch_by(deadline, reference).await?);
+        }
+        let so_far = all.clone();
+        kustomization = compute::heavy(SIZE_LIMIT - fetcher.room, move || kustomization.resolve(&so_far)).await?;
+    }
+    Ok(Cow::Owned(kustomization))
+}
+
+/// The files of one commit, under the same limit on size.
+pub async fn checkout(repository: &Repository) -> Result<Arc<Checkout>, DownloadError> {
+    Fetcher::new().await?.repository(repository).await
+}
+
+struct Fetcher {
+    http: Http,
+    repositories: BTreeMap<Repository, Arc<Checkout>>,
+    /// How many more bytes may be held.
+    room: usize,
+}
+
+impl Fetcher {
+    async fn new() -> Result<Self, DownloadError> {
+        let http = Http::for_remote_bases(&Access::default().with_extra_roots(&proxy_ca_bundle())).await?;
+        Ok(Self { http, repositories: BTreeMap::new(), room: SIZE_LIMIT })
+    }
+
+    async fn fetch_by(&mut self, deadline: Instant, reference: &Reference) -> Result<Fetched, DownloadError> {
+        let late = |_| {
+            let cause = format!("they took more than the limit of {} s", TIME_LIMIT.as_secs());
+            Err(DownloadError::Unreachable { url: "its remote files and bases".into(), cause })
+        };
+        let fetched = timeout_at(deadline, self.fetch(&reference.remote)).await.unwrap_or_else(late);
+        fetched.map_err(|cause| DownloadError::RemoteBase { file: reference.file.clone(), cause: cause.into() })
+    }
+
+    async fn fetch(&mut self, Remote { file, base }: &Remote) -> Result<Fetched, DownloadError> {
+        let as_file = match file {
+            Some(url) => self.file(url, base.is_some()).await.map(Fetched::File),
+            None => Err(DownloadError::Address("the entry names no file".into())),
+        };
+        let (Err(as_file_error), Some(base)) = (&as_file, base) else { return as_file };
+        match self.repository(&base.repository).await {
+            Ok(checkout) => Ok(Fetched::Repository(checkout)),
+            Err(error) if base.is_explicit || file.is_none() => Err(error),
+            // A web page at that URL suggests a repository's.
+            Err(error) if matches!(as_file_error, DownloadError::Answer { .. }) => Err(error),
+            Err(_) => as_file,
+        }
+    }
+
+    async fn file(&mut self, url: &str, may_be_repository: bool) -> Result<Bytes, DownloadError> {
+        let url = http::parse_url(url, "a remote file")?;
+        let response = self.http.get(&url, None, "*/*").await?.success()?;
+        let data = Artifact::new(response, None)?.bytes().await?;
+        if may_be_repository && data.trim_ascii_start().starts_with(b"<") {
+            return Err(DownloadError::answer(&url, "it is a web page"));
+        }
+        let too_large = || DownloadError::TooLarge { url: http::shown(&url), limit: SIZE_LIMIT as u64 };
+        self.room = self.room.checked_sub(data.len()).ok_or_else(too_large)?;
+        Ok(data.into())
+    }
+
+    async fn repository(&mut self, repository: &Repository) -> Result<Arc<Checkout>, DownloadError> {
+        if let Some(known) = self.repositories.get(repository) {
+            return Ok(known.clone());
+        }
+        let url = http::parse_url(&repository.url, "a remote base")?;
+        let (commit, pack) = git::fetch(&self.http, &url, &repository.reference).await?;
+        let mut room = self.room;
+        let unpack = move || git::unpack(&pack, &commit, &mut room).map(|checkout| (checkout, room));
+        // A small pack can hold much.
+        let (checkout, room) = compute::heavy(SIZE_LIMIT, unpack).await.map_err(|error| match error {
+            git::PackError::TooLarge => DownloadError::TooLarge { url: http::shown(&url), limit: SIZE_LIMIT as u64 },
+            git::PackError::Damaged => DownloadError::answer(&url, "its pack is damaged or incomplete"),
+        })?;
+        self.room = room;
+        Ok(self.repositories.entry(repository.clone()).or_insert(checkout.into()).clone())
+    }
+}
