@@ -13,7 +13,7 @@ use super::{Answer, Outcome, Session, terminal, words};
 pub async fn run(flags: DiffFlags) -> Outcome {
     let Session { inspector, terminal } = Session::open(flags.common).await?;
     let diffs = match flags.dir {
-        Some(dir) => vec![inspector.preview(&flags.folder.at(dir), &flags.tools.tools()).await?],
+        Some(dir) => flags.folder.read(dir).await?.preview(&inspector, &flags.tools.tools()).await?,
         None => inspector.diff(flags.bundle.as_deref()).await?,
     };
     let describe = if flags.suggest_ignore { suggestion } else { differences };

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Subcommand, ValueEnum, ValueHint};
-use controller_core::inspect::{Access, Folder, Tools};
+use controller_core::inspect::{Access, Bundles, Folder, HubQuery, InspectError, Tools};
 use controller_core::parse_duration;
 
 #[derive(Subcommand)]
@@ -66,6 +66,8 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
+    /// See all clusters at once, with the kubeconfig of the manager's cluster
+    Hub(HubFlags),
     /// List a bundle's last deploys and corrections
     History(OneBundle),
     /// Show which bundle, commit and release an object came from
@@ -187,7 +189,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("of_folder").args(["name", "target", "set", "values_files"]).multiple(true).requires("dir").conflicts_with("bundle")))]
+#[command(group(ArgGroup::new("of_folder").args(["recursive", "name", "target", "set", "values_files"]).multiple(true).requires("dir").conflicts_with("bundle")))]
 pub struct DiffFlags {
     /// Only this bundle
     #[arg(conflicts_with = "dir")]
@@ -204,6 +206,53 @@ pub struct DiffFlags {
     pub common: Common,
     #[command(flatten)]
     pub folder: FolderFlags,
+}
+
+#[derive(Args)]
+pub struct HubFlags {
+    #[command(subcommand)]
+    pub command: HubCommand,
+    /// Only bundles of this namespace, such as fleet-default [default: all]
+    #[arg(short, long, global = true, value_parser = NonEmptyStringValueParser::new())]
+    namespace: Option<String>,
+    /// Only where the labels of the cluster and of the bundle, taken together, match
+    #[arg(short = 'l', long, global = true)]
+    selector: Option<String>,
+    /// Distrust a cluster that has not been heard from for this long [default: 45m]
+    #[arg(long, global = true, value_parser = parse_duration, value_name = "DURATION")]
+    silent_after: Option<Duration>,
+    /// Print data for programs
+    #[arg(short = 'o', long = "output", global = true)]
+    pub format: Option<Format>,
+    /// Access to the manager's cluster [default: $KUBECONFIG, else ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum HubCommand {
+    /// Show each bundle across its clusters, grouped by cause
+    Status {
+        /// Show this bundle in detail
+        bundle: Option<String>,
+        /// Show it again whenever it changes
+        #[arg(short, long)]
+        watch: bool,
+    },
+    /// Wait until a bundle is ready on all its clusters. Exits 1 if it is rolled back, rejected or late
+    Wait {
+        /// It need not exist yet
+        bundle: String,
+        /// Wait for this commit, or one that starts so
+        #[arg(long, value_name = "SHA", value_parser = NonEmptyStringValueParser::new())]
+        commit: Option<String>,
+        /// How long to wait; 0 checks once
+        #[arg(long, default_value = "5m", value_parser = parse_duration, value_name = "DURATION")]
+        timeout: Duration,
+    },
 }
 
 #[derive(Args)]
@@ -260,7 +309,10 @@ pub struct ToolFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Folder")]
 pub struct FolderFlags {
-    /// The bundle's name [default: from fleet.yaml, else the folder's]
+    /// Take every bundle in and below the folder, as Fleet finds and names them
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// The bundle's name [default: from fleet.yaml, else the folder's]. With --recursive, the GitRepo's
     #[arg(long)]
     name: Option<String>,
     /// Apply this one of fleet.yaml's targetCustomizations
@@ -281,6 +333,21 @@ impl ClusterFlags {
     }
 }
 
+impl HubFlags {
+    pub fn access(&self) -> Access {
+        ClusterFlags { kubeconfig: self.kubeconfig.clone(), context: self.context.clone(), agent_namespace: None }
+            .access()
+    }
+
+    pub fn query(&self, bundle: Option<&str>) -> HubQuery {
+        let mut query = HubQuery::default();
+        query.bundle = bundle.map(String::from);
+        (query.namespace, query.selector) = (self.namespace.clone(), self.selector.clone());
+        query.silent_after = self.silent_after.unwrap_or(query.silent_after);
+        query
+    }
+}
+
 impl ToolFlags {
     pub fn tools(self) -> Tools {
         Tools {
@@ -291,8 +358,12 @@ impl ToolFlags {
 }
 
 impl FolderFlags {
-    pub fn at(self, dir: PathBuf) -> Folder {
-        Folder { dir, name: self.name, target: self.target, set: self.set, values_files: self.values_files }
+    pub async fn read(self, dir: PathBuf) -> Result<Bundles, InspectError> {
+        let folder =
+            Folder { dir, name: self.name, target: self.target, set: self.set, values_files: self.values_files };
+        let bundles = if self.recursive { folder.bundles().await } else { folder.bundle().await }?;
+        super::terminal::warn(&bundles.warnings);
+        Ok(bundles)
     }
 }
 

@@ -4,6 +4,7 @@ mod diff;
 mod files;
 mod flags;
 mod health;
+mod hub;
 mod order;
 mod reports;
 mod requests;
@@ -105,6 +106,7 @@ async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
         Command::Wait { bundle, commit, timeout, common } => {
             Session::open(common).await?.wait(&bundle, commit.as_deref(), timeout).await
         }
+        Command::Hub(flags) => hub::run(flags).await,
         Command::History(flags) => Session::open(flags.common).await?.history(&flags.bundle).await,
         Command::Trace { object, namespace, common } => {
             Session::open(common).await?.trace(&object.join("/"), namespace.as_deref()).await
@@ -122,11 +124,12 @@ async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
             health::run(file, health_rules.unwrap_or_default(), &Terminal::new(&output)).await
         }
         Command::Render { dir, output, tools, folder } => {
-            files::objects(&folder.at(dir).render(&tools.tools()).await?, &Terminal::new(&output))
+            files::objects(&folder.read(dir).await?.render(&tools.tools()).await?, &Terminal::new(&output))
         }
-        Command::Pack { dir, cluster_namespace, commit, output, folder } => {
-            files::objects(&folder.at(dir).pack(&cluster_namespace, commit.as_deref())?, &Terminal::new(&output))
-        }
+        Command::Pack { dir, cluster_namespace, commit, output, folder } => files::objects(
+            &folder.read(dir).await?.pack(&cluster_namespace, commit.as_deref())?,
+            &Terminal::new(&output),
+        ),
         Command::Crds { dir, output } => files::crds(dir.as_deref(), &Terminal::new(&output)),
         Command::Completion { shell } => files::completion(shell, whole),
     }

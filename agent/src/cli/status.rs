@@ -3,12 +3,10 @@
 use controller_core::inspect::{AgentState, BundleReport, FindingReport, Node, Overview};
 use serde_json::{Value, json};
 
-use super::flags::Format;
 use super::text::{BAD, BOLD, Cell, DOUBTFUL, FAINT, Text, plain, styled};
 use super::words::{self, ago, ahead, short_commit, state};
 use super::{Answer, CliError, Outcome, Session, terminal};
 
-const CLEAR_SCREEN: &str = "\u{1b}[H\u{1b}[2J";
 const LONGEST_PATCH: usize = 100;
 
 struct Frame {
@@ -21,18 +19,13 @@ struct Frame {
 impl Session {
     pub async fn status(&self, bundle: Option<&str>, watch: bool) -> Outcome {
         let first = self.frame(bundle).await?;
-        let clear = if watch && self.terminal.is_screen() { CLEAR_SCREEN } else { "" };
+        let clear = if watch && self.terminal.is_screen() { terminal::CLEAR_SCREEN } else { "" };
         self.terminal.write(&format!("{clear}{}", first.shown))?;
         terminal::warn(&first.warnings);
         if !watch {
             return Ok(Answer::Yes);
         }
-        let between = match self.terminal.format {
-            Some(Format::Json) => "",
-            Some(Format::Yaml) => "---\n",
-            None if clear.is_empty() => "\n",
-            None => clear,
-        };
+        let between = self.terminal.between_frames();
         let (changes, mut last) = (self.inspector.changes(&first.agent, bundle), first.data);
         while !self.terminal.is_closed() {
             changes.next().await;

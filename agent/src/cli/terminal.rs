@@ -14,6 +14,8 @@ use super::CliError;
 use super::flags::{Format, Output};
 use super::text::{BAD, DOUBTFUL, Text, harmless, harmless_json, plain, styled};
 
+pub const CLEAR_SCREEN: &str = "\u{1b}[H\u{1b}[2J";
+
 #[derive(Default)]
 pub struct Terminal {
     pub format: Option<Format>,
@@ -58,6 +60,16 @@ impl Terminal {
             written => written.map_err(CliError::Output)?,
         }
         Ok(())
+    }
+
+    /// What separates two outputs of `--watch`.
+    pub fn between_frames(&self) -> &'static str {
+        match self.format {
+            Some(Format::Json) => "",
+            Some(Format::Yaml) => "---\n",
+            None if self.is_screen() => CLEAR_SCREEN,
+            None => "\n",
+        }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -106,16 +118,31 @@ pub struct Progress(Option<ProgressBar>);
 
 impl Progress {
     pub fn start() -> Self {
+        Self::with("{spinner} {elapsed} {wide_msg}", "waiting for the agent")
+    }
+
+    /// With a bar, which [`Self::count`] fills.
+    pub fn bar() -> Self {
+        Self::with("{spinner} {elapsed} {bar:30} {wide_msg}", "asking the manager")
+    }
+
+    fn with(template: &str, message: &'static str) -> Self {
         Self(is_capable(&io::stderr()).then(|| {
-            let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
-                .unwrap_or_else(|_| ProgressStyle::default_spinner());
+            let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
             let spinner = ProgressBar::new_spinner()
                 .with_style(style)
-                .with_message("waiting for the agent")
+                .with_message(message)
                 .with_finish(ProgressFinish::AndClear);
             spinner.enable_steady_tick(Duration::from_millis(100));
             spinner
         }))
+    }
+
+    pub fn count(&self, done: usize, total: usize) {
+        if let Some(bar) = &self.0 {
+            bar.set_length(total.max(1) as u64);
+            bar.set_position(done as u64);
+        }
     }
 
     pub fn tell(&self, message: &str) {

@@ -49,8 +49,10 @@ pub fn author(author: &Author) -> String {
 
 pub fn tone(word: &str) -> Style {
     match word {
-        "Synced" | "Healthy" | "done" | "ok" => GOOD,
-        "Failed" | "Degraded" | "Missing" | "failed" => BAD,
+        "Synced" | "Healthy" | "Ready" | "done" | "ok" => GOOD,
+        "Failed" | "Degraded" | "Missing" | "failed" | "RolledBack" | "Rejected" | "RehearsalFailed" | "ErrApplied" => {
+            BAD
+        }
         _ => DOUBTFUL,
     }
 }

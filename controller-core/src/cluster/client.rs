@@ -79,6 +79,11 @@ impl Client {
         self.send(Method::GET, url, JSON, None).await
     }
 
+    /// For a large answer, of which `T` keeps a part.
+    pub async fn get_as<T: DeserializeOwned>(&self, url: &Url) -> Result<T, ApiError> {
+        self.send(Method::GET, url, JSON, None).await
+    }
+
     /// `None` on a 404, which is not proof enough to delete something for.
     pub async fn find(&self, url: &Url) -> Result<Option<Value>, ApiError> {
         optional(self.get(url).await)

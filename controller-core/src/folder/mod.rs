@@ -1,7 +1,9 @@
 //! A local folder as the Content and BundleDeployment that Fleet's manager would make of it.
 
+mod charts;
 mod keys;
 mod review;
+mod scan;
 mod set;
 mod settings;
 mod target;
@@ -15,7 +17,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
+pub use self::charts::Download;
 pub use self::keys::nearest;
+pub use self::scan::{Found, scan};
 use self::settings::Settings;
 use self::walk::Folder;
 use crate::api::bundle_deployment::{BundleDeployment, BundleDeploymentSpec, HelmChartOptions};
@@ -62,6 +66,8 @@ pub struct PackOptions {
     pub set: Vec<String>,
     /// These win over the values of `fleet.yaml`.
     pub values_files: Vec<PathBuf>,
+    /// If it is one of a repository's bundles.
+    pub found: Option<Found>,
 }
 
 #[derive(Debug)]
@@ -74,28 +80,62 @@ pub struct Packed {
     pub warnings: Vec<String>,
 }
 
-pub fn pack(dir: &Path, options: &PackOptions) -> Result<Packed, FolderError> {
-    let folder = Folder::open(dir)?;
-    let mut warnings = Vec::new();
-    let mut settings = Settings::read(&folder, options.target.as_deref(), &mut warnings)?;
-    add_values(&mut settings.options, options)?;
+/// A folder that has been read, and may still lack charts.
+pub struct Draft {
+    name: String,
+    settings: Settings,
+    files: Files,
+    pub warnings: Vec<String>,
+}
 
-    let is_download = !settings.options.helm.repo.is_empty() || settings.options.helm.chart.contains("://");
-    let mut files = folder.files(&settings.values_files, &mut warnings)?;
-    if is_download {
-        review::download(&settings, &files, &mut warnings)?;
-        files.clear();
+pub fn pack(dir: &Path, options: &PackOptions) -> Result<Packed, FolderError> {
+    Draft::read(dir, options)?.pack(Files::new())
+}
+
+impl Draft {
+    pub fn read(dir: &Path, options: &PackOptions) -> Result<Self, FolderError> {
+        let folder = Folder::open(dir, options.found.as_ref().map(|found| &*found.repository))?;
+        let mut warnings = Vec::new();
+        let mut settings = Settings::read(&folder, options, &mut warnings)?;
+        add_values(&mut settings.options, options)?;
+        let files = folder.files(&settings.values_files, &mut warnings)?;
+        Ok(Self { name: name(options, &settings, &folder)?, settings, files, warnings })
     }
-    let content = bundle::encode_content(&files);
-    let mut deployment = deployment(&name(options, &settings, &folder)?, &settings, &content);
-    if is_download {
-        deployment.spec.helm_chart_options = Some(HelmChartOptions::default());
-    } else {
-        review::local(&settings, &files, &bundle::layout(files.clone(), &deployment)?, &mut warnings)?;
+
+    pub fn has_target(&self) -> bool {
+        self.settings.has_target
     }
-    check_size("Content", content.content.len(), &mut warnings)?;
-    check_size("BundleDeployment", serde_json::to_vec(&deployment).map_or(0, |json| json.len()), &mut warnings)?;
-    Ok(Packed { files, content, deployment, warnings })
+
+    /// Why Fleet would deploy nothing of it.
+    pub fn reason_to_skip(&self) -> Option<&'static str> {
+        let is_empty = self.files.is_empty() && !charts::is_remote(&self.settings.options.helm);
+        (self.settings.is_withheld.then_some("the target has doNotDeploy")).or(is_empty.then_some("it has no files"))
+    }
+
+    pub fn downloads(&self) -> Vec<Download> {
+        charts::missing(&self.settings.options, &self.files)
+    }
+
+    /// `downloaded` is what [`Self::downloads`] asks for.
+    pub fn pack(self, downloaded: Files) -> Result<Packed, FolderError> {
+        let Self { name, settings, mut files, mut warnings } = self;
+        let is_download = charts::is_remote(&settings.options.helm) && downloaded.is_empty();
+        if is_download {
+            review::download(&settings, &files, &mut warnings)?;
+            files.clear();
+        }
+        files.extend(downloaded);
+        let content = bundle::encode_content(&files);
+        let mut deployment = deployment(&name, &settings, &content);
+        if is_download {
+            deployment.spec.helm_chart_options = Some(HelmChartOptions::default());
+        } else {
+            review::local(&settings, &files, &bundle::layout(files.clone(), &deployment)?, &mut warnings)?;
+        }
+        check_size("Content", content.content.len(), &mut warnings)?;
+        check_size("BundleDeployment", serde_json::to_vec(&deployment).map_or(0, |json| json.len()), &mut warnings)?;
+        Ok(Packed { files, content, deployment, warnings })
+    }
 }
 
 fn add_values(deployed: &mut Options, options: &PackOptions) -> Result<(), FolderError> {
@@ -111,7 +151,8 @@ fn add_values(deployed: &mut Options, options: &PackOptions) -> Result<(), Folde
 }
 
 fn name(options: &PackOptions, settings: &Settings, folder: &Folder) -> Result<String, FolderError> {
-    let given = options.name.clone().or_else(|| settings.name.clone());
+    let given =
+        options.name.clone().or_else(|| settings.name.clone()).or_else(|| Some(options.found.as_ref()?.name.clone()));
     let name = given.unwrap_or_else(|| names::release_name(&folder.name(), ""));
     // It is the value of a label too.
     if name.len() <= 63 && name.split('.').all(names::is_dns_label) {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::FolderError;
 use super::settings::Settings;
+use super::{FolderError, charts};
 use crate::api::object::Object;
 use crate::api::yaml;
 use crate::bundle::{Files, Layout, join, resolve};
 
 /// The path of `name` in `dir`, if the bundle has it.
-fn find(files: &Files, dir: &str, name: &str) -> Option<String> {
+pub fn find(files: &Files, dir: &str, name: &str) -> Option<String> {
     resolve("", dir).map(|dir| join(&dir, name)).filter(|path| files.contains_key(path))
 }
 
@@ -40,6 +40,7 @@ pub fn local(
 ) -> Result<(), FolderError> {
     let options = &settings.options;
     let chart = find(files, &options.helm.chart, "Chart.yaml");
+    let chart = chart.or_else(|| charts::is_remote(&options.helm).then(String::new));
     if chart.is_none() && !options.helm.chart.is_empty() {
         let named = &options.helm.chart;
         return Err(

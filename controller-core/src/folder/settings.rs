@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::walk::Folder;
-use super::{FolderError, keys, target};
+use super::{FolderError, PackOptions, keys, target};
 use crate::api::bundle_deployment::Dependency;
 use crate::api::object::Object;
 use crate::api::options::Options;
@@ -28,13 +28,19 @@ pub struct Settings {
     /// Those of every target. They are not part of the bundle.
     #[serde(skip)]
     pub values_files: BTreeSet<String>,
+    /// Whether it has the target that was asked for, and so applied it.
+    #[serde(skip)]
+    pub has_target: bool,
+    /// That target has `doNotDeploy`.
+    #[serde(skip)]
+    pub is_withheld: bool,
     #[serde(skip)]
     file: &'static str,
 }
 
 impl Settings {
     /// A folder with no such file has the defaults.
-    pub fn read(folder: &Folder, target: Option<&str>, warnings: &mut Vec<String>) -> Result<Self, FolderError> {
+    pub fn read(folder: &Folder, options: &PackOptions, warnings: &mut Vec<String>) -> Result<Self, FolderError> {
         let file = if !folder.has("fleet.yaml") && folder.has("fleet.yml") { "fleet.yml" } else { "fleet.yaml" };
         let wrong = |cause: String| FolderError::Settings { file: file.into(), cause };
         let data = if folder.has(file) { folder.read(file)? } else { Vec::new() };
@@ -47,9 +53,21 @@ impl Settings {
 
         let targets = [top.items("/targets"), top.items("/targetCustomizations")].concat();
         let values_files = values_files(folder, targets.iter().chain([&top]));
+        if listed(&top).next().is_some() && top.text("/helm/chart").is_empty() && top.text("/helm/repo").is_empty() {
+            notes.push("helm.valuesFiles applies here, but Fleet's manager ignores it unless helm.chart is set".into());
+        }
         read_values(folder, &mut top)?;
-        if let Some(name) = target {
-            let mut chosen = target::find(targets, name).map_err(wrong)?;
+        let chosen = options.target.as_deref().map(|name| target::find(targets, name));
+        // In a repository, most targets concern only some of the bundles.
+        let chosen = chosen.filter(|chosen| chosen.is_ok() || options.found.is_none()).transpose().map_err(wrong)?;
+        let (has_target, is_withheld) = (chosen.is_some(), chosen.as_ref().is_some_and(|it| it["doNotDeploy"] == true));
+        if is_withheld && options.found.is_none() {
+            return Err(wrong(format!(
+                "the target {:?} has doNotDeploy",
+                options.target.as_deref().unwrap_or_default()
+            )));
+        }
+        if let Some(mut chosen) = chosen {
             read_values(folder, &mut chosen)?;
             target::apply(&mut top, chosen, &mut notes);
         }
@@ -57,7 +75,7 @@ impl Settings {
         warnings.extend(notes.into_iter().map(|note| format!("{file}: {note}")));
 
         let settings = serde_json::from_value(top).map_err(|cause| wrong(cause.to_string()))?;
-        let mut settings = Self { values_files, file, ..settings };
+        let mut settings = Self { values_files, has_target, is_withheld, file, ..settings };
         settings.name.take_if(|name| name.is_empty());
         settings.fault().map_or(Ok(settings), |cause| Err(wrong(cause)))
     }
@@ -94,14 +112,16 @@ fn values_files<'a>(folder: &Folder, all: impl Iterator<Item = &'a Value>) -> BT
     // A chart keeps its defaults, also when only another target names them.
     let is_default =
         |name: &str| name.strip_suffix("values.yaml").is_some_and(|chart| folder.has(&format!("{chart}Chart.yaml")));
-    all.flat_map(listed).filter_map(|name| resolve("", name)).filter(|name| !is_default(name)).collect()
+    // Fleet also leaves out a file at the top that has the name of one of them.
+    let names = all.flat_map(listed).flat_map(|name| [name, name.rsplit('/').next().unwrap_or_default()]);
+    names.filter_map(|name| resolve("", name)).filter(|name| !is_default(name)).collect()
 }
 
 /// Merges `helm.valuesFiles` over `helm.values`.
 fn read_values(folder: &Folder, options: &mut Value) -> Result<(), FolderError> {
     let mut read = Vec::new();
     for name in listed(options) {
-        read.push(bundle::parse_values(&folder.read(name.trim_start_matches('/'))?, name)?);
+        read.push(bundle::parse_values(&folder.read_values(name.trim_start_matches('/'))?, name)?);
     }
     for over in read {
         if let Some(Value::Object(values)) = options["helm"].section("values") {

@@ -22,8 +22,7 @@ pub fn find(mut targets: Vec<Value>, name: &str) -> Result<Value, String> {
         };
         return Err(format!("there is no target {name:?}; {hint}"));
     };
-    let target = targets.swap_remove(index);
-    if target["doNotDeploy"] == true { Err(format!("the target {name:?} has doNotDeploy")) } else { Ok(target) }
+    Ok(targets.swap_remove(index))
 }
 
 pub fn apply(options: &mut Value, target: Value, notes: &mut Vec<String>) {

@@ -156,7 +156,8 @@ targetCustomizations:
         ("../mine.yaml", "{d: 4, e: 4}"),
     ]);
     let values_files = vec![shop.0.path().join("mine.yaml")];
-    let flags = PackOptions { target: Some("prod".into()), set: vec!["e=5".into()], values_files, name: None };
+    let flags =
+        PackOptions { target: Some("prod".into()), set: vec!["e=5".into()], values_files, ..PackOptions::default() };
     let packed = pack(&shop.path(), &flags).unwrap();
     assert_eq!(options(&packed)["helm"]["values"], json!({"a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "f": null}));
     assert_eq!(packed.files.keys().collect::<Vec<_>>(), ["Chart.yaml", "a.yaml", "values.yaml"]);
@@ -289,4 +290,51 @@ fn the_examples_pack_without_a_warning() {
             (name == "kustomize", name == "chart")
         );
     }
+}
+
+#[test]
+fn values_may_lie_outside_the_folder_but_only_inside_the_repository() {
+    let with = |name: &str| {
+        let settings = format!("helm: {{valuesFiles: [{name}]}}");
+        Shop::with(&[("../.git/config", "a: 2"), ("../common.yaml", "a: 1"), ("fleet.yaml", &settings)]).pack()
+    };
+    assert_eq!(options(&with("../common.yaml").unwrap())["helm"]["values"], json!({"a": 1}));
+    assert_refused(with("../.git/config"), "outside the repository");
+}
+
+#[test]
+fn a_repositorys_bundles_are_found_and_named_as_fleet_does() {
+    let shop = Shop::with(&[
+        ("../.git/fleet.yaml", ""),
+        ("web/fleet.yaml", ""),
+        ("web/db/fleet.yml", ""),
+        ("web/plain/a.yaml", ""),
+        ("My_Job/fleet.yaml", ""),
+    ]);
+    let names = |dir: &Path| scan(dir, Some("infra")).unwrap().into_iter().map(|each| each.name).collect::<Vec<_>>();
+    let odd = names::release_name("infra-shop-My_Job", "");
+    assert_eq!(names(&shop.path()), ["infra-shop", &odd, "infra-shop-web", "infra-shop-web-db"]);
+    fs::remove_file(shop.path().join("a.yaml")).unwrap();
+    assert_eq!(names(shop.0.path()), [&odd, "infra-shop-web", "infra-shop-web-db"]);
+}
+
+#[test]
+fn charts_that_the_manager_would_download_are_asked_for() {
+    let asked = |entries: &[(&str, &str)]| {
+        let draft = Draft::read(&Shop::with(entries).path(), &PackOptions::default()).unwrap();
+        let describe = |download| match download {
+            Download::Chart(options) => options.helm.chart,
+            Download::FromGit { base, .. } => format!("{} {}", base.repository.reference, base.folder),
+            Download::Dependency { helm, to } => format!("{} {} {to}", helm.repo, helm.version),
+        };
+        draft.downloads().into_iter().map(describe).collect::<Vec<_>>()
+    };
+    let remote = ("fleet.yaml", "helm: {repo: 'https://charts.example', chart: web}");
+    assert!(asked(&[remote]).is_empty());
+    assert_eq!(asked(&[remote, ("kustomization.yaml", "")]), ["web"]);
+    assert_eq!(asked(&[("fleet.yaml", "helm: {chart: 'git::https://git.example/a.git?ref=v1//web/'}")]), ["v1 web"]);
+    let chart = "dependencies: [{name: db, repository: 'oci://a/', version: ^1}, {name: lib, repository: 'http://b'}]";
+    let lock = "dependencies: [{name: db, version: 1.2.0}]";
+    let entries = [("Chart.yaml", chart), ("Chart.lock", lock), ("charts/lib-1.0.0.tgz", "")];
+    assert_eq!(asked(&entries), ["oci://a/db 1.2.0 charts/db.tgz"]);
 }

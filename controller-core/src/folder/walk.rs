@@ -11,14 +11,20 @@ use super::FolderError;
 use crate::api::yaml;
 use crate::bundle::{BundleError, Collector, Files, MAX_BYTES, join};
 
-/// Reads nothing that lies outside it, by `..` or by a link.
+/// Reads nothing that lies outside it, by `..` or by a link, but for files of values in its repository.
 pub struct Folder {
     /// As it was given, for messages.
     path: PathBuf,
     real: PathBuf,
+    repository: PathBuf,
 }
 
-fn unreadable(path: &Path) -> impl Fn(io::Error) -> FolderError {
+/// The root of the git work tree that holds `real`.
+pub fn repository_of(real: &Path) -> Option<&Path> {
+    real.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+pub fn unreadable(path: &Path) -> impl Fn(io::Error) -> FolderError {
     |cause| FolderError::Read { path: path.into(), cause }
 }
 
@@ -36,12 +42,13 @@ pub fn read(path: &Path) -> Result<Vec<u8>, FolderError> {
 }
 
 impl Folder {
-    pub fn open(path: &Path) -> Result<Self, FolderError> {
+    pub fn open(path: &Path, repository: Option<&Path>) -> Result<Self, FolderError> {
         let real = path.canonicalize().map_err(unreadable(path))?;
         if !real.is_dir() {
             return Err(FolderError::Entry { path: path.into(), cause: "it is a file; give the folder that holds it" });
         }
-        Ok(Self { path: path.into(), real })
+        let repository = repository.or(repository_of(&real)).unwrap_or(&real).into();
+        Ok(Self { path: path.into(), real, repository })
     }
 
     pub fn name(&self) -> String {
@@ -53,10 +60,20 @@ impl Folder {
     }
 
     pub fn read(&self, name: &str) -> Result<Vec<u8>, FolderError> {
+        self.read_within(&self.real, name, "it leads outside the folder")
+    }
+
+    pub fn read_values(&self, name: &str) -> Result<Vec<u8>, FolderError> {
+        let cause = "it leads outside the repository, which is the git work tree, or else the folder that was given";
+        self.read_within(&self.repository, name, cause)
+    }
+
+    fn read_within(&self, root: &Path, name: &str, cause: &'static str) -> Result<Vec<u8>, FolderError> {
         let path = self.path.join(name);
         let real = path.canonicalize().map_err(unreadable(&path))?;
-        if !real.starts_with(&self.real) {
-            Err(FolderError::Entry { path, cause: "it leads outside the folder" })
+        // git's own folder may hold a token.
+        if !real.strip_prefix(root).is_ok_and(|inside| !inside.starts_with(".git")) {
+            Err(FolderError::Entry { path, cause })
         } else if real.is_file() {
             read(&path)
         } else {

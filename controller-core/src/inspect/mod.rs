@@ -4,6 +4,7 @@
 //! annotation on a DriftMonitor. Reports hold no Secret value, but their text is not yet safe for a terminal.
 
 mod agents;
+mod bundles;
 #[cfg(test)]
 mod compatibility;
 mod controls;
@@ -12,6 +13,7 @@ mod doctor;
 mod error;
 mod health;
 mod history;
+mod hub;
 mod mask;
 mod observe;
 mod orphans;
@@ -26,10 +28,12 @@ mod tree;
 mod wait;
 
 pub use self::agents::{Access, AgentState, Inspector};
+pub use self::bundles::Bundles;
 pub use self::diff::{Diff, ObjectDiff};
 pub use self::doctor::{Verdict, doctor};
 pub use self::error::InspectError;
 pub use self::health::{ObjectHealth, health};
+pub use self::hub::{Hub, HubBundle, HubCluster, HubGroup, HubQuery, HubState, HubStatus};
 pub use self::pack::{Folder, Objects};
 pub use self::render::Tools;
 pub use self::snapshot::Snapshot;

@@ -38,16 +38,39 @@ impl Folder {
     ///
     /// Nothing is masked: these objects carry the bundle's files and values.
     pub fn pack(&self, cluster_namespaces: &[String], commit: Option<&str>) -> Result<Objects, InspectError> {
-        if let Some(bad) = cluster_namespaces.iter().find(|name| !names::is_dns_label(name)) {
-            return Err(Cause::Input(format!("{bad:?} cannot name a namespace")).into());
+        objects(vec![self.read()?], cluster_namespaces, commit)
+    }
+
+    pub(super) fn read(&self) -> Result<Packed, Cause> {
+        Ok(folder::pack(&self.dir, &self.options())?)
+    }
+
+    pub(super) fn options(&self) -> PackOptions {
+        let Self { name, target, set, values_files, .. } = self.clone();
+        PackOptions { name, target, set, values_files, found: None }
+    }
+}
+
+pub(super) fn objects(
+    bundles: Vec<Packed>,
+    cluster_namespaces: &[String],
+    commit: Option<&str>,
+) -> Result<Objects, InspectError> {
+    if let Some(bad) = cluster_namespaces.iter().find(|name| !names::is_dns_label(name)) {
+        return Err(Cause::Input(format!("{bad:?} cannot name a namespace")).into());
+    }
+    if let Some(bad) = commit.filter(|commit| !is_label_value(commit)) {
+        return Err(Cause::Input(format!("{bad:?} cannot name a commit; use at most 63 letters and digits")).into());
+    }
+    let mut all = Objects { items: Vec::new(), warnings: Vec::new() };
+    let mut add = |object: &Value| {
+        if !all.items.contains(object) {
+            all.items.push(object.clone());
         }
-        if let Some(bad) = commit.filter(|commit| !is_label_value(commit)) {
-            return Err(Cause::Input(format!("{bad:?} cannot name a commit; use at most 63 letters and digits")).into());
-        }
-        let Packed { content, deployment, warnings, .. } = self.read()?;
-        let mut items = Vec::new();
+    };
+    for Packed { content, deployment, warnings, .. } in bundles {
         if deployment.spec.helm_chart_options.is_none() {
-            items.push(json!(content));
+            add(&json!(content));
         }
         let mut deployment = json!(deployment);
         if let Some(commit) = commit {
@@ -55,18 +78,14 @@ impl Folder {
         }
         for namespace in cluster_namespaces {
             deployment.set_meta("namespace", namespace.as_str());
-            if !items.contains(&deployment) {
-                items.push(deployment.clone());
-            }
+            add(&deployment);
         }
-        items.extend(cluster_namespaces.is_empty().then_some(deployment));
-        Ok(Objects { items, warnings })
+        if cluster_namespaces.is_empty() {
+            add(&deployment);
+        }
+        all.warnings.extend(warnings);
     }
-
-    pub(super) fn read(&self) -> Result<Packed, Cause> {
-        let Self { dir, name, target, set, values_files } = self.clone();
-        Ok(folder::pack(&dir, &PackOptions { name, target, set, values_files })?)
-    }
+    Ok(all)
 }
 
 fn is_label_value(text: &str) -> bool {

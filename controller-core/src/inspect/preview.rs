@@ -21,6 +21,7 @@ use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::deployer::PARALLEL_REQUESTS;
 use crate::detect::snapshot::Wanted;
+use crate::folder::Packed;
 use crate::plan::compare::{self, Policy};
 use crate::plan::desired;
 use crate::plan::ownership::{self, Holder};
@@ -52,7 +53,10 @@ impl Inspector {
     ///
     /// The program must call [`crate::run_if_child`] first, since Helm runs it as its post-renderer.
     pub async fn preview(&self, folder: &Folder, tools: &Tools) -> Result<Diff, InspectError> {
-        let packed = folder.read()?;
+        self.preview_packed(folder.read()?, tools).await
+    }
+
+    pub(super) async fn preview_packed(&self, packed: Packed, tools: &Tools) -> Result<Diff, InspectError> {
         let (name, release) = (packed.deployment.name(), &packed.deployment.release());
         let mut diff = Diff { bundle: name.into(), ..Diff::default() };
         let (cluster, before) = if let Some(monitor) = self.find_monitor(name).await? {

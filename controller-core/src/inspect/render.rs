@@ -61,7 +61,11 @@ impl Folder {
     ///
     /// The program must call [`crate::run_if_child`] first, since Helm runs it as its post-renderer.
     pub async fn render(&self, tools: &Tools) -> Result<Objects, InspectError> {
-        let (packed, mut redactor) = (self.read()?, Redactor::default());
+        Self::render_packed(self.read()?, tools).await
+    }
+
+    pub(super) async fn render_packed(packed: Packed, tools: &Tools) -> Result<Objects, InspectError> {
+        let mut redactor = Redactor::default();
         let set_id = &names::set_id(packed.deployment.name(), "");
         let rendering =
             Rendering { packed: &packed, agent_namespace: USUAL_NAMESPACE, set_id, cluster: None, is_upgrade: false };

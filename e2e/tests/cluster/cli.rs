@@ -3,6 +3,7 @@
 mod diff;
 mod doctor;
 mod folders;
+mod hub;
 mod requests;
 mod status;
 
@@ -21,7 +22,7 @@ const FILTERS: [(&str, &str); 9] = [
     (r"\(in \d+[smhd]\)", "(in SPAN)"),
     (r"\d+[smhd] ago {2,}", "AGE ago  "),
     (r"\d+[smhd] ago", "AGE ago"),
-    (r"(SINCE|CREATED|GOES AHEAD) {2,}", "$1  "),
+    (r"(SINCE|CREATED|GOES AHEAD|CHECK-IN) {2,}", "$1  "),
     (r"127\.0\.0\.1:\d+", "ADDRESS"),
     (r"\bv\d+\.\d+\.\d+\S*", "VERSION"),
 ];

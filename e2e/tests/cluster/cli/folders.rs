@@ -7,7 +7,7 @@ use e2e::kind::SERVICE;
 use e2e::objects::{config_map, secret};
 use e2e::site::manager;
 use e2e::{Scratch, Site, Tool, mooring, run};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{PASSWORD, check, check_with};
 
@@ -154,4 +154,33 @@ fn completion_knows_the_commands_and_a_closed_pipe_is_no_error() {
     drop(reader);
     let ended = mooring(&["completion", "zsh"]).stdout(writer).stderr(Stdio::piped()).output().unwrap();
     assert_eq!((ended.status.code(), ended.stderr.as_slice()), (Some(0), [].as_slice()));
+}
+
+#[test]
+fn a_repository_is_packed_rendered_and_compared_bundle_by_bundle() {
+    let site = Site::shared();
+    let dir = Scratch::new("repository");
+    dir.write("common.yaml", "mode: shared");
+    dir.write("apps/web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    dir.write("apps/web/templates/a.yaml", config_map("of-web", "{{ .Values.mode }}").to_string());
+    dir.write("apps/web/fleet.yaml", "helm: {chart: ., valuesFiles: [../../common.yaml]}");
+    dir.write("db/fleet.yaml", "{name: database, targetCustomizations: [{name: small, doNotDeploy: true}]}");
+    dir.write("db/a.yaml", config_map("of-db", "").to_string());
+    let (path, flags) = (dir.path().to_str().unwrap(), ["--recursive", "--name", "infra", "-o", "json"]);
+    let each = |list: &Value, pointer| {
+        let found = list.as_array().unwrap().iter().filter(|item| item["kind"] != "Content");
+        found.map(|item| item.pointer(pointer).unwrap().as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+
+    let packed = run(mooring(&["pack", path]).args(flags)).json();
+    assert_eq!(each(&packed["items"], "/metadata/name"), ["infra", "infra-apps-web", "database"]);
+    let rendered = run(mooring(&["render", path, "--target", "small"]).args(flags)).json();
+    assert_eq!(each(&rendered["items"], "/data/value"), ["shared"]);
+    assert!(run(mooring(&["pack", path, "--target", "tiny"]).args(flags)).failure().contains("no bundle has a target"));
+
+    site.barrier();
+    let compared = site.cli(&[&["diff", "--dir", path][..], &flags].concat());
+    assert_eq!(compared.code, Some(1), "{compared:?}");
+    let compared: Value = serde_json::from_str(&compared.stdout).unwrap();
+    assert_eq!(each(&compared["bundles"], "/bundle"), ["infra", "infra-apps-web", "database"]);
 }

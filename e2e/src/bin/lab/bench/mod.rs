@@ -1,6 +1,7 @@
 //! The same work for any agent binary, on new clusters. Every figure counts the agent's whole process tree.
 
 mod cases;
+mod hub;
 mod meter;
 mod table;
 mod work;
@@ -53,6 +54,8 @@ enum Case {
     Large,
     /// Three CRDs for each bundle, and Pods that come and go.
     Crowded,
+    /// `hub status` and `hub wait`, with a hundred BundleDeployments for each of the usual bundles. Mooring only.
+    Hub,
 }
 
 impl Options {
@@ -69,7 +72,10 @@ fn program(text: &str) -> Result<PathBuf, String> {
 /// Prints the tables, and tells whether every case ran to its end.
 pub fn run(options: &Options) -> bool {
     let mut complete = true;
-    let agent = measure(&options.agent, options, &mut complete);
+    let mut agent = measure(&options.agent, options, &mut complete);
+    if options.only.contains(&Case::Hub) {
+        hub::run(&options.agent, options.bundles, &mut agent);
+    }
     let peer = options.peer.as_ref().map(|peer| measure(peer, options, &mut complete));
     println!("{}", table::render(options.bundles, &agent, peer.as_ref()));
     complete

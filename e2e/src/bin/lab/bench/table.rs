@@ -33,6 +33,9 @@ pub enum Row {
     CrowdedCpu,
     CrowdedRequests,
     CrowdedMemory,
+    HubStatusTime,
+    HubWaitTime,
+    HubMemory,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +55,7 @@ impl Row {
         let many = |what: &str| format!("{} bundles: {what}", n * 10);
         let large = |what: &str| format!("One bundle of {} objects: {what}", n * 20);
         let crowded = |what: &str| format!("{} CRDs and Pods that churn: {what}", n * 3);
+        let hub = |what: &str| format!("{} BundleDeployments: {what}", n * 100);
         match self {
             Self::EditTime => ("One edit until it is corrected, median".into(), "s", Ratio(100.0)),
             Self::StormTime => (format!("All {n} edited at once, until all are corrected"), "s", Ratio(25.0)),
@@ -77,6 +81,9 @@ impl Row {
             Self::CrowdedCpu => (crowded("CPU in 30 s"), "s", None),
             Self::CrowdedRequests => (crowded("requests in 30 s"), "", AtMost(0.0)),
             Self::CrowdedMemory => (crowded("memory"), "MiB", None),
+            Self::HubStatusTime => (hub("`hub status -o json`"), "s", AtMost(5.0)),
+            Self::HubWaitTime => (hub("`hub wait`"), "s", AtMost(5.0)),
+            Self::HubMemory => (hub("peak memory of either"), "MiB", AtMost(150.0)),
         }
     }
 }

@@ -1,0 +1,100 @@
+//! `hub status` and `hub wait`
+
+use std::process::Command;
+
+use e2e::kind::{BUNDLE_DEPLOYMENT, CLUSTER};
+use e2e::objects::{merged, namespace, object};
+use e2e::site::manager::FLEET_NAMESPACE;
+use e2e::{Bundle, Output, Process, Site, mooring, run};
+use serde_json::{Value, json};
+
+use super::{COMMIT, check, shop};
+
+fn command(site: &Site, arguments: &[&str]) -> Command {
+    let mut command = mooring(&["--kubeconfig"]);
+    command.arg(site.upstream().kubeconfig()).arg("hub").args(arguments);
+    command
+}
+
+#[track_caller]
+fn hub(site: &Site, arguments: &[&str]) -> Output {
+    run(&mut command(site, arguments))
+}
+
+/// Sends the bundle to one more cluster, which has no agent. Gives its cluster namespace.
+fn add_cluster(bundle: &Bundle, name: &str, last_seen: &str) -> String {
+    let (upstream, name) = (bundle.site.upstream(), format!("{name}-{}", bundle.name));
+    let home = format!("cluster-{name}");
+    upstream.create("", &namespace(&home));
+    upstream
+        .create(FLEET_NAMESPACE, &object(CLUSTER, &name, json!({"metadata": {"labels": {"env": "far"}}, "spec": {}})));
+    let status = json!({"status": {"namespace": home, "agent": {"lastSeen": last_seen}}});
+    upstream.patch(CLUSTER, FLEET_NAMESPACE, &format!("{name}/status"), &status);
+    let sent = upstream.get(BUNDLE_DEPLOYMENT, &bundle.site.cluster_namespace, &bundle.name).unwrap();
+    let copy = json!({"metadata": {"labels": sent["metadata"]["labels"]}, "spec": sent["spec"]});
+    upstream.create(&home, &object(BUNDLE_DEPLOYMENT, &bundle.name, copy));
+    home
+}
+
+fn report(bundle: &Bundle, home: &str, status: Value) {
+    let ready = json!({"appliedDeploymentID": bundle.deployment_id(), "ready": true, "nonModified": true});
+    let patch = json!({"status": merged(ready, status)});
+    bundle.site.upstream().patch(BUNDLE_DEPLOYMENT, home, &format!("{}/status", bundle.name), &patch);
+}
+
+fn unready(kind: &str, reason: &str, message: &str) -> Value {
+    json!({"ready": false, "conditions": [{"type": kind, "status": "False", "reason": reason, "message": message}]})
+}
+
+const NEVER_LATE: &str = "2999-01-01T00:00:00Z";
+
+#[test]
+fn hub_status_groups_clusters_by_cause_and_keeps_their_text_harmless() {
+    let site = Site::shared();
+    let bundle = shop(site);
+    for (name, last_seen, status) in [
+        ("oslo", NEVER_LATE, unready("Installed", "Error", "rolled back: Pod web-9srzw crashes \u{1b}[2J")),
+        ("rome", NEVER_LATE, unready("Installed", "Error", "rolled back: Pod web-x7kqz crashes \u{1b}[2J")),
+        ("riga", NEVER_LATE, unready("Rollout", "Soaking", "healthy for 2m of 10m")),
+        ("ship", "2001-01-01T00:00:00Z", json!({})),
+    ] {
+        report(&bundle, &add_cluster(&bundle, name, last_seen), status);
+    }
+    check("hub_status", &hub(site, &["status", &bundle.name, "--selector", "env=far"]));
+    let only_it = format!("env=far,fleet.cattle.io/bundle-name={}", bundle.name);
+    check("hub_overview", &hub(site, &["status", "-l", &only_it]));
+    let found = &hub(site, &["status", &bundle.name, "-o", "json"]).json()["bundles"][0];
+    assert_eq!([&found["ready"], &found["clusters"]], [1, 5]);
+    assert_eq!(found["groups"][3]["clusters"][0]["name"], site.cluster);
+    assert!(hub(site, &["status", "absent"]).failure().contains("there is no bundle"));
+}
+
+#[test]
+fn hub_wait_needs_every_cluster_names_the_late_and_ends_on_a_rollback() {
+    let site = Site::shared();
+    let bundle = shop(site);
+    let wait = |commit, timeout| hub(site, &["wait", &bundle.name, "--commit", commit, "--timeout", timeout]);
+    wait(COMMIT, "1m").success();
+    assert!(wait("cafe", "0").stdout.contains("1 at another commit"));
+
+    let home = add_cluster(&bundle, "slow", NEVER_LATE);
+    check("hub_wait_late", &wait(COMMIT, "0"));
+    let mut waiting = Process::spawn(&mut command(site, &["wait", &bundle.name]), &site.files.join("hub-wait.log"));
+    site.eventually("it waits", || waiting.log().contains("1 WaitApplied"));
+    report(&bundle, &home, json!({}));
+    assert!(site.eventually("it ends", || waiting.exit_status()).success());
+
+    report(&bundle, &home, unready("Installed", "Error", "not installed: rolled back to revision 1"));
+    check("hub_wait_rolled_back", &wait(COMMIT, "1h"));
+}
+
+#[test]
+fn hub_status_can_follow_changes() {
+    let site = Site::shared();
+    let bundle = shop(site);
+    let log = site.files.join("hub-watch.log");
+    let watching = Process::spawn(&mut command(site, &["status", &bundle.name, "--watch"]), &log);
+    site.eventually("it shows the bundle", || watching.log().contains("1 of 1"));
+    bundle.edit_value("settings", "two");
+    site.eventually("it shows the drift", || watching.log().contains("Modified"));
+}
