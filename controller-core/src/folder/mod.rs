@@ -113,7 +113,9 @@ impl Draft {
     }
 
     pub fn downloads(&self) -> Vec<Download> {
-        charts::missing(&self.settings.options, &self.files)
+        let mut missing = charts::missing(&self.settings.options, &self.files);
+        missing.retain(|each| !(self.settings.keeps_dependencies && matches!(each, Download::Dependency { .. })));
+        missing
     }
 
     /// `downloaded` is what [`Self::downloads`] asks for.

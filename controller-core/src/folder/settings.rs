@@ -34,6 +34,9 @@ pub struct Settings {
     /// That target has `doNotDeploy`.
     #[serde(skip)]
     pub is_withheld: bool,
+    /// `helm.disableDependencyUpdate`
+    #[serde(skip)]
+    pub keeps_dependencies: bool,
     #[serde(skip)]
     file: &'static str,
 }
@@ -52,11 +55,19 @@ impl Settings {
         keys::conform(&mut top, &mut notes).map_err(wrong)?;
 
         let targets = [top.items("/targets"), top.items("/targetCustomizations")].concat();
-        let values_files = values_files(folder, targets.iter().chain([&top]));
-        if listed(&top).next().is_some() && top.text("/helm/chart").is_empty() && top.text("/helm/repo").is_empty() {
-            notes.push("helm.valuesFiles applies here, but Fleet's manager ignores it unless helm.chart is set".into());
+        let all = targets.iter().chain([&top]);
+        let values_files = if folder.is_strict { values_files_as_spelled(all) } else { values_files(folder, all) };
+        let has_chart = !top.text("/helm/chart").is_empty() || !top.text("/helm/repo").is_empty();
+        if !has_chart && listed(&top).next().is_some() {
+            notes.push(format!(
+                "helm.valuesFiles {} Fleet's manager ignores it unless helm.chart is set",
+                folder.heeds()
+            ));
         }
-        read_values(folder, &mut top)?;
+        if has_chart || !folder.is_strict {
+            read_values(folder, &mut top)?;
+        }
+        let keeps_dependencies = top["helm"]["disableDependencyUpdate"] == true;
         let chosen = options.target.as_deref().map(|name| target::find(targets, name));
         // In a repository, most targets concern only some of the bundles.
         let chosen = chosen.filter(|chosen| chosen.is_ok() || options.found.is_none()).transpose().map_err(wrong)?;
@@ -75,7 +86,7 @@ impl Settings {
         warnings.extend(notes.into_iter().map(|note| format!("{file}: {note}")));
 
         let settings = serde_json::from_value(top).map_err(|cause| wrong(cause.to_string()))?;
-        let mut settings = Self { values_files, has_target, is_withheld, file, ..settings };
+        let mut settings = Self { values_files, has_target, is_withheld, keeps_dependencies, file, ..settings };
         settings.name.take_if(|name| name.is_empty());
         settings.fault().map_or(Ok(settings), |cause| Err(wrong(cause)))
     }
@@ -112,9 +123,13 @@ fn values_files<'a>(folder: &Folder, all: impl Iterator<Item = &'a Value>) -> BT
     // A chart keeps its defaults, also when only another target names them.
     let is_default =
         |name: &str| name.strip_suffix("values.yaml").is_some_and(|chart| folder.has(&format!("{chart}Chart.yaml")));
-    // Fleet also leaves out a file at the top that has the name of one of them.
+    all.flat_map(listed).filter_map(|name| resolve("", name)).filter(|name| !is_default(name)).collect()
+}
+
+/// Fleet compares the names as they are written, and also leaves out a file at the top that has the same last step.
+fn values_files_as_spelled<'a>(all: impl Iterator<Item = &'a Value>) -> BTreeSet<String> {
     let names = all.flat_map(listed).flat_map(|name| [name, name.rsplit('/').next().unwrap_or_default()]);
-    names.filter_map(|name| resolve("", name)).filter(|name| !is_default(name)).collect()
+    names.map(String::from).collect()
 }
 
 /// Merges `helm.valuesFiles` over `helm.values`.

@@ -337,4 +337,20 @@ fn charts_that_the_manager_would_download_are_asked_for() {
     let lock = "dependencies: [{name: db, version: 1.2.0}]";
     let entries = [("Chart.yaml", chart), ("Chart.lock", lock), ("charts/lib-1.0.0.tgz", "")];
     assert_eq!(asked(&entries), ["oci://a/db 1.2.0 charts/db.tgz"]);
+    assert!(asked(&[entries[0], ("fleet.yaml", "helm: {disableDependencyUpdate: true}")]).is_empty());
+}
+
+#[test]
+fn a_repositorys_bundle_is_read_with_fleets_quirks_and_each_is_named() {
+    let shop = Shop::with(&[
+        ("fleet.yml", "helm: {valuesFiles: [./b.yaml]}"),
+        ("b.yaml", "a: 1"),
+        (".fleetignore", "build/"),
+        ("build/a", ""),
+    ]);
+    let found = scan(&shop.path(), None).unwrap().pop();
+    let packed = pack(&shop.path(), &PackOptions { found, ..PackOptions::default() }).unwrap();
+    assert_eq!(packed.files.keys().collect::<Vec<_>>(), ["a.yaml", "build/a", "fleet.yml"]);
+    assert_eq!(packed.deployment.spec.options.helm.values, None);
+    assert_eq!(packed.warnings.iter().filter(|warning| warning.contains("has no effect")).count(), 2);
 }

@@ -17,6 +17,8 @@ pub struct Folder {
     path: PathBuf,
     real: PathBuf,
     repository: PathBuf,
+    /// One of a repository's bundles is read just as Fleet's manager reads it, quirks included.
+    pub is_strict: bool,
 }
 
 /// The root of the git work tree that holds `real`.
@@ -47,12 +49,18 @@ impl Folder {
         if !real.is_dir() {
             return Err(FolderError::Entry { path: path.into(), cause: "it is a file; give the folder that holds it" });
         }
+        let is_strict = repository.is_some();
         let repository = repository.or(repository_of(&real)).unwrap_or(&real).into();
-        Ok(Self { path: path.into(), real, repository })
+        Ok(Self { path: path.into(), real, repository, is_strict })
     }
 
     pub fn name(&self) -> String {
         self.path.file_name().or(self.real.file_name()).unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// For a warning about something that Fleet's manager does not heed.
+    pub fn heeds(&self) -> &'static str {
+        if self.is_strict { "has no effect, as" } else { "applies here, but" }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -128,7 +136,8 @@ impl Walk<'_> {
     fn is_ignored(&self, name: &str, is_dir: bool) -> bool {
         let path = self.folder.real.join(name);
         let nearest = self.rules.iter().rev().map(|rules| rules.matched(&path, is_dir)).find(|found| !found.is_none());
-        matches!(name, "fleet.yaml" | "fleet.yml")
+        name == "fleet.yaml"
+            || (name == "fleet.yml" && !self.folder.is_strict)
             || self.left_out.contains(name)
             || nearest.is_some_and(|found| found.is_ignore())
     }
@@ -150,7 +159,10 @@ impl Walk<'_> {
             let folder = line.trim_end().strip_suffix("/*").filter(|name| !name.is_empty() && !name.contains('/'));
             if line.starts_with('!') || (folder.is_none() && line.contains('/')) {
                 self.warnings
-                    .push(format!("{file}: {line:?} applies here, but Fleet's manager matches only plain names"));
+                    .push(format!("{file}: {line:?} {} Fleet's manager matches only plain names", self.folder.heeds()));
+                if self.folder.is_strict {
+                    continue;
+                }
             }
             let rule =
                 folder.filter(|_| !line.starts_with('!')).map_or_else(|| line.into(), |name| format!("**/{name}/*"));
