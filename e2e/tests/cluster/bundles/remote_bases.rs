@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::{fs, thread};
 
 use e2e::objects::config_map;
-use e2e::{Scratch, Site, run};
+use e2e::{Scratch, Site, mooring, run};
 
 use super::{refusal, wait_retrying, yaml};
 
@@ -116,4 +116,16 @@ fn an_agent_can_refuse_all_that_is_remote() {
     server.commit("published");
     let mut bundle = site.bundle("refused");
     refusal(bundle.file("kustomization.yaml", format!("resources: ['{}/base/a.yaml']", server.url)), "--remote-bases");
+}
+
+#[test]
+fn render_takes_a_chart_from_git_and_applies_the_kustomization_to_it() {
+    let (server, folder) = (GitServer::start(), Scratch::new("folder"));
+    server.home.write("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    server.home.write("chart/templates/a.yaml", yaml(&config_map("web", "")));
+    server.commit("published");
+    folder.write("fleet.yaml", format!("{{name: web, helm: {{chart: 'git::{}/new.git//chart'}}}}", server.url));
+    folder.write("kustomization.yaml", "namePrefix: own-");
+    let rendered = run(mooring(&["render", "-o", "json"]).arg(folder.path())).json();
+    assert_eq!(rendered["items"][0]["metadata"]["name"], "own-web");
 }
