@@ -108,7 +108,8 @@ impl Hub {
             r#continue: Option<String>,
         }
         let first = url.query("limit", PAGE_SIZE);
-        let mut next = Some(first.clone());
+        // From the server's cache, which spares it decoding every object. With the version 0 it would not page.
+        let mut next = Some(first.clone().query("resourceVersion", "1").query("resourceVersionMatch", "NotOlderThan"));
         while let Some(url) = next {
             let page: Page<T> = self.client.get_as(&url).await?;
             page.items.into_iter().for_each(&mut take);
