@@ -15,7 +15,7 @@ pub fn all() -> Vec<Value> {
     fleet.into_iter().map(without_defaults).chain([drift_monitor()]).collect()
 }
 
-/// Has no status subresource, so that one write stores wish and report together.
+/// Has no status subresource, so that one write stores spec and report together.
 pub fn drift_monitor() -> Value {
     let mut crd = without_defaults(json!(DriftMonitor::crd()));
     if let Some(Value::Object(version)) = crd.pointer_mut("/spec/versions/0") {

@@ -1,4 +1,4 @@
-//! The local record of one bundle: the manager's last known wish, and the agent's report.
+//! The local record of one bundle: what the manager last asked for, and the agent's report.
 
 use std::fmt;
 
@@ -25,7 +25,7 @@ pub const CONTACT_LEASE: &str = "mooring-manager-contact";
 /// On that Lease: `true` while the manager answers.
 pub const CONNECTED: &str = "mooring.dev/connected";
 
-/// The last known wish of the manager. It holds no values and no secrets.
+/// What the manager last asked for. It holds no values and no secrets.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "mooring.dev", version = "v1alpha1", kind = "DriftMonitor", namespaced, shortname = "dm")]
 #[kube(status = "DriftMonitorStatus", derive = "Default", derive = "PartialEq")]

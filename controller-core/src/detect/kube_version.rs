@@ -31,7 +31,7 @@ impl Detector for VersionDetector {
         if is_older_minor(then, now) {
             let title = format!(
                 "release {} was rendered for Kubernetes {then}, and the cluster runs {now}",
-                wanted.wish.release
+                wanted.spec.release
             );
             findings.push(Finding::new(FindingId::KubeVersionRisen, title).remedy(Remediation::Rerender));
         }

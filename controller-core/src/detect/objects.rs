@@ -29,13 +29,13 @@ pub struct Subject<'a> {
 
 impl Subject<'_> {
     pub fn rules(&self) -> Rules {
-        let mut rules = Rules::for_object(&self.wanted.wish, &self.observed.key, self.desired);
+        let mut rules = Rules::for_object(&self.wanted.spec, &self.observed.key, self.desired);
         rules.paths.extend(Pattern::parse(REPLICAS).filter(|_| self.observed.autoscaled));
         rules
     }
 
     pub fn holder(&self, live: &Value) -> Holder {
-        ownership::holder(live, &self.wanted.wish.release, self.desired.annotation(marks::SET_ID))
+        ownership::holder(live, &self.wanted.spec.release, self.desired.annotation(marks::SET_ID))
     }
 
     /// The local comparison, before the server has its say. `None` if nothing of ours differs.
@@ -92,8 +92,8 @@ impl Subject<'_> {
 
 fn extra(wanted: &Wanted, observed: &ObservedObject) -> Option<Finding> {
     let (key, live) = (&observed.key, observed.live.as_ref()?);
-    let is_ours = ownership::holder(live, &wanted.wish.release, "") == Holder::Us;
-    if !is_ours || Rules::for_object(&wanted.wish, key, &Value::Null).whole_object {
+    let is_ours = ownership::holder(live, &wanted.spec.release, "") == Holder::Us;
+    if !is_ours || Rules::for_object(&wanted.spec, key, &Value::Null).whole_object {
         return None;
     }
     let finding = Finding::about(FindingId::ObjectExtra, key, "extra");
@@ -116,7 +116,7 @@ impl Detector for ObjectDetector {
             wanted.expectation(observed).release_state(&observed.revisions, observed.now).state.trusts_helm();
         let desired: HashMap<ObjectKey, &Value> =
             wanted.objects.iter().map(|each| (ObjectKey::of(each), each)).collect();
-        let malformed = Rules::problems_in(&wanted.wish.compare_patches).into_iter();
+        let malformed = Rules::problems_in(&wanted.spec.compare_patches).into_iter();
         findings.extend(malformed.map(|problem| Finding::new(FindingId::RuleMalformed, problem)));
         let mut errors = Vec::new();
         for object in &observed.objects {

@@ -13,10 +13,10 @@ impl Detector for RevisionDetector {
     }
 
     fn detect(&self, wanted: &Wanted, observed: &Observed, findings: &mut Vec<Finding>) -> Result<(), String> {
-        let release = &wanted.wish.release;
+        let release = &wanted.spec.release;
         let newest = observed.revisions.last().map_or(0, |revision| revision.number);
         let finding = |id, what: &str| Finding::new(id, format!("release {release} {what}"));
-        let expected = if wanted.wish.commit.is_empty() { &wanted.wish.deployment_id } else { &wanted.wish.commit };
+        let expected = if wanted.spec.commit.is_empty() { &wanted.spec.deployment_id } else { &wanted.spec.commit };
         findings.extend(match wanted.expectation(observed).release_state(&observed.revisions, observed.now).state {
             State::Current if observed.values_outdated => {
                 Some(finding(FindingId::ValuesOutdated, "was deployed with older values").details(

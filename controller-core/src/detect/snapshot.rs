@@ -16,7 +16,8 @@ use crate::bundle::redact::Redactor;
 pub struct Wanted {
     pub bundle: String,
     pub agent_namespace: String,
-    pub wish: DriftMonitorSpec,
+    #[serde(rename = "wish")]
+    pub spec: DriftMonitorSpec,
     /// The hash of the resolved inputs, where it is known.
     pub inputs: Option<String>,
     pub min_kubelet_version: String,
@@ -66,7 +67,7 @@ impl Wanted {
         Expectation {
             bundle: &self.bundle,
             agent_namespace: &self.agent_namespace,
-            deployment_id: &self.wish.deployment_id,
+            deployment_id: &self.spec.deployment_id,
             inputs: self.inputs.as_deref(),
             known: observed.known.as_ref(),
         }

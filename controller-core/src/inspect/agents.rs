@@ -59,7 +59,7 @@ pub struct AgentState {
 /// One DriftMonitor.
 pub(super) struct Monitor {
     pub object: Value,
-    pub wish: DriftMonitorSpec,
+    pub spec: DriftMonitorSpec,
     pub report: DriftMonitorStatus,
     pub controls: Controls,
 }
@@ -69,9 +69,9 @@ impl Monitor {
         let name = object.name().to_owned();
         let unreadable = |cause| Cause::Monitor { name: name.clone(), cause };
         let mut section = |key| object.section(key).map(Value::take).unwrap_or_default();
-        let wish = lenient::decode(section("spec")).map_err(unreadable)?;
+        let spec = lenient::decode(section("spec")).map_err(unreadable)?;
         let report = lenient::decode(section("status")).map_err(unreadable)?;
-        Ok(Self { controls: Controls::of(&object), object, wish, report })
+        Ok(Self { controls: Controls::of(&object), object, spec, report })
     }
 
     pub fn name(&self) -> &str {

@@ -62,7 +62,7 @@ impl Inspector {
         if warnings.is_empty() && tokio::time::timeout(ACKNOWLEDGEMENT.min(length), acknowledged).await.is_err() {
             warnings.push("the agent has not acknowledged the hold yet".into());
         }
-        if !monitor.wish.correct_drift.enabled && !monitor.wish.agent_bundle {
+        if !monitor.spec.correct_drift.enabled && !monitor.spec.agent_bundle {
             warnings.push("correction is off for this bundle anyway".into());
         }
         Ok(HoldReport { bundle: bundle.into(), until: Some(format_time(until)), warnings })

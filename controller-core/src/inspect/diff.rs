@@ -85,14 +85,14 @@ impl Inspector {
 }
 
 fn is_gone(monitor: &Monitor) -> bool {
-    let is_leaving = monitor.report.held_removals.iter().any(|held| held.release == monitor.wish.release);
-    monitor.wish.deployment_id.is_empty() || is_leaving
+    let is_leaving = monitor.report.held_removals.iter().any(|held| held.release == monitor.spec.release);
+    monitor.spec.deployment_id.is_empty() || is_leaving
 }
 
 fn compare(release: &Release, diff: &mut Diff) {
     let detection = detect_all(&default_detectors(), &release.wanted, &release.observed);
     diff.errors.extend(detection.error);
-    diff.compare_patches.clone_from(&release.wanted.wish.compare_patches);
+    diff.compare_patches.clone_from(&release.wanted.spec.compare_patches);
     for finding in detection.findings {
         if !finding.id.is_out_of_sync() {
             diff.warnings.push(finding.title);
@@ -150,8 +150,8 @@ fn accepting(subject: Subject<'_>, drift: &Comparison) -> Option<ComparePatch> {
         json_pointers.sort();
         json_pointers.dedup();
         let patch = ComparePatch { json_pointers, ..selecting(&subject.observed.key) };
-        let mut wanted = Wanted { wish: subject.wanted.wish.clone(), ..Wanted::default() };
-        wanted.wish.compare_patches.push(patch.clone());
+        let mut wanted = Wanted { spec: subject.wanted.spec.clone(), ..Wanted::default() };
+        wanted.spec.compare_patches.push(patch.clone());
         Subject { wanted: &wanted, ..subject }.drift().is_none().then_some(patch)
     })
 }

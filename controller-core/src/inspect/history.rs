@@ -23,7 +23,7 @@ impl Inspector {
     pub async fn history(&self, bundle: &str) -> Result<History, InspectError> {
         let monitor = self.monitor(bundle).await?;
         let (report, mut warnings) = (&monitor.report, Vec::new());
-        let stored = self.cluster(monitor.agent_namespace()).history(&monitor.wish.release).await;
+        let stored = self.cluster(monitor.agent_namespace()).history(&monitor.spec.release).await;
         let stored = stored.inspect_err(|error| warnings.push(format!("Helm's revisions are left out: {error}")));
         let is_told = |revision: &&Revision| {
             revision.is_original()

@@ -32,14 +32,14 @@ pub(super) struct Release {
 impl Release {
     /// Reads Helm's storage, and the Secrets whose values must be masked.
     pub async fn read(cluster: &Downstream, monitor: &Monitor) -> Result<Self, Cause> {
-        let (wish, report) = (&monitor.wish, &monitor.report);
-        let can_exist = names::is_dns_label(&wish.release.namespace) && names::is_release_name(&wish.release.name);
-        let history = if can_exist { cluster.history(&wish.release).await? } else { History::default() };
+        let (spec, report) = (&monitor.spec, &monitor.report);
+        let can_exist = names::is_dns_label(&spec.release.namespace) && names::is_release_name(&spec.release.name);
+        let history = if can_exist { cluster.history(&spec.release).await? } else { History::default() };
         let known = |revision| Known { deployment_id: report.deployment_id.clone(), revision, seen_here: true };
         let observed = Observed {
             now: Timestamp::now().as_second(),
             revisions: history.revisions(),
-            known: wish.release.revision_in(&report.release).filter(|_| !report.deployment_id.is_empty()).map(known),
+            known: spec.release.revision_in(&report.release).filter(|_| !report.deployment_id.is_empty()).map(known),
             values_outdated: report.findings.iter().any(|each| each.id == FindingId::ValuesOutdated.name()),
             rendered_for: report.kube_version.clone(),
             ..Observed::default()
@@ -47,12 +47,12 @@ impl Release {
         let mut wanted = Wanted {
             bundle: monitor.name().into(),
             agent_namespace: monitor.agent_namespace().into(),
-            wish: wish.clone(),
+            spec: spec.clone(),
             ..Wanted::default()
         };
         let state = wanted.expectation(&observed).release_state(&observed.revisions, observed.now);
         let manifest = match state.baseline {
-            Some(baseline) => Manifest::load(cluster, &wish.release, &history, baseline).await?,
+            Some(baseline) => Manifest::load(cluster, &spec.release, &history, baseline).await?,
             None => Manifest::default(),
         };
         (wanted.objects, wanted.redactor) = (manifest.objects, manifest.redactor);
@@ -69,7 +69,7 @@ impl Release {
         objects.iter().filter_map(|each| each.live.as_ref()).for_each(|live| self.wanted.redactor.learn_object(live));
         objects.iter_mut().skip(self.wanted.objects.len()).for_each(|object| object.extra = true);
 
-        let account = &acting_for(cluster, &monitor.wish.service_account).await;
+        let account = &acting_for(cluster, &monitor.spec.service_account).await;
         let examiner = Examiner {
             cluster: account,
             wanted: &self.wanted,
@@ -106,7 +106,7 @@ pub(super) async fn acting_for(cluster: &Downstream, named: &str) -> Downstream 
 async fn learn_values(cluster: &Downstream, monitor: &Monitor, history: &History, redactor: &mut Redactor) {
     let mut deployed = history.0.iter().filter_map(|record| record.values().ok()).map(Value::from);
     let mut sources = Vec::new();
-    for at in monitor.wish.secret_values.iter().cloned() {
+    for at in monitor.spec.secret_values.iter().cloned() {
         match (ValueSource { kind: Kind::secrets(), at }).read(cluster).await {
             Ok((Ok(values), _)) => sources.push(Value::from(values)),
             _ => deployed.by_ref().for_each(|values| redactor.learn_values(&values)),

@@ -75,7 +75,7 @@ impl Inspector {
             .objects
             .first()
             .map_or_else(|| names::set_id(name, ""), |first| first.annotation(marks::SET_ID).into());
-        let is_upgrade = !before.objects.is_empty() && before.wish.release == *release;
+        let is_upgrade = !before.objects.is_empty() && before.spec.release == *release;
         let rendering = Rendering {
             packed: &packed,
             agent_namespace: cluster.agent_namespace(),
@@ -117,7 +117,7 @@ impl Preview<'_> {
         for key in self.before.objects.iter().map(ObjectKey::of).filter(|key| !staying.contains(&key.identity())) {
             let step = self.read(key).await;
             let goes =
-                |live| ownership::holder(live, &self.before.wish.release, "") == Holder::Us && !desired::is_kept(live);
+                |live| ownership::holder(live, &self.before.spec.release, "") == Holder::Us && !desired::is_kept(live);
             if step.live.as_ref().is_none_or(goes) {
                 steps.push(step);
             }

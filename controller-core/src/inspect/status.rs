@@ -76,7 +76,7 @@ impl Changes {
 
 impl Summary {
     fn of(monitor: &Monitor) -> Self {
-        let (wish, report) = (&monitor.wish, &monitor.report);
+        let (spec, report) = (&monitor.spec, &monitor.report);
         let hold = monitor.controls.hold_at(Timestamp::now());
         let mut corrections = report.operations.iter().filter(|each| ["correct", "prune"].contains(&&*each.action));
         let (synced, of_hold) = (monitor.condition(SYNCED).message, hold.map(Hold::describe).unwrap_or_default());
@@ -88,10 +88,10 @@ impl Summary {
             message: synced.replace(&of_hold, "").replace("; ; ", "; ").trim_matches([';', ' ']).into(),
             health_message: monitor.condition(HEALTHY).message,
             commit: report.commit.clone(),
-            wanted_commit: wish.commit.clone(),
+            wanted_commit: spec.commit.clone(),
             release: report.release.clone(),
-            correct_drift: wish.correct_drift.enabled,
-            paused: wish.paused,
+            correct_drift: spec.correct_drift.enabled,
+            paused: spec.paused,
             held_until: hold.map(|hold| format_time(hold.until)),
             hold_reason: hold.map(|hold| hold.reason.clone()),
             last_correction: corrections.rfind(|each| each.succeeded).map(|each| each.time.clone()),

@@ -12,7 +12,7 @@ use crate::api::drift_monitor::{Health, SyncState};
 use crate::health::Verdict;
 
 pub(super) const POLL: Duration = Duration::from_millis(250);
-/// A DriftMonitor can show a new wish beside the last one's failure for a moment.
+/// A DriftMonitor can show a new spec beside the last one's failure for a moment.
 const FAILURE_SETTLES: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Serialize)]
@@ -104,14 +104,14 @@ impl Inspector {
 }
 
 fn stage(monitor: &Monitor, commit: &str) -> Stage {
-    let (wish, report, synced) = (&monitor.wish, &monitor.report, monitor.condition(SYNCED));
+    let (spec, report, synced) = (&monitor.spec, &monitor.report, monitor.condition(SYNCED));
     let commit = commit.to_ascii_lowercase();
     let is_it = |found: &str| found.to_ascii_lowercase().starts_with(&commit);
-    if !is_it(&wish.commit) {
-        let sent = if wish.commit.is_empty() { "no commit" } else { &wish.commit };
+    if !is_it(&spec.commit) {
+        let sent = if spec.commit.is_empty() { "no commit" } else { &spec.commit };
         return Stage::Pending(format!("the manager has sent {sent}, not {commit}"));
     }
-    let is_deployed = report.deployment_id == wish.deployment_id && is_it(&report.commit);
+    let is_deployed = report.deployment_id == spec.deployment_id && is_it(&report.commit);
     let explain =
         |state: &dyn ToString, why: &str| [&state.to_string(), why].join(if why.is_empty() { "" } else { ": " });
     let health = explain(&report.health, &monitor.condition(HEALTHY).message);

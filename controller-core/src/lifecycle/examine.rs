@@ -213,7 +213,7 @@ impl Bundle {
             wanted: Wanted {
                 bundle: self.name.to_string(),
                 agent_namespace: self.agent_namespace.clone(),
-                wish: self.desired.clone(),
+                spec: self.desired.clone(),
                 inputs: self.inputs.as_ref().map(|inputs| inputs.hash.clone()),
                 ..Wanted::default()
             },

@@ -24,9 +24,9 @@ pub struct Rules {
 
 impl Rules {
     /// Annotations count only in `desired`: whoever can edit the live object must not be able to hide the edit.
-    pub fn for_object(wish: &DriftMonitorSpec, key: &ObjectKey, desired: &Value) -> Self {
-        let mut rules = Self { strict: wish.strict, ..Self::default() };
-        for patch in &wish.compare_patches {
+    pub fn for_object(spec: &DriftMonitorSpec, key: &ObjectKey, desired: &Value) -> Self {
+        let mut rules = Self { strict: spec.strict, ..Self::default() };
+        for patch in &spec.compare_patches {
             if selects([&patch.api_version, &patch.kind, &patch.namespace, &patch.name], key) {
                 // Its problems are reported once for the bundle, by `problems_in`.
                 let sound = Self::of_compare_patch(patch);
@@ -34,7 +34,7 @@ impl Rules {
                 rules.paths.extend(sound.paths);
             }
         }
-        for rule in &wish.ignore_rules {
+        for rule in &spec.ignore_rules {
             if selects([&rule.api_version, &rule.kind, &rule.namespace, &rule.name], key) {
                 rules.add_rule(rule);
             }

@@ -119,8 +119,7 @@ async fn check(settings: Settings, signals: &Signals) -> Result<(Agent, Option<U
     {
         return Err(Fatal::BadNamespace(bad.clone()));
     }
-    let mut programs =
-        Programs::find(settings.helm.as_deref(), settings.kustomize.as_deref())?;
+    let mut programs = Programs::find(settings.helm.as_deref(), settings.kustomize.as_deref())?;
     programs.remote_bases = settings.remote_bases;
     let connect = async {
         let target = Target::find(settings.kubeconfig.as_deref(), None).await?;

@@ -21,7 +21,7 @@ impl World {
         let mut verdicts = Verdicts { has_baseline: baseline.is_some(), ..Verdicts::default() };
         for key in baseline.iter().flat_map(|record| &record.manifest).map(|declared| &declared.key) {
             let live = self.cluster.objects.get(key);
-            let ours = live.filter(|live| live.holder == order.wanted.wish.release);
+            let ours = live.filter(|live| live.holder == order.wanted.spec.release);
             let about = |id, remedy: Option<Remediation>| Some(Finding::about(id, key, "differs").remedy(remedy));
             verdicts.drifted.extend(match live {
                 None if order.deploying.is_some() => None,

@@ -129,7 +129,7 @@ fn the_server_settles_only_the_fields_that_were_in_question() {
 
 #[test]
 fn rules_select_by_name_or_pattern_and_a_malformed_one_cancels_no_other() {
-    let wish: DriftMonitorSpec = lenient::decode(json!({
+    let spec: DriftMonitorSpec = lenient::decode(json!({
         "comparePatches": [
             {"kind": "ConfigMap", "name": "web", "jsonPointers": ["data", "/data/a"]},
             {"name": "^tmp-", "operations": [{"op": "ignore"}]},
@@ -138,10 +138,10 @@ fn rules_select_by_name_or_pattern_and_a_malformed_one_cancels_no_other() {
         "ignoreRules": [{"kind": "ConfigMap", "managers": ["operator"], "paths": ["/data/*"]}],
     }))
     .unwrap();
-    let rules = |name| Rules::for_object(&wish, &ObjectKey::new("v1", "ConfigMap", "ns", name), &Value::Null);
+    let rules = |name| Rules::for_object(&spec, &ObjectKey::new("v1", "ConfigMap", "ns", name), &Value::Null);
     assert_eq!([rules("web").paths.len(), rules("web-2").paths.len()], [1, 0]);
     assert_eq!([rules("tmp-1").whole_object, rules("web").whole_object], [true, false]);
-    assert_eq!(Rules::problems_in(&wish.compare_patches).len(), 2);
+    assert_eq!(Rules::problems_in(&spec.compare_patches).len(), 2);
     let edited_by = |manager| owned(json!({"data": {"b": "2"}}), &[(manager, json!({"f:data": {"f:b": {}}}))]);
     let differs = |manager| compare_with(&json!({"data": {"b": "1"}}), &edited_by(manager), &rules("web")).is_some();
     assert_eq!([differs("operator"), differs("kubectl")], [false, true]);

@@ -90,7 +90,7 @@ impl DriftReconciler<'_> {
         let revisions = memory.view.as_ref().map(|view| view.revisions.clone()).unwrap_or_default();
         let Order::Examine(order) = session.ask(Report::Read(revisions)).await else { return Ok(Outcome::Stopped) };
         let mut this = DriftReconciler {
-            account: agent.acting_for(&order.wanted.wish.service_account),
+            account: agent.acting_for(&order.wanted.spec.service_account),
             name: session.bundle.clone(),
             pass: Pass { pending: order.pending.clone(), ..Pass::default() },
             order: *order,

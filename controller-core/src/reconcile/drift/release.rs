@@ -44,7 +44,7 @@ impl DriftReconciler<'_> {
         history: Option<History>,
         is_resync: bool,
     ) -> Result<(), StorageError> {
-        let (old, new) = (&self.memory.desired, &self.order.wanted.wish);
+        let (old, new) = (&self.memory.desired, &self.order.wanted.spec);
         if old != new {
             let compares_otherwise =
                 (&old.compare_patches, &old.ignore, &old.rollout) != (&new.compare_patches, &new.ignore, &new.rollout);
@@ -99,7 +99,7 @@ impl DriftReconciler<'_> {
     /// After a restart, drift may be found before the deployer has read `valuesFrom`, or without it ever doing so.
     async fn learn_secret_values(&self) {
         let (wanted, mut redactor) = (&self.order.wanted, Redactor::default());
-        for at in wanted.wish.secret_values.iter().filter(|_| wanted.inputs.is_none()).cloned() {
+        for at in wanted.spec.secret_values.iter().filter(|_| wanted.inputs.is_none()).cloned() {
             if let Ok((Ok(values), _)) = (ValueSource { kind: Kind::secrets(), at }).read(&self.account).await {
                 redactor.learn_values(&values.into());
             }

@@ -39,7 +39,7 @@ impl DriftReconciler<'_> {
             // Without it the claim counts as pending, which it is.
             storage_class = self.agent.cluster.find(&url).await.unwrap_or_default();
         }
-        let desired = &self.order.wanted.wish;
+        let desired = &self.order.wanted.spec;
         let context = Context {
             ignored_conditions: &desired.ignore.conditions,
             wait_for_jobs: desired.rollout.wait_for_jobs,

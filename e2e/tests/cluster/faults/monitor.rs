@@ -11,7 +11,7 @@ const COMMIT: &str = "1111111111111111111111111111111111111111";
 const NEXT_COMMIT: &str = "2222222222222222222222222222222222222222";
 
 #[test]
-fn it_holds_the_managers_wish_and_the_local_report() {
+fn it_holds_what_the_manager_asked_for_and_the_local_report() {
     let site = Site::shared();
     let mut bundle = site.bundle("monitor");
     bundle.manifests([config_map("settings", "one")]).commit(COMMIT).correct_drift().deploy();
