@@ -92,6 +92,8 @@ pub struct AgentFlags {
     #[command(flatten)]
     drift: DriftFlags,
     #[command(flatten)]
+    rollout: RolloutFlags,
+    #[command(flatten)]
     removal: RemovalFlags,
     #[command(flatten)]
     intervals: IntervalFlags,
@@ -127,6 +129,43 @@ struct DriftFlags {
     /// Report kubelets that are older than this
     #[arg(long, env = "MOORING_MIN_KUBELET_VERSION", value_name = "VERSION")]
     min_kubelet_version: Option<String>,
+}
+
+/// Each is the default of a bundle's label `mooring.dev/NAME`.
+#[derive(Args)]
+#[command(next_help_heading = "Rollouts")]
+struct RolloutFlags {
+    /// What follows when an upgrade fails its verification: rollback or none [default: none]
+    #[arg(long, env = "MOORING_ON_FAILURE", value_name = "ACTION")]
+    on_failure: Option<String>,
+    /// How long a new revision may take to become healthy [default: 5m]
+    #[arg(long, env = "MOORING_VERIFY_TIMEOUT", value_name = "DURATION")]
+    verify_timeout: Option<String>,
+    /// How long it must stay healthy before it is reported ready [default: 0]
+    #[arg(long, env = "MOORING_SOAK", value_name = "DURATION")]
+    soak: Option<String>,
+    /// Run each chart's tests as part of the verdict [default: false]
+    #[arg(long, env = "MOORING_TEST", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    test: Option<String>,
+    /// Whether each version waits for `mooring approve`: required or none [default: none]
+    #[arg(long, env = "MOORING_APPROVAL", value_name = "MODE")]
+    approval: Option<String>,
+}
+
+impl RolloutFlags {
+    fn apply(self, settings: &mut Settings) -> Result<(), FlagError> {
+        let given = [
+            ("--on-failure", self.on_failure),
+            ("--verify-timeout", self.verify_timeout),
+            ("--soak", self.soak),
+            ("--test", self.test),
+            ("--approval", self.approval),
+        ];
+        for (flag, value) in given {
+            value.map(|value| settings.rules.set_rollout(flag, &value)).transpose()?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Args)]
@@ -285,6 +324,7 @@ impl AgentFlags {
             (self.cluster_namespace, self.helm, self.kustomize);
         settings.election = self.election.election()?;
         self.drift.apply(&mut settings)?;
+        self.rollout.apply(&mut settings)?;
         self.removal.apply(&mut settings)?;
         self.intervals.apply(&mut settings);
         self.limits.apply(&mut settings);

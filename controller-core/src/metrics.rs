@@ -23,6 +23,8 @@ pub struct Metrics {
     pub operations_running: Family<Labels, Gauge>,
     requests: Family<Labels, Counter>,
     pub watches: Gauge,
+    pub rollouts: Family<Labels, Gauge>,
+    pub rollbacks: Counter,
     pub removals_held: Gauge,
     pub orphans: Gauge,
     pub leader: Gauge,
@@ -67,6 +69,8 @@ impl Metrics {
                 Family::default(),
             ),
             watches: add(to, "watches", "Open watches", Gauge::default()),
+            rollouts: add(to, "rollouts", "Bundles by the stage of their rollout", Family::default()),
+            rollbacks: add(to, "rollbacks", "Deploys that were undone", Counter::default()),
             removals_held: add(to, "removals_held", "Uninstalls that are being held", Gauge::default()),
             orphans: add(to, "orphans", "Objects that outlived their release, at the last sweep", Gauge::default()),
             leader: add(to, "leader", "1 while this process does the agent's work", Gauge::default()),
@@ -87,8 +91,9 @@ impl Metrics {
         for result in ["ok", "failed", "slowed"] {
             metrics.corrections.get_or_create(&labels([("result", result)])).inc_by(0);
         }
-        for (verb, result) in
-            ["install", "upgrade", "uninstall"].into_iter().flat_map(|verb| [(verb, "ok"), (verb, "failed")])
+        for (verb, result) in ["install", "upgrade", "rollback", "test", "uninstall"]
+            .into_iter()
+            .flat_map(|verb| [(verb, "ok"), (verb, "failed")])
         {
             metrics.helm_runs.get_or_create(&labels([("verb", verb), ("result", result)])).inc_by(0);
         }

@@ -50,6 +50,8 @@ pub struct BundleDeploymentSpec {
     #[serde(rename = "stagedDeploymentID", skip_serializing_if = "is_zero")]
     pub staged_deployment_id: String,
     #[serde(skip_serializing_if = "is_zero")]
+    pub staged_options: Option<Box<Options>>,
+    #[serde(skip_serializing_if = "is_zero")]
     pub values_hash: String,
     #[serde(skip_serializing_if = "is_zero")]
     pub waiting_for_values: bool,
@@ -64,6 +66,22 @@ impl BundleDeploymentSpec {
     /// Whether the manager has only staged the bundle so far. Its options then mean nothing.
     pub fn is_only_staged(&self) -> bool {
         self.deployment_id.is_empty()
+    }
+
+    /// Whether the manager has announced another version than the one that it wants now.
+    pub(crate) fn has_staged_version(&self) -> bool {
+        !self.staged_deployment_id.is_empty() && self.staged_deployment_id != self.deployment_id
+    }
+
+    /// Whether the two differ at most in what is staged, which must not disturb a deploy.
+    pub(crate) fn asks_the_same(&self, other: &Self) -> bool {
+        let unstaged = |spec: &Self| Self { staged_deployment_id: String::new(), staged_options: None, ..spec.clone() };
+        self == other || unstaged(self) == unstaged(other)
+    }
+
+    /// Whether Helm is to replace objects, rather than patch them.
+    pub(crate) fn is_forced(&self) -> bool {
+        self.options.helm.force || self.correct_drift.force || self.options.correct_drift.force
     }
 
     /// Whether the agent downloads the files itself, rather than reads them from the manager.
@@ -121,6 +139,25 @@ impl BundleDeployment {
     pub(crate) fn release(&self) -> ReleaseKey {
         let options = &self.spec.options;
         ReleaseKey::new(options.target_namespace(), &names::release_name(self.name(), &options.helm.release_name))
+    }
+
+    /// As it will be when the staged version's turn comes.
+    pub(crate) fn staged(&self) -> Self {
+        let mut staged = self.clone();
+        staged.spec.deployment_id.clone_from(&self.spec.staged_deployment_id);
+        staged.spec.options = staged.spec.staged_options.take().map_or(staged.spec.options, |options| *options);
+        staged
+    }
+
+    pub(crate) fn check_names(&self) -> Result<(), String> {
+        let release = self.release();
+        if !names::is_dns_label(&release.namespace) {
+            return Err(format!("{:?} is not a valid name for a namespace", release.namespace));
+        }
+        if !names::is_release_name(&release.name) {
+            return Err(format!("{:?} is not a valid name for a release", release.name));
+        }
+        Ok(())
     }
 
     /// The state that `dependsOn[].acceptedStates` names.

@@ -13,6 +13,9 @@ pub const READY: &str = "Ready";
 pub const SOURCE_ACCESSIBLE: &str = "SourceAccessible";
 pub const RULES_VALID: &str = "RulesValid";
 pub const VALUES_CURRENT: &str = "ValuesCurrent";
+pub const REHEARSED: &str = "Rehearsed";
+/// Present while a version is verified, was rolled back, or waits for an operator. Its reason says which.
+pub const ROLLOUT: &str = "Rollout";
 pub const SYNCED: &str = "Synced";
 pub const HEALTHY: &str = "Healthy";
 

@@ -10,6 +10,7 @@ use super::condition::Condition;
 use super::keys::{ObjectKey, ReleaseKey};
 use super::lenient::is_zero;
 use super::options::{ComparePatch, CorrectDrift, Ignore, KeyRef};
+use super::revision::Revision;
 use super::rollout::Rollout;
 
 /// An operator's annotation: correct nothing until this RFC 3339 time.
@@ -20,6 +21,14 @@ pub const HOLD_REASON: &str = "mooring.dev/hold-reason";
 pub const REMOVAL: &str = "mooring.dev/removal";
 /// An operator's annotation: a [`SyncRequest`] as JSON. The answer is `status.sync`.
 pub const SYNC: &str = "mooring.dev/sync";
+/// An operator's annotation: why deploys are deferred.
+pub const SUSPEND_REASON: &str = "mooring.dev/suspend-reason";
+/// An operator's annotation: they are deferred only until this RFC 3339 time.
+pub const SUSPEND_UNTIL: &str = "mooring.dev/suspend-until";
+/// An operator's annotation: the one deployment ID that may be deployed under `mooring.dev/approval`.
+pub const APPROVED: &str = "mooring.dev/approved";
+/// An operator's annotation: a [`RollbackRequest`] as JSON. It holds until it is removed, or the next version comes.
+pub const ROLLBACK: &str = "mooring.dev/rollback";
 /// The Lease in the agent's namespace whose `renewTime` is the last contact with the manager.
 pub const CONTACT_LEASE: &str = "mooring-manager-contact";
 /// On that Lease: `true` while the manager answers.
@@ -79,8 +88,17 @@ pub struct DriftMonitorSpec {
     /// The Secrets that `valuesFrom` names, so that their values can be masked in reports.
     #[serde(skip_serializing_if = "is_zero")]
     pub secret_values: Vec<KeyRef>,
+    /// The values come from a Secret on the manager.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub secret_inputs: bool,
     #[serde(skip_serializing_if = "is_zero")]
     pub rollout: Rollout,
+}
+
+impl DriftMonitorSpec {
+    pub(crate) fn has_secret_inputs(&self) -> bool {
+        self.secret_inputs || !self.secret_values.is_empty()
+    }
 }
 
 /// Fields that are not compared. An empty selector matches all; no `paths` and no `managers` is the whole object.
@@ -224,7 +242,7 @@ pub struct UnhealthyObject {
 #[serde(default, rename_all = "camelCase")]
 pub struct Operation {
     pub time: String,
-    /// `deploy`, `rollback`, `correct`, `prune`, `recover` or `uninstall`.
+    /// `deploy`, `rollback`, `suspend`, `resume`, `approve`, `correct`, `prune`, `recover` or `uninstall`.
     pub action: String,
     pub succeeded: bool,
     #[serde(skip_serializing_if = "is_zero")]
@@ -260,6 +278,28 @@ pub struct HeldRemoval {
     /// An operator has confirmed this very removal.
     #[serde(skip_serializing_if = "is_zero")]
     pub confirmed: bool,
+}
+
+/// A request to go back to an earlier revision.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RollbackRequest {
+    /// The newest revision, so that the request is carried out once.
+    pub from: u32,
+    /// By default, the last one before it that ran.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub to: Option<u32>,
+    /// The version that is held off. By default, that of `from`.
+    #[serde(rename = "deploymentID", skip_serializing_if = "is_zero")]
+    pub deployment_id: String,
+    pub reason: String,
+}
+
+impl RollbackRequest {
+    pub(crate) fn is_for(&self, deployment_id: &str, from: &Revision) -> bool {
+        let own = from.stamp().map(|stamp| stamp.deployment_id.as_str()).filter(|_| self.deployment_id.is_empty());
+        own.unwrap_or(&self.deployment_id) == deployment_id
+    }
 }
 
 /// A request to correct a bundle now.

@@ -22,6 +22,9 @@ pub struct Stamp {
     pub cluster_namespace: String,
     pub kube_version: String,
     pub agent_bundle: bool,
+    /// Some of its values or files were secret, so any text in it may be made from a secret.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub secret_inputs: bool,
     /// Present if the revision must prove healthy before it counts as good.
     #[serde(skip_serializing_if = "is_zero")]
     pub verify: Option<Verify>,

@@ -62,6 +62,11 @@ pub fn runs_on(object: &Value, event: &str) -> bool {
     object.annotation(marks::HOOK).split(',').any(|each| each.trim().eq_ignore_ascii_case(event))
 }
 
+/// The events of the hooks that run before and after Helm's `verb` writes the objects.
+pub fn hook_events(verb: &str) -> [String; 2] {
+    ["pre", "post"].map(|stage| if verb == "test" { verb.into() } else { format!("{stage}-{verb}") })
+}
+
 /// Whether Helm waits for such a hook to end.
 pub fn is_task(object: &Value) -> bool {
     matches!((object.api_version(), object.kind()), ("batch/v1", "Job") | ("v1", "Pod"))

@@ -22,13 +22,8 @@ pub fn payload(object: &Value) -> Value {
     json!([object["type"], object["data"], object["binaryData"]])
 }
 
-/// Writes the copies that are missing or differ, and returns all of them.
-pub async fn sync(
-    cluster: &Downstream,
-    upstream: &Upstream,
-    deployment: &BundleDeployment,
-    warrant: &Warrant,
-) -> Result<Vec<Value>, DeployError> {
+/// The objects on the manager that are to be copied.
+pub async fn originals(upstream: &Upstream, deployment: &BundleDeployment) -> Result<Vec<(Value, Kind)>, DeployError> {
     let mut originals = Vec::new();
     for wanted in &deployment.spec.options.downstream_resources {
         let kind = kinds().into_iter().find(|kind| kind.name.eq_ignore_ascii_case(&wanted.kind));
@@ -41,6 +36,17 @@ pub async fn sync(
         let kind = kind.ok_or_else(unknown)?;
         originals.push((upstream.require(&kind, &wanted.name).await?, kind));
     }
+    Ok(originals)
+}
+
+/// Writes the copies that are missing or differ, and returns all of them.
+pub async fn sync(
+    cluster: &Downstream,
+    upstream: &Upstream,
+    deployment: &BundleDeployment,
+    warrant: &Warrant,
+) -> Result<Vec<Value>, DeployError> {
+    let originals = originals(upstream, deployment).await?;
     let target = deployment.spec.options.target_namespace();
     let is_wrongly_marked =
         |live: &Value| deployment.spec.options.keep_resources && !live.annotation(marks::AGENT).is_empty();

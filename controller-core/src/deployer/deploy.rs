@@ -51,6 +51,7 @@ struct Start {
 impl<'a> Deploy<'a> {
     /// `redactor` learns the rendered Secrets, which Helm's errors may quote.
     pub async fn run(mut self, session: &mut Session, redactor: &mut Redactor) -> Result<Outcome, DeployError> {
+        self.order.origin.stamp.iter_mut().for_each(|stamp| stamp.secret_inputs = redactor.has_secret_inputs());
         if !self.is_upgrade() {
             namespace::prepare(self.cluster, self.deployment).await?;
         }
@@ -142,10 +143,10 @@ impl<'a> Deploy<'a> {
 
     fn method(&self) -> Method {
         let (spec, helm) = (&self.deployment.spec, &self.deployment.spec.options.helm);
-        let force = helm.force || spec.correct_drift.force || spec.options.correct_drift.force;
+
         Method::choose(
             helm,
-            force,
+            spec.is_forced(),
             self.history.base().and(self.history.0.last()).map(|newest| newest.revision.server_side),
         )
     }
@@ -163,6 +164,7 @@ impl<'a> Deploy<'a> {
             crds,
             adopts: (!self.adopts_all()).then_some(&self.order.former),
             trusts_hooks: true,
+            lacks_namespace: false,
             is_brief,
         }
     }
@@ -333,7 +335,7 @@ impl<'a> Deploy<'a> {
 }
 
 /// A server-side apply needs a name, so the agent makes it up as the server would.
-fn generate_name(hook: &mut Value) {
+pub(super) fn generate_name(hook: &mut Value) {
     const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
     let prefix = hook.text("/metadata/generateName");
     if hook.name().is_empty() && !prefix.is_empty() {

@@ -44,21 +44,28 @@ pub fn value_sources(options: &Options) -> Vec<ValueSource> {
     refs.filter_map(resolve).collect()
 }
 
+/// The values, and the resource version that they were read at.
+type Layer = (Result<Map<String, Value>, BundleError>, String);
+
 impl ValueSource {
     pub fn is_secret(&self) -> bool {
         self.kind == Kind::secrets()
     }
 
-    /// The values, and the resource version that they were read at.
-    pub async fn read(
-        &self,
-        cluster: &Downstream,
-    ) -> Result<(Result<Map<String, Value>, BundleError>, String), DeployError> {
-        let what = format!("the {} {}/{} of valuesFrom", self.kind.name, self.at.namespace, self.at.name);
+    pub async fn read(&self, cluster: &Downstream) -> Result<Layer, DeployError> {
+        let what = self.describe();
         let found = cluster.find(&self.kind.one(&self.at.namespace, &self.at.name)).await;
         let found = found.map_err(DeployError::during(format!("read {what}")))?;
-        let found = found.ok_or_else(|| DeployError::Unmet(format!("{what} is not found")))?;
-        let text = secret::data(&found).remove(&self.at.key);
+        self.parse(&found.ok_or_else(|| DeployError::Unmet(format!("{what} is not found")))?)
+    }
+
+    fn describe(&self) -> String {
+        format!("the {} {}/{} of valuesFrom", self.kind.name, self.at.namespace, self.at.name)
+    }
+
+    fn parse(&self, found: &Value) -> Result<Layer, DeployError> {
+        let what = self.describe();
+        let text = secret::data(found).remove(&self.at.key);
         let text = text.ok_or_else(|| DeployError::Unmet(format!("{what} has no key {}", self.at.key)))?;
         Ok((
             bundle::parse_values(&text, &format!("the key {} in {what}", self.at.key)),
@@ -86,15 +93,36 @@ impl Inputs {
         deployment: &BundleDeployment,
         warrant: &Warrant,
     ) -> Result<Self, DeployError> {
+        Self::with_copies(cluster, deployment, &copies::sync(cluster, upstream, deployment, warrant).await?).await
+    }
+
+    /// The same with no write: the originals stand in for their copies.
+    pub async fn foresee(
+        cluster: &Downstream,
+        upstream: &Upstream,
+        deployment: &BundleDeployment,
+    ) -> Result<Self, DeployError> {
+        let originals: Vec<_> =
+            copies::originals(upstream, deployment).await?.into_iter().map(|(original, _)| original).collect();
+        Self::with_copies(cluster, deployment, &originals).await
+    }
+
+    async fn with_copies(
+        cluster: &Downstream,
+        deployment: &BundleDeployment,
+        copies: &[Value],
+    ) -> Result<Self, DeployError> {
         let mut inputs = Self::default();
         let mut copied = Vec::new();
-        for copy in copies::sync(cluster, upstream, deployment, warrant).await? {
-            inputs.redactor.learn_object(&copy);
+        for copy in copies {
+            inputs.redactor.learn_object(copy);
             inputs.versions.push(copy.resource_version().into());
-            copied.push(copies::payload(&copy));
+            copied.push(copies::payload(copy));
         }
         for source in value_sources(&deployment.spec.options) {
-            let (values, version) = source.read(cluster).await?;
+            let copy = copies.iter().find(|copy| copy.kind() == source.kind.name && copy.name() == source.at.name);
+            let (values, version) =
+                if let Some(copy) = copy { source.parse(copy)? } else { source.read(cluster).await? };
             // The source is watched, so this is tried again as soon as someone mends it.
             let values = values.map_err(|error| DeployError::Unmet(error.to_string()))?;
             if source.is_secret() {

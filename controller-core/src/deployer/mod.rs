@@ -2,6 +2,7 @@
 
 pub(crate) mod autoscalers;
 pub(crate) mod candidates;
+pub(crate) mod chart_tests;
 pub(crate) mod copies;
 pub(crate) mod correct;
 mod crds;
@@ -13,9 +14,11 @@ mod excuses;
 pub(crate) mod handover;
 mod history;
 pub(crate) mod inputs;
+pub(crate) mod load;
 pub(crate) mod namespace;
 pub(crate) mod pods;
 mod progress;
+pub(crate) mod rehearse;
 pub(crate) mod render;
 pub(crate) mod rollback;
 pub(crate) mod session;

@@ -16,12 +16,7 @@ pub async fn prepare(cluster: &Downstream, deployment: &BundleDeployment) -> Res
     let (options, kind) = (&deployment.spec.options, Kind::namespaces());
     let name = options.target_namespace();
     let url = kind.one("", name);
-    let live = cluster
-        .as_account(None)
-        .find_metadata(&url)
-        .await
-        .map_err(DeployError::during(format!("read the namespace {name}")))?;
-    check(deployment, live.as_ref())?;
+    let live = check(cluster, deployment).await?;
     if live.is_none() {
         // Helm gives the namespaces that it creates this label, and network policies select by it.
         let mut object =
@@ -48,7 +43,15 @@ pub async fn prepare(cluster: &Downstream, deployment: &BundleDeployment) -> Res
     Ok(())
 }
 
-fn check(deployment: &BundleDeployment, live: Option<&Value>) -> Result<(), DeployError> {
+/// Returns the namespace's metadata, if it exists, or why the bundle may not use it. It writes nothing.
+pub async fn check(cluster: &Downstream, deployment: &BundleDeployment) -> Result<Option<Value>, DeployError> {
+    let name = deployment.spec.options.target_namespace();
+    let live = cluster.as_account(None).find_metadata(&Kind::namespaces().one("", name)).await;
+    let live = live.map_err(DeployError::during(format!("read the namespace {name}")))?;
+    admit(deployment, live.as_ref()).map(|()| live)
+}
+
+fn admit(deployment: &BundleDeployment, live: Option<&Value>) -> Result<(), DeployError> {
     let options = &deployment.spec.options;
     let unmet = |what: &str| Err(DeployError::Unmet(format!("the namespace {} {what}", options.target_namespace())));
     let selector = options.allowed_target_namespace_selector.as_ref();

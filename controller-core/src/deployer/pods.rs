@@ -4,6 +4,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use crate::api::object::Object;
+use crate::bundle::redact::{Masked, Redactor};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
@@ -18,6 +19,13 @@ pub struct Pods {
     pub cause: Option<String>,
     /// Some container runs, or has run.
     pub has_started: bool,
+}
+
+/// An image is often among the values, and is no secret.
+pub fn mask(cause: &str, redactor: &Redactor) -> Masked {
+    let is_about_image =
+        ["ImagePullBackOff:", "InvalidImageName:", "ErrImageNeverPull:"].iter().any(|it| cause.starts_with(it));
+    if is_about_image { Redactor::default().text(cause) } else { redactor.text(cause) }
 }
 
 pub fn has_pods(workload: &Value) -> bool {

@@ -15,7 +15,7 @@ use super::transition::Transition;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::object::Object;
 use crate::bundle::post_render;
-use crate::bundle::redact::{Redactor, shorten};
+use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::watch::{self, Event, Scope, Task};
 use crate::health::{self, HealthRules};
@@ -83,8 +83,7 @@ impl<'a> Follower<'a> {
         rules: &'a HealthRules,
     ) -> Self {
         let all = || transition.keys().iter().zip(&transition.objects);
-        let runs =
-            |hook: &Value| ["pre", "post"].iter().any(|stage| post_render::runs_on(hook, &format!("{stage}-{verb}")));
+        let runs = |hook: &Value| post_render::hook_events(verb).iter().any(|event| post_render::runs_on(hook, event));
         let tasks: Vec<_> = all()
             .filter(|(_, each)| post_render::is_task(each) && runs(each))
             .map(|(key, each)| (key.clone(), each.clone()))
@@ -141,7 +140,7 @@ impl<'a> Follower<'a> {
                 let Some(wait) = now else { continue };
                 let since =
                     before.filter(|(old, _)| old.what == wait.what).map_or_else(Instant::now, |(_, since)| since);
-                let cause = wait.cause.as_deref().map(|cause| shorten(&String::from(redactor.text(cause)), 300));
+                let cause = wait.cause.as_deref().map(|cause| pods::mask(cause, redactor).shorten(300).into());
                 let progress = Progress {
                     what: wait.what.clone(),
                     cause: cause.unwrap_or_default(),
@@ -181,7 +180,7 @@ impl<'a> Follower<'a> {
     async fn look(&mut self) -> Result<Option<Wait>, DeployError> {
         let (agent, hooks) = (self.cluster.as_account(None), self.hooks().await?);
         let failed = || DeployError::during("see what Helm waits for");
-        let [first, last] = ["pre", "post"].map(|stage| format!("{stage}-{}", self.verb));
+        let [first, last] = post_render::hook_events(self.verb);
         if let Some((hook, (key, stored))) =
             hooks.iter().filter(|hook| hook.phase() == "Running").find_map(|hook| Some((hook, self.task(hook)?)))
             && let Some(live) = agent.read(key).await.map_err(failed())?.filter(|live| !has_ended(live))
@@ -189,6 +188,7 @@ impl<'a> Follower<'a> {
             let pods = pods::of(&agent, &live).await.map_err(failed())?;
             let has_run = hooks.iter().any(|other| other.phase() == "Succeeded" && self.task(other).is_some());
             let stage = match (hook.runs_on(&first), hook.runs_on(&last)) {
+                (true, true) if first == last => format!("{first} "),
                 (true, true) => String::new(),
                 (is_first, _) => format!("{} ", if is_first { &first } else { &last }),
             };
@@ -239,15 +239,18 @@ impl<'a> Follower<'a> {
     pub async fn workload_failure(&self, timeout: Duration) -> Result<Option<String>, DeployError> {
         let (agent, hooks) =
             (self.cluster.as_account(None), if self.tasks.is_empty() { Vec::new() } else { self.hooks().await? });
+        let noun = if self.verb == "test" { "test" } else { "hook" };
         if let Some((key, _)) = hooks.iter().filter(|hook| hook.phase() == "Failed").find_map(|hook| self.task(hook)) {
             let failed = || DeployError::during(format!("look at the hook {key}"));
             match agent.read(key).await.map_err(failed())? {
                 Some(live) if has_failed(&live) => {
                     let cause =
                         pods::of(&agent, &live).await.map_err(failed())?.cause.map(|cause| format!(": {cause}"));
-                    return Ok(Some(format!("the hook {key} failed{}", cause.unwrap_or_default())));
+                    return Ok(Some(format!("the {noun} {key} failed{}", cause.unwrap_or_default())));
                 }
-                _ if self.has_failed_task.load(Ordering::Relaxed) => return Ok(Some(format!("the hook {key} failed"))),
+                _ if self.has_failed_task.load(Ordering::Relaxed) => {
+                    return Ok(Some(format!("the {noun} {key} failed")));
+                }
                 _ => {}
             }
         }

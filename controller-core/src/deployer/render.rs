@@ -8,7 +8,7 @@ use super::error::DeployError;
 use crate::api::object::Object;
 use crate::api::options::Options;
 use crate::bundle::post_render::{self, PostRender};
-use crate::bundle::{self, Layout, leniency};
+use crate::bundle::{self, Layout, leniency, sops};
 use crate::cluster::downstream::Downstream;
 use crate::helm::command;
 use crate::helm::programs::Programs;
@@ -70,6 +70,7 @@ impl Renderer<'_> {
                 bundle::MAX_OBJECTS
             )));
         }
+        sops::refuse_ciphertext(&objects)?;
         leniency::mend(&mut objects, self.options.target_namespace());
         objects.iter_mut().for_each(desired::normalise);
         let cluster_scoped =

@@ -41,7 +41,15 @@ impl Rollback<'_> {
             irreversible.into_iter().for_each(|(index, as_it_is)| transition.objects[index] = as_it_is);
             self.cluster.write_record(&target.with_objects(&transition.objects)?).await?;
         }
-        let scope = Scope { warrant: &warrant, method, crds: &[], adopts: None, trusts_hooks: false, is_brief: false };
+        let scope = Scope {
+            warrant: &warrant,
+            method,
+            crds: &[],
+            adopts: None,
+            trusts_hooks: false,
+            lacks_namespace: false,
+            is_brief: false,
+        };
         let plan = transition.check(scope).await?;
         let is_retry = newest.revision.number != undone.revision.number;
         let (clearance, _) = transition.prepare(&plan, Some((newest, is_retry)), &warrant, session).await?;

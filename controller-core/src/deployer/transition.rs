@@ -59,6 +59,8 @@ pub struct Scope<'a> {
     /// The releases whose objects it may take over; `None` for any.
     pub adopts: Option<&'a [ReleaseKey]>,
     pub trusts_hooks: bool,
+    /// The release's namespace is yet to be created.
+    pub lacks_namespace: bool,
     /// Only what Helm's own errors would not mend.
     pub is_brief: bool,
 }
@@ -147,7 +149,7 @@ impl<'a> Transition<'a> {
     /// Sends each changed object as a dry run, and names every refusal at once. It writes nothing.
     pub async fn check(&mut self, scope: Scope<'_>) -> Result<Plan, DeployError> {
         let runs = |object: &Value| {
-            ["pre", "post"].iter().any(|stage| post_render::runs_on(object, &format!("{stage}-{}", self.verb)))
+            post_render::hook_events(self.verb).iter().any(|event| post_render::runs_on(object, event))
         };
         let is_due = |index: &usize| match &self.objects[*index] {
             object if scope.is_brief => {
@@ -189,6 +191,10 @@ impl<'a> Transition<'a> {
                 Answer::Obstructed { .. } | Answer::Immutable(..) if !self.may_adopt(index, scope).await? => {}
                 Answer::Obstructed { .. } => obstructed.push(index),
                 Answer::Immutable(error, live) => immutable.push((index, error, live)),
+                Answer::Refused(error)
+                    if scope.lacks_namespace
+                        && self.keys[index].namespace == self.release.namespace
+                        && error.code() == 404 => {}
                 Answer::Refused(error) => refused.push((index, error)),
             }
         }
@@ -199,7 +205,7 @@ impl<'a> Transition<'a> {
         let replaced = gate::clear(scope.warrant, immutable.iter().map(candidate).collect());
         let fixed = immutable.into_iter().filter_map(|(index, error, _)| {
             let (_, why) = replaced.protected().iter().find(|(each, _)| each.key == self.keys[index])?;
-            Some((index, error, *why))
+            (*why != Protection::Rehearsal).then_some((index, error, *why))
         });
         self.judge(scope, &due, refused, fixed.collect())?;
         Ok(Plan { method, obstructed, replaced, scaled })

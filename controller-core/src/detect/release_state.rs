@@ -116,9 +116,9 @@ impl Expectation<'_> {
             return State::OtherAgent { namespace: origin.agent_namespace.clone() };
         }
         // The rollback of a deploy of ours that failed.
-        let has_failed = |last: &Revision| last.phase == Phase::Failed || last.failure().is_some();
-        let undoes_failure =
-            newest.rollback && last_deploy(history).is_some_and(|last| last.is_original() && has_failed(last));
+        let has_failed =
+            |last: &Revision| (last.is_original() && last.phase == Phase::Failed) || last.failure().is_some();
+        let undoes_failure = newest.rollback && last_deploy(history).is_some_and(has_failed);
         if newest.phase.is_unfinished() {
             let by_agent = if newest.phase == Phase::Uninstalling {
                 newest.removing
@@ -137,8 +137,8 @@ impl Expectation<'_> {
             Some(origin) if origin.bundle != self.bundle && !undoes_failure => {
                 State::Claimed { by: origin.bundle.clone(), was_ours }
             }
-            // Its manifest was cut down for an uninstall.
-            Some(_) if newest.removing => State::Failed,
+            // Its manifest was cut down for an uninstall, or it is about to be undone.
+            Some(_) if newest.removing || newest.failure().is_some() => State::Failed,
             Some(_) if newest.phase != Phase::Deployed && (newest.is_original() || undoes_failure) => State::Failed,
             // A failed rollback by Fleet's agent has left the same manifest.
             Some(_) if self.is_wanted(newest, history) && (has_run(newest) || newest.stamp().is_none()) => {

@@ -131,6 +131,10 @@ pub fn rollback(clearance: &Clearance, to: u32, method: Method, rollout: &Rollou
     Invocation::new("rollback", clearance.release(), flags, Some(to.to_string()), Some(rollout.helm_timeout()))
 }
 
+pub fn test(clearance: &Clearance, rollout: &Rollout) -> Invocation {
+    Invocation::new("test", clearance.release(), Vec::new(), None, Some(rollout.verify_timeout()))
+}
+
 /// Renders and writes nothing. With `on_cluster`, `lookup` and the cluster's capabilities work.
 pub fn template(release: &ReleaseKey, options: &HelmOptions, on_cluster: bool, upgrade: bool) -> Invocation {
     let switches = [
@@ -146,7 +150,7 @@ mod tests {
     use super::*;
 
     fn upgrade_flags(options: &HelmOptions, waits: bool) -> Vec<String> {
-        let (release, rollout) = (&ReleaseKey::new("ns", "shop"), &Rollout::of(options));
+        let (release, rollout) = (&ReleaseKey::new("ns", "shop"), &Rollout::default().for_bundle(options, None));
         let method = Method::ServerSide;
         Deploy { release, options, rollout, method, is_upgrade: true, waits, keeps_history: false }
             .invocation()

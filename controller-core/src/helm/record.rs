@@ -25,7 +25,7 @@ pub const SELECTOR: &str = "owner=helm";
 const REMOVING: &str = "mooring.dev/removing";
 /// On a record, with the revision of its stamp, since Helm copies labels to later revisions.
 const PASSED: &str = "mooring.dev/passed";
-/// The same. The cause is the record's description.
+/// With the number of its own revision. The cause is the record's description.
 const FAILED: &str = "mooring.dev/failed";
 /// By which the agent's clock may lag behind the API server's.
 const CLOCK_SKEW_SECONDS: i64 = 2;
@@ -128,9 +128,9 @@ impl Record {
         let (origin, hooks) = (Origin::from_annotations(&annotations), stored.hooks.unwrap_or_default());
         let original =
             origin.as_ref().and_then(|origin| origin.stamp.as_ref()).map_or(stored.version, |stamp| stamp.revision);
-        let has = |label| secret.label(label) == original.to_string();
-        // A rollback by an older release of the agent, or by a person, may go back to a revision that had failed.
-        let has_failed = has(FAILED) && original == stored.version;
+        let has = |label, number: u32| secret.label(label) == number.to_string();
+
+        let has_failed = has(FAILED, stored.version);
         let description = &stored.info.description;
         let rollback =
             stored.info.status == Phase::PendingRollback || (description.starts_with("Rollback") && !has_failed);
@@ -152,7 +152,7 @@ impl Record {
             verdict: if has_failed {
                 Some(Verdict::Failed(description.clone()))
             } else {
-                has(PASSED).then_some(Verdict::Passed)
+                has(PASSED, original).then_some(Verdict::Passed)
             },
             uid: secret.uid().into(),
             looks_restored: written
@@ -184,6 +184,30 @@ impl Record {
             config: Option<Map<String, Value>>,
         }
         Ok(unpack::<Values>(&self.secret)?.config.unwrap_or_default())
+    }
+
+    /// The hooks that `helm test` runs.
+    pub fn tests(&self) -> Result<Vec<Value>, RecordError> {
+        #[derive(Deserialize)]
+        struct Whole {
+            hooks: Vec<Text>,
+        }
+        #[derive(Deserialize)]
+        struct Text {
+            manifest: String,
+        }
+        if !self.hooks.iter().any(|hook| hook.runs_on("test")) {
+            return Ok(Vec::new());
+        }
+        let mut tests = Vec::new();
+        for (text, hook) in
+            unpack::<Whole>(&self.secret)?.hooks.iter().zip(&self.hooks).filter(|(_, hook)| hook.runs_on("test"))
+        {
+            tests.extend(bundle::objects(text.manifest.as_bytes(), &hook.name)?);
+        }
+        // Older charts say `test-success`.
+        tests.iter_mut().for_each(|test| test.set_annotation(marks::HOOK, "test"));
+        Ok(tests)
     }
 
     /// The CRDs in the chart's own `crds/`. Helm does not store subcharts.

@@ -52,7 +52,9 @@ impl Release {
         };
         let state = wanted.expectation(&observed).release_state(&observed.revisions, observed.now);
         let manifest = match state.baseline {
-            Some(baseline) => Manifest::load(cluster, &spec.release, &history, baseline).await?,
+            Some(baseline) => {
+                Manifest::load(cluster, &spec.release, &history, baseline, spec.has_secret_inputs()).await?
+            }
             None => Manifest::default(),
         };
         (wanted.objects, wanted.redactor) = (manifest.objects, manifest.redactor);

@@ -148,7 +148,6 @@ impl Rendering<'_> {
         for object in &objects {
             redactor.learn_object(object);
         }
-        sops::refuse_ciphertext(&objects)?;
 
         let (of_subcharts, own): (Vec<_>, Vec<_>) = layout.chart.crds()?.into_iter().partition(|(_, is_sub)| *is_sub);
         if !of_subcharts.is_empty() {

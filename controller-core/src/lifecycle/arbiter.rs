@@ -65,6 +65,8 @@ pub(super) struct Arbiter {
     /// Passes that may correct objects. The holder of the lock waits for them.
     correcting: BTreeMap<JobId, ReleaseKey>,
     claims: BTreeMap<JobId, Claim>,
+    /// It needs no permit, so that it keeps none from real work.
+    rehearsal: Option<JobId>,
     /// The bundles that were refused something, and are to look again when a job lets go.
     refused: BTreeSet<Name>,
     woken: BTreeSet<Name>,
@@ -92,9 +94,21 @@ impl Arbiter {
     /// Also leaves the queue.
     pub fn return_permit(&mut self, job: &JobId) {
         if self.permits.remove(job) | self.queue.remove(job) {
+            if self.permits.is_empty() {
+                self.woken.append(&mut self.refused);
+            }
             let free = self.limit.saturating_sub(self.permits.len());
             self.woken.extend(self.queue.iter().take(free).map(|next| next.bundle.clone()));
         }
+    }
+
+    /// Whether no Helm computes, none waits to, and no rehearsal runs.
+    pub fn is_idle(&mut self, bundle: &Name) -> bool {
+        (self.permits.is_empty() && self.queue.is_empty() && self.rehearsal.is_none()) || self.refuse(bundle)
+    }
+
+    pub fn begin_rehearsal(&mut self, job: &JobId) {
+        self.rehearsal = Some(job.clone());
     }
 
     pub fn queued(&self) -> usize {
@@ -149,6 +163,7 @@ impl Arbiter {
         self.return_permit(job);
         self.correcting.remove(job);
         self.claims.remove(job);
+        self.rehearsal.take_if(|rehearsal| rehearsal == job);
         self.woken.append(&mut self.refused);
         self.locks.extract_if(.., |_, holder| holder == job).map(|(release, _)| release).next()
     }

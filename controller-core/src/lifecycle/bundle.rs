@@ -12,6 +12,7 @@ use super::event::Report;
 use super::examine::Observation;
 use super::intake::Listing;
 use super::phase::Phase;
+use super::rehearse::Rehearsal;
 use super::remediate::Remediation;
 use super::removal::StaleRelease;
 use super::time::Moment;
@@ -46,6 +47,7 @@ pub(super) struct Bundle {
     pub observed: Observation,
     pub verification: Option<Verification>,
     pub remediation: Remediation,
+    pub rehearsal: Option<Rehearsal>,
     /// Releases that the bundle may no longer want.
     pub stale: BTreeMap<ReleaseKey, StaleRelease>,
 
@@ -72,6 +74,7 @@ impl Bundle {
         self.advance_deploy(cx);
         self.advance_removals(cx);
         self.advance_examination(cx);
+        self.advance_rehearsal(cx);
         self.advance_status(cx);
         if !self.advance_monitor(cx) {
             self.name_release(None, cx);
@@ -102,6 +105,8 @@ impl Bundle {
             self.deploy_reported(job, report, cx);
         } else if is(self.remediation.job()) {
             self.remediation_reported(job, report, cx);
+        } else if is(self.rehearsal.as_ref().and_then(Rehearsal::job)) {
+            self.rehearsal_reported(report, cx);
         } else if is(self.listing.job()) {
             self.proof_reported(report, cx);
         } else if let Some((release, _)) = self.stale.iter().find(|(_, stale)| is(stale.job())) {

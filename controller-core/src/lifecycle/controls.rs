@@ -4,7 +4,10 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use crate::api::condition::format_time;
-use crate::api::drift_monitor::{HOLD_REASON, HOLD_UNTIL, REMOVAL, SYNC, SyncRequest};
+use crate::api::drift_monitor::{
+    APPROVED, HOLD_REASON, HOLD_UNTIL, REMOVAL, ROLLBACK, RollbackRequest, SUSPEND_REASON, SUSPEND_UNTIL, SYNC,
+    SyncRequest,
+};
 use crate::api::object::Object;
 use crate::bundle::redact::shorten;
 
@@ -13,6 +16,10 @@ pub struct Controls {
     pub hold: Option<Hold>,
     pub removal: Option<RemovalChoice>,
     pub sync: Option<SyncRequest>,
+    pub suspension: Option<Suspension>,
+    /// A deployment ID.
+    pub approved: String,
+    pub rollback: Option<RollbackRequest>,
     /// The annotations that cannot be read.
     pub problems: Vec<String>,
 }
@@ -20,6 +27,12 @@ pub struct Controls {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hold {
     pub until: Timestamp,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Suspension {
+    pub until: Option<Timestamp>,
     pub reason: String,
 }
 
@@ -38,7 +51,17 @@ impl Controls {
             _ => None,
         };
         let until = read(monitor, HOLD_UNTIL, "an RFC 3339 time", |text| text.parse().ok(), &mut problems);
+        let ends = read(monitor, SUSPEND_UNTIL, "an RFC 3339 time", |text| text.parse().ok(), &mut problems);
+        let is_suspended = [SUSPEND_REASON, SUSPEND_UNTIL].iter().any(|key| !monitor.annotation(key).is_empty());
+        let rollback = |text: &str| {
+            let request: RollbackRequest = serde_json::from_str(text).ok()?;
+            (request.from > 0).then(|| RollbackRequest { reason: shorten(&request.reason, 500), ..request })
+        };
         Self {
+            suspension: is_suspended
+                .then(|| Suspension { until: ends, reason: shorten(monitor.annotation(SUSPEND_REASON), 500) }),
+            approved: monitor.annotation(APPROVED).into(),
+            rollback: read(monitor, ROLLBACK, "JSON with the revision `from`", rollback, &mut problems),
             hold: until.map(|until| Hold { until, reason: shorten(monitor.annotation(HOLD_REASON), 500) }),
             removal: read(monitor, REMOVAL, "confirm or cancel", choice, &mut problems),
             sync: read(monitor, SYNC, "JSON with an id", |text| serde_json::from_str(text).ok(), &mut problems),
@@ -53,11 +76,28 @@ impl Controls {
             .iter()
             .flat_map(|hold| [(HOLD_UNTIL, hold.until.to_string()), (HOLD_REASON, hold.reason.clone())]);
         let cancel = (self.removal == Some(RemovalChoice::Cancel)).then(|| (REMOVAL, "cancel".to_owned()));
-        hold.chain(cancel).map(|(key, text)| (key.to_owned(), text.into())).collect()
+        let suspension = self.suspension.iter().flat_map(|suspension| {
+            let until = suspension.until.map(|until| (SUSPEND_UNTIL, until.to_string()));
+            until.into_iter().chain([(SUSPEND_REASON, suspension.reason.clone())])
+        });
+        let rollback = self.rollback.as_ref().map(|request| (ROLLBACK, serde_json::json!(request).to_string()));
+        hold.chain(cancel).chain(suspension).chain(rollback).map(|(key, text)| (key.to_owned(), text.into())).collect()
+    }
+
+    pub fn suspension_at(&self, now: Timestamp) -> Option<&Suspension> {
+        self.suspension.as_ref().filter(|suspension| suspension.until.is_none_or(|until| until > now))
     }
 
     pub fn hold_at(&self, now: Timestamp) -> Option<&Hold> {
         self.hold.as_ref().filter(|hold| hold.until > now)
+    }
+}
+
+impl Suspension {
+    pub fn describe(&self) -> String {
+        let until = self.until.map(|until| format!(" until {}", format_time(until))).unwrap_or_default();
+        let colon = if self.reason.is_empty() { "" } else { ": " };
+        format!("deploys are suspended{until}{colon}{}", self.reason)
     }
 }
 

@@ -47,6 +47,13 @@ pub(super) enum Request {
 
 impl Bundle {
     pub(super) fn advance_deploy(&mut self, cx: &mut Context<'_>) {
+        if let Some(until) = self.controls.suspension.as_ref().and_then(|suspension| suspension.until)
+            && cx.is_due(cx.now.moment_of(until))
+        {
+            self.controls.suspension = None;
+            self.needs_check = true;
+            self.report_soon(cx);
+        }
         self.drive_attempt(cx);
         if self.phase.attempt().is_none() {
             self.follow_release(cx);
@@ -94,7 +101,7 @@ impl Bundle {
         if self.is_remedy_first(cx) {
             return;
         }
-        if let Some(problem) = invalid_name(&deployment) {
+        if let Err(problem) = deployment.check_names() {
             self.record(Reason::DeployFailed, &problem, 0, cx);
             return self.rest(Phase::Rejected(problem), cx);
         }
@@ -121,7 +128,8 @@ impl Bundle {
         let Some(attempt) = self.phase.attempt() else { return };
         let (job, release) = (attempt.job.clone(), attempt.deployment.release());
         let force = attempt.deployment.spec.options.helm.force;
-        let is_latest = self.deployment().is_some_and(|latest| latest.spec == attempt.deployment.spec);
+        let is_latest = self.deployment().is_some_and(|latest| latest.spec.asks_the_same(&attempt.deployment.spec));
+        let is_barred = self.controls.suspension_at(cx.now.wall).is_some();
         let is_replaced = !self.is_wanted() || self.desired.deployment_id != attempt.deployment.spec.deployment_id;
         match &mut self.phase {
             Phase::Deploying(_, run) if is_replaced && !run.is_yielding => {
@@ -129,6 +137,10 @@ impl Bundle {
                 cx.shared.order(&job, Order::Yield);
             }
             Phase::Preparing(..) if !is_latest || !cx.is_working() => {
+                self.abandon_attempt(cx);
+                self.needs_check = true;
+            }
+            Phase::Preparing(_, Step::Rendering | Step::Claiming(_)) if is_barred => {
                 self.abandon_attempt(cx);
                 self.needs_check = true;
             }
@@ -278,6 +290,19 @@ impl Bundle {
     }
 
     fn wait_for_others(&self, deployment: &Arc<BundleDeployment>, cx: &mut Context<'_>) -> Option<Wait> {
+        if let Some(suspension) = self.controls.suspension_at(cx.now.wall) {
+            return Some(Wait::Suspension(suspension.describe()));
+        }
+        let id = &self.desired.deployment_id;
+        // What has been deployed before was approved then, or needed no approval.
+        let was_deployed = self.release_state(cx).deployment_id.as_ref() == Some(id);
+        if self.desired.rollout.approval && self.controls.approved != *id && !was_deployed {
+            return Some(Wait::Approval(format!(
+                "{} waits for approval: run `mooring approve {}`",
+                self.describe_version(),
+                self.name
+            )));
+        }
         if deployment.spec.depends_on.is_empty() {
             return None;
         }
@@ -286,6 +311,15 @@ impl Bundle {
             dependencies::obstacle(deployment, &others.chain(self.deployment()).cloned().collect::<Vec<_>>())?;
         cx.shared.dependants.insert(self.name.clone());
         Some(Wait::Dependencies(obstacle))
+    }
+
+    pub(super) fn describe_version(&self) -> String {
+        let desired = &self.desired;
+        if desired.commit.is_empty() {
+            format!("the version {:.14}", desired.deployment_id)
+        } else {
+            format!("the commit {:.12}", desired.commit)
+        }
     }
 
     fn next_revision(&self) -> u32 {
@@ -301,6 +335,7 @@ impl Bundle {
             cluster_namespace: desired.cluster_namespace.clone(),
             kube_version: cx.shared.kube_version.clone(),
             agent_bundle: desired.agent_bundle,
+            secret_inputs: false,
             verify: self.plan_verification(),
         };
         Rendering {
@@ -342,7 +377,7 @@ impl Bundle {
             Ok(Outcome::Deployed(Deployed::Upgraded)) => {
                 self.record(Reason::Deployed, &format!("upgraded to {}", release.at(number)), number, cx);
             }
-            Err(failure) if failure.fault != Fault::Incomplete => {
+            Err(failure) if !matches!(failure.fault, Fault::Incomplete | Fault::MissingKey) => {
                 self.record(Reason::DeployFailed, &failure.message, 0, cx);
             }
             _ => {}
@@ -373,6 +408,8 @@ impl Bundle {
         let (first, ceiling) = match fault {
             Fault::Incomplete => (1, 15),
             Fault::Transient => (1, 120),
+            // Its Secret is watched.
+            Fault::MissingKey => (60, 1800),
             Fault::Workload => (30, 1800),
             Fault::Bundle => {
                 // Without resolved inputs, the fault is found again at no cost.
@@ -400,6 +437,11 @@ impl Bundle {
         // What the DriftReconciler may do depends on the phase.
         if self.allows_redeploy() != matches!(phase, Phase::Pending | Phase::Deployed) {
             self.examine_now(cx);
+        }
+        if let Phase::Waiting(Wait::Approval(text)) = &phase
+            && !matches!(&self.phase, Phase::Waiting(Wait::Approval(_)))
+        {
+            self.record(Reason::AwaitingApproval, text, 0, cx);
         }
         let (is_over, failure) = match &phase {
             Phase::Deployed => (true, None),
@@ -447,14 +489,6 @@ impl Bundle {
         }
         self.retry_now(cx);
     }
-}
-
-fn invalid_name(deployment: &BundleDeployment) -> Option<String> {
-    let release = deployment.release();
-    if !names::is_dns_label(&release.namespace) {
-        return Some(format!("{:?} is not a valid name for a namespace", release.namespace));
-    }
-    (!names::is_release_name(&release.name)).then(|| format!("{:?} is not a valid name for a release", release.name))
 }
 
 /// A failure that Fleet's agent had stopped retrying, or ours if the DriftMonitor was lost.

@@ -59,12 +59,14 @@ pub enum Job {
         release: ReleaseKey,
         read: Read,
     },
-    /// `Read`, then the order `Mark` or `Undo`. It needs no manager.
+    /// `Read`, then the order `Mark`, `Undo` or `Test`. It needs no manager.
     Remediate {
         release: ReleaseKey,
         account: String,
         rollout: Rollout,
     },
+    /// Try the staged version of this deployment.
+    Rehearse(Arc<BundleDeployment>),
     /// Ask the manager for the bundle.
     Prove,
     /// `Surveyed`, `Answered` and `Uninstalled`, each on an order.
@@ -115,6 +117,8 @@ pub enum Order {
     Mark(Mark),
     /// Roll back to this revision, or uninstall. The worker claims the objects first.
     Undo(Option<u32>),
+    /// Run the chart's tests.
+    Test(Warrant),
     Prove,
     Uninstall(Box<Uninstall>),
     Stop,

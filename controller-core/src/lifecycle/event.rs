@@ -48,7 +48,7 @@ pub enum Event {
 
     RecordsChanged(ReleaseKey),
     ObjectsChanged(Name),
-    /// A `valuesFrom` source was written or deleted.
+    /// A `valuesFrom` source, or a Secret with keys, was written or deleted.
     InputsChanged(Name),
     KindsChanged,
     /// The managed cluster's API server is back.
@@ -178,6 +178,8 @@ pub struct Failure {
 pub enum Fault {
     /// The manager has more to send.
     Incomplete,
+    /// A file is encrypted for a key that is not on the cluster yet.
+    MissingKey,
     /// Whatever is not proven to be one of the others.
     Transient,
     /// A hook ran and failed, or Helm's wait ran out. Another try has side effects, so it comes slowly.

@@ -231,7 +231,14 @@ impl Bundle {
             is_requested: self.request.is_some(),
             follows_deploy: self.observed.follows_deploy,
             pending: self.report.pending_objects.clone(),
-            problems: self.controls.problems.clone(),
+            problems: self
+                .controls
+                .problems
+                .iter()
+                .chain(&self.desired.rollout.problems)
+                .cloned()
+                .chain(self.rollback_problem())
+                .collect(),
             state,
             permits,
             deploying,
@@ -267,7 +274,8 @@ impl Bundle {
         }
         let needs_deploy = state.state != State::Current
             || self.inputs.as_ref().is_some_and(|inputs| inputs.are_outdated)
-            || matches!(self.phase.at_rest(), Phase::Rejected(_));
+            || matches!(self.phase.at_rest(), Phase::Rejected(_))
+            || self.verification.as_ref().is_some_and(|each| matches!(each.stage, super::verify::Stage::TestFailed(_)));
         let can_deploy = cx.shared.manager().is_some() && self.deployment().is_some();
         let mut answer = SyncReport { id: request.id.clone(), ..SyncReport::default() };
         if self.desired.paused {

@@ -40,7 +40,13 @@ pub(super) enum Ground {
     Deploy {
         force: bool,
     },
+    /// Nothing goes, but the gate says what a deploy could make anew.
+    Rehearsal {
+        force: bool,
+    },
     Rollback,
+    /// Its chart's tests run.
+    Test,
     Correction {
         prune: bool,
         force: bool,
@@ -76,6 +82,11 @@ impl Warrant {
     pub fn heirs_of(&self, key: &ObjectKey) -> impl Iterator<Item = &Heir> {
         let identity = key.to_identity();
         self.heirs.iter().filter(move |heir| heir.objects.contains(&identity))
+    }
+
+    /// Anyone may have one, since it clears nothing.
+    pub fn for_rehearsal(release: &ReleaseKey, force: bool) -> Self {
+        Self::new(release, Ground::Rehearsal { force })
     }
 
     /// The one deletion that concerns no bundle: the bootstrap Secret, once it is used.
@@ -168,6 +179,8 @@ pub enum Protection {
     Restored,
     #[error("something in it must stay")]
     Occupied,
+    #[error("this is only a rehearsal")]
+    Rehearsal,
 }
 
 /// One object that may go, as it was seen.
@@ -241,13 +254,13 @@ fn protection(Warrant { release, ground, .. }: &Warrant, candidate: &Candidate) 
     let is_warranted = match (role, ground) {
         (Role::Leaving, Ground::Deploy { .. } | Ground::Rollback | Ground::Uninstall)
         | (Role::Extra, Ground::Deploy { .. } | Ground::Correction { prune: true, .. })
-        | (Role::Hook, Ground::Deploy { .. })
+        | (Role::Hook, Ground::Deploy { .. } | Ground::Test)
         | (Role::Record, Ground::Deploy { .. } | Ground::Rollback | Ground::Uninstall | Ground::Forget)
         | (Role::Copy, Ground::Copying | Ground::Remains { .. })
         // What a deploy has made anew must be made anew to go back.
         | (Role::Replaced, Ground::Rollback) => true,
         (Role::Extra, Ground::Orphan) => !key.namespace.is_empty(),
-        (Role::Replaced, Ground::Deploy { force }) => *force || asks_for_it,
+        (Role::Replaced, Ground::Deploy { force } | Ground::Rehearsal { force }) => *force || asks_for_it,
         (Role::Replaced, Ground::Correction { force, .. }) => *force,
         (Role::Namespace, Ground::Remains { namespace, .. }) => *namespace && !is_system_namespace(&key.name),
         (Role::Own, Ground::Monitor(bundle)) => key.kind == "DriftMonitor" && key.name == **bundle,
@@ -291,6 +304,7 @@ fn protection(Warrant { release, ground, .. }: &Warrant, candidate: &Candidate) 
         (desired::is_irreplaceable(key) && !may_lose_data, Protection::Irreplaceable),
         (matches!(ground, Ground::Orphan) && ownership::is_restored(live), Protection::Restored),
         (!is_warranted, Protection::Unwarranted),
+        (matches!(ground, Ground::Rehearsal { .. }), Protection::Rehearsal),
     ]
     .into_iter()
     .find_map(|(applies, protection)| applies.then_some(protection))

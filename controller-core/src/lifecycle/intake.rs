@@ -140,6 +140,7 @@ impl Bundle {
         if spec.deployment_id != self.desired.deployment_id {
             (*self.phase.at_rest_mut(), self.inputs) = (Phase::Pending, None);
         }
+        self.needs_check |= spec.rollout != self.desired.rollout;
         self.desired = spec;
         self.examine_now(cx);
         self.monitor.due.by(cx.now.after(Duration::from_millis(200)));
@@ -180,17 +181,37 @@ impl Bundle {
             }
         }
         if self.controls != old {
-            match (old.hold_at(cx.now.wall), self.controls.hold_at(cx.now.wall).cloned()) {
-                _ if is_memory || cx.shared.mode == Mode::Starting => {}
-                (before, Some(hold)) if before != Some(&hold) => self.record(Reason::Held, &hold.describe(), 0, cx),
-                (Some(_), None) => self.record(Reason::Resumed, "the hold on correction was lifted", 0, cx),
-                _ => {}
+            if !is_memory && cx.shared.mode != Mode::Starting {
+                self.note_controls(&old, cx);
             }
             self.examine_now(cx);
+            self.report_soon(cx);
+            self.needs_check |=
+                (&old.suspension, &old.approved) != (&self.controls.suspension, &self.controls.approved);
         }
         let known = self.monitor.stored.take().map(|stored| stored.content).filter(|known| *known == content);
         self.monitor.stored = Some(Stored { uid, version, content: known.unwrap_or(content) });
         self.monitor.due.by(cx.now.after(Duration::from_secs(1)));
+    }
+
+    fn note_controls(&mut self, old: &Controls, cx: &mut Context<'_>) {
+        let (new, now) = (self.controls.clone(), cx.now.wall);
+        match (old.hold_at(now), new.hold_at(now)) {
+            (before, Some(hold)) if before != Some(hold) => self.record(Reason::Held, &hold.describe(), 0, cx),
+            (Some(_), None) => self.record(Reason::Resumed, "the hold on correction was lifted", 0, cx),
+            _ => {}
+        }
+        match (old.suspension_at(now), new.suspension_at(now)) {
+            (before, Some(after)) if before != Some(after) => self.record(Reason::Suspended, &after.describe(), 0, cx),
+            (Some(_), None) => self.record(Reason::Resumed, "deploys are no longer suspended", 0, cx),
+            _ => {}
+        }
+        if old.rollback.is_some() && new.rollback.is_none() {
+            self.record(Reason::Resumed, "the rollback by hand no longer holds", 0, cx);
+        }
+        if old.approved != new.approved && new.approved == self.desired.deployment_id {
+            self.record(Reason::Approved, &format!("an operator has approved {}", self.describe_version()), 0, cx);
+        }
     }
 
     pub(super) fn monitor_deleted(&mut self, cx: &mut Context<'_>) {

@@ -24,6 +24,9 @@ pub enum Reason {
     Pruned,
     Held,
     Resumed,
+    Suspended,
+    AwaitingApproval,
+    Approved,
     RemovalHeld,
     Removed,
     RemovalFailed,
@@ -47,7 +50,10 @@ impl Reason {
             Self::DriftCorrected | Self::CorrectionFailed => Some("correct"),
             Self::Pruned => Some("prune"),
             Self::Removed | Self::RemovalFailed => Some("uninstall"),
-            Self::DriftDetected | Self::Fight | Self::Held | Self::Resumed | Self::RemovalHeld => None,
+            Self::Suspended => Some("suspend"),
+            Self::Resumed => Some("resume"),
+            Self::Approved => Some("approve"),
+            Self::DriftDetected | Self::Fight | Self::Held | Self::AwaitingApproval | Self::RemovalHeld => None,
         }
     }
 }

@@ -14,10 +14,11 @@
 //!                              ▼
 //!                          Deployed
 //!                              │ if it is to be verified                      verify.rs
-//!                          Watching ──▶ Passed
-//!                              └──────▶ Failed ──▶ RolledBack                 remediate.rs
+//!                          Watching ──▶ Testing ──▶ Soaking ──▶ Passed
+//!                              └───────────┴───────────┴──▶ RolledBack        remediate.rs
 //!
 //!   Whatever runs is examined and corrected in every phase.                   examine.rs
+//!   A staged version is rehearsed whenever Helm is idle.                      rehearse.rs
 //!
 //!   Unlisted ── proof ──▶ Removing: each of its releases is stale, as is one that it no longer names
 //!   Due ─▶ Surveying ─▶ Held, or Queued ─▶ Proving ─▶ Uninstalling ─▶ Tidying removal.rs
@@ -42,6 +43,8 @@ mod heirs;
 mod intake;
 pub(crate) mod journal;
 mod phase;
+mod progress;
+mod rehearse;
 mod remediate;
 mod removal;
 mod report;
@@ -165,7 +168,7 @@ impl Lifecycle {
 
             Event::RecordsChanged(release) => self.with_naming(&release, now, Bundle::examine_now),
             Event::ObjectsChanged(name) => self.with(&name, now, Bundle::examine_now),
-            Event::InputsChanged(name) => self.shared.messages.push((name, Message::Recheck)),
+            Event::InputsChanged(name) => self.shared.messages.push((name, Message::Retry)),
             Event::KindsChanged => {
                 for name in self.shared.awaiting_kinds.clone() {
                     self.with(&name, now, Bundle::kinds_changed);

@@ -40,9 +40,16 @@ pub(super) enum Phase {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Wait {
     Dependencies(String),
+    /// Each with its description.
+    Suspension(String),
+    Approval(String),
     ForeignHelm,
-    OtherAgent { namespace: String },
-    OtherBundle { name: String },
+    OtherAgent {
+        namespace: String,
+    },
+    OtherBundle {
+        name: String,
+    },
 }
 
 /// One pass of the deployer.
@@ -114,7 +121,7 @@ impl Phase {
 impl fmt::Display for Wait {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Dependencies(text) => out.write_str(text),
+            Self::Dependencies(text) | Self::Suspension(text) | Self::Approval(text) => out.write_str(text),
             Self::ForeignHelm => out.write_str("another helm operation is in progress on the release"),
             Self::OtherAgent { namespace } => {
                 write!(out, "the release belongs to the agent in {namespace}; choose another release name")

@@ -6,7 +6,7 @@ use super::arbiter::Claim;
 use super::bundle::Bundle;
 use super::context::Context;
 use super::effect::{Job, JobId, Mark, Order};
-use super::event::{Outcome, Report};
+use super::event::{Failure, Fault, Outcome, Report};
 use super::gate::{Ground, Warrant};
 use super::journal::Reason;
 use super::phase::Phase;
@@ -16,6 +16,9 @@ use crate::api::drift_monitor::Rejected;
 use crate::api::keys::ReleaseKey;
 use crate::api::revision::{self, Verdict};
 use crate::detect::release_state::State;
+
+/// How the cause begins of a revision that an operator has turned down.
+pub(super) const BY_HAND: &str = "an operator asked for it";
 
 #[derive(Debug, Default)]
 pub(super) enum Remediation {
@@ -42,12 +45,15 @@ pub(super) enum Step {
     Ordered(Remedy),
     Claiming(Remedy, Claim),
     Undoing(Remedy),
+    /// With whether it has been asked to make way for a newer version.
+    Testing(u32, bool),
 }
 
 /// What is to be done about the revision with this number.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Remedy {
     Mark(u32, Mark),
+    Test(u32),
     Undo { revision: u32, to: Option<u32>, cause: String },
 }
 
@@ -68,19 +74,59 @@ impl Bundle {
             return (self.release_state(cx).state == State::Stuck)
                 .then_some(Remedy::Mark(newest.number, Mark::Interrupted));
         }
-        if let Some(Verification { revision, stage: Stage::Concluded(verdict) }) = &self.verification
+        if let Some(request) = self.controls.rollback.as_ref().filter(|request| request.from == newest.number)
+            && newest.failure().is_none()
+            && self.rollback_problem().is_none()
+        {
+            return Some(Remedy::Mark(
+                newest.number,
+                Mark::Verdict(Verdict::Failed(format!("{BY_HAND}: {}", request.reason))),
+            ));
+        }
+        if self
+            .verification
+            .as_ref()
+            .is_some_and(|each| each.stage == Stage::Testing && !each.is_tested && each.revision == newest.number)
+        {
+            return Some(Remedy::Test(newest.number));
+        }
+        if let Some(Verification { revision, stage: Stage::Concluded(verdict), .. }) = &self.verification
             && (newest.number, &newest.verdict) == (*revision, &None)
         {
             return Some(Remedy::Mark(*revision, Mark::Verdict(verdict.clone())));
         }
         let (condemned, cause) = self.condemned().filter(|_| self.restored().is_none())?;
-        let verify = condemned.verify()?;
-        let is_possible = verify.uninstall || self.revision(verify.fallback).is_some();
+        let (to, uninstall) = match condemned.verify() {
+            _ if cause.starts_with(BY_HAND) => (self.rollback_target(condemned.number), false),
+            verify => (verify?.fallback, verify?.uninstall),
+        };
+        let is_possible = uninstall || self.revision(to).is_some();
         (is_possible && newest.phase != revision::Phase::Uninstalled).then(|| Remedy::Undo {
             revision: condemned.number,
-            to: verify.fallback,
+            to,
             cause: cause.into(),
         })
+    }
+
+    /// The revision that an operator asks to go back to from `from`, if it is one that has run.
+    fn rollback_target(&self, from: u32) -> Option<u32> {
+        let asked = self.controls.rollback.as_ref().filter(|request| request.from == from)?.to;
+        self.past_revisions()
+            .map(|each| each.number)
+            .find(|number| *number < from && asked.is_none_or(|to| to == *number))
+    }
+
+    /// Why an operator's rollback that is still open cannot be carried out.
+    pub(super) fn rollback_problem(&self) -> Option<String> {
+        let (request, newest) = self.controls.rollback.as_ref().zip(self.revisions().last())?;
+        let why = match request.to {
+            _ if request.from != newest.number => return None,
+            _ if !self.has_made(newest) => "this bundle did not deploy it".into(),
+            _ if self.rollback_target(request.from).is_some() => return None,
+            Some(to) => format!("revision {to} is not an earlier one that has run"),
+            None => "Helm has no earlier one that has run".into(),
+        };
+        Some(format!("revision {} cannot be rolled back: {why}", request.from))
     }
 
     /// Whether a deploy must wait. An undoing that keeps failing must not keep out the version that mends it.
@@ -108,6 +154,11 @@ impl Bundle {
 
     fn drive_remediation(&mut self, cx: &mut Context<'_>) {
         let remedy = self.remedy(cx).filter(|_| cx.is_working());
+        let tested = self.revisions().last().and_then(|newest| newest.stamp());
+        let is_replaced = !self.is_wanted()
+            || tested.is_some_and(|stamp| {
+                stamp.deployment_id != self.desired.deployment_id && self.phase.attempt().is_some()
+            });
         let heirs = match &self.remediation {
             Remediation::Running { release, step: Step::Claiming(_, claim), .. } => {
                 self.heirs(release, claim.deletes(), cx)
@@ -119,11 +170,23 @@ impl Bundle {
         let arbiter = &mut cx.shared.arbiter;
         let order = match (&*step, remedy) {
             (Step::Read | Step::Claiming(..), None) => Order::Stop,
+            (Step::Testing(revision, false), _) if is_replaced => {
+                *step = Step::Testing(*revision, true);
+                Order::Yield
+            }
+            (Step::Read, Some(Remedy::Test(revision))) => {
+                if !arbiter.is_calm(release, &self.name) || !arbiter.take_permit(job) {
+                    return;
+                }
+                *step = Step::Testing(revision, false);
+                Order::Test(Warrant::new(release, Ground::Test))
+            }
             (Step::Read, Some(remedy)) if arbiter.is_calm(release, &self.name) => {
                 *step = Step::Ordered(remedy.clone());
                 match remedy {
                     Remedy::Mark(_, mark) => Order::Mark(mark),
                     Remedy::Undo { to, .. } => Order::Undo(to),
+                    Remedy::Test(_) => return,
                 }
             }
             (Step::Claiming(remedy, claim), _) if arbiter.claim(job, claim) && arbiter.take_permit(job) => {
@@ -154,6 +217,13 @@ impl Bundle {
                 self.remediation = Remediation::Idle;
                 self.remedied(remedy, cx);
             }
+            (
+                Report::Ended(result @ (Ok(Outcome::Done) | Err(Failure { fault: Fault::Workload, .. }))),
+                Step::Testing(revision, _),
+            ) => {
+                self.remediation = Remediation::Idle;
+                self.tests_ended(revision, result.err().map(|failure| failure.message));
+            }
             (Report::Ended(Ok(_)), _) => self.remediation = Remediation::Idle,
             (Report::Ended(Err(failure)), step) => {
                 if let Step::Undoing(Remedy::Undo { revision, .. }) = step {
@@ -172,7 +242,7 @@ impl Bundle {
                 let message = format!("marked the unfinished revision {revision} as failed");
                 self.record(Reason::Recovered, &message, revision, cx);
             }
-            Remedy::Mark(_, Mark::Verdict(Verdict::Passed | Verdict::Failed(_))) => {}
+            Remedy::Mark(_, Mark::Verdict(_)) | Remedy::Test(_) => {}
             Remedy::Undo { revision, to: Some(to), cause } => {
                 let message = format!("revision {revision} was rolled back to revision {to}: {cause}");
                 self.record(Reason::RolledBack, &message, revision, cx);

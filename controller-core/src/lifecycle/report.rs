@@ -3,7 +3,7 @@
 use super::bundle::Bundle;
 use super::context::Context;
 use super::event::Fault;
-use super::phase::Phase;
+use super::phase::{Phase, Wait};
 use super::verdicts::MAX_IN_MONITOR;
 use crate::api::condition::{Condition, HEALTHY, SOURCE_ACCESSIBLE, SYNCED};
 use crate::api::drift_monitor::{Health, SyncState};
@@ -61,6 +61,10 @@ impl Bundle {
         let worst = unhealthy.first().map(|worst| format!("{} {}", worst.object, worst.message)).unwrap_or_default();
         let is_from_manager = self.deployment().is_some_and(|deployment| !deployment.spec.is_downloaded());
 
+        let mut conditions = std::mem::take(&mut self.report.conditions);
+        self.set_rollout_conditions(&mut conditions, cx);
+        self.report.conditions = conditions;
+
         let (report, now) = (&mut self.report, cx.now.wall);
         let is_synced = (state != SyncState::Unknown).then_some(state == SyncState::Synced);
         Condition::new(SYNCED, is_synced, &reason, &message).set_in(&mut report.conditions, now);
@@ -89,16 +93,18 @@ impl Bundle {
             }
             _ if let Some(progress) = self.describe_progress() => match self.phase {
                 Phase::Deploying(..) => waiting("Deploying", progress),
-                _ if self.is_overdue() => failed("TimedOut", &progress),
+                _ if self.is_overdue() => failed("Unverified", &progress),
                 _ => waiting("Verifying", progress),
             },
             (Phase::RolledBack(cause), _) => failed("RolledBack", cause),
             (Phase::Rejected(cause), _) => failed("Rejected", cause),
             _ if let Some(rejected) = rejected => failed("Rejected", &rejected.message),
-            (Phase::Retrying(retry), _) if retry.fault == Fault::Incomplete => {
+            (Phase::Retrying(retry), _) if matches!(retry.fault, Fault::Incomplete | Fault::MissingKey) => {
                 waiting("Waiting", retry.message.clone())
             }
             (Phase::Retrying(retry), _) => failed("Retrying", &retry.message),
+            (Phase::Waiting(Wait::Suspension(text)), _) => waiting("Suspended", text.clone()),
+            (Phase::Waiting(Wait::Approval(text)), _) => waiting("AwaitingApproval", text.clone()),
             (Phase::Waiting(wait), _) => waiting("Waiting", wait.to_string()),
             _ if let Some(error) = self.observed.blind_spot() => {
                 (SyncState::Unknown, "DetectionFailed".into(), error.clone())

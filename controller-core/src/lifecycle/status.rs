@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use super::bundle::Bundle;
 use super::context::Context;
-use super::phase::Phase;
+use super::phase::{Phase, Wait};
 use super::verdicts::Verdicts;
-use super::verify::Stage;
+
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::{
-    Condition, DEPLOYED, INSTALLED, MONITORED, READY, RULES_VALID, SOURCE_ACCESSIBLE, VALUES_CURRENT, format_time,
+    Condition, DEPLOYED, INSTALLED, MONITORED, READY, RULES_VALID, SOURCE_ACCESSIBLE, VALUES_CURRENT,
 };
 use crate::api::keys::ObjectKey;
 use crate::api::revision::Phase::Failed;
@@ -70,30 +70,11 @@ impl Bundle {
         } else {
             status.conditions.retain(|condition| condition.kind != SOURCE_ACCESSIBLE);
         }
+        self.set_rollout_conditions(&mut status.conditions, cx);
         for condition in conditions {
             condition.set_in(&mut status.conditions, cx.now.wall);
         }
         Some(status)
-    }
-
-    /// What a deploy in progress waits for, since when, and why.
-    pub(super) fn describe_progress(&self) -> Option<String> {
-        let with = |text: String, cause: &str| if cause.is_empty() { text } else { format!("{text}: {cause}") };
-        if let Phase::Deploying(_, run) = &self.phase {
-            let (progress, since) = run.waits_for.as_ref()?;
-            return Some(with(format!("waiting since {} for {}", format_time(*since), progress.what), &progress.cause));
-        }
-        let revision =
-            self.unverified().filter(|_| matches!(self.phase.at_rest(), Phase::Pending | Phase::Deployed))?;
-        let since = k8s_openapi::jiff::Timestamp::from_second(revision.written_at).map(format_time).unwrap_or_default();
-        let late = if self.is_overdue() { "timed out, and still " } else { "" };
-        let cause = self.observed.verdicts.as_ref().and_then(|verdicts| verdicts.complaint.as_deref());
-        let text = format!("{late}waiting since {since} for revision {} to be ready", revision.number);
-        Some(with(text, cause.unwrap_or_default()))
-    }
-
-    pub(super) fn is_overdue(&self) -> bool {
-        self.verification.as_ref().is_some_and(|verification| verification.stage == Stage::Overdue)
     }
 
     /// Why the release or its drift is not being put right.
@@ -116,6 +97,9 @@ impl Bundle {
             (_, Some(progress)) if self.is_overdue() => Condition::from_failure(DEPLOYED, Some(&progress)),
             // To the manager, False would be an error.
             (_, Some(progress)) => Condition::new(DEPLOYED, None, "Progressing", &progress),
+            (Phase::Waiting(wait @ (Wait::Suspension(_) | Wait::Approval(_))), _) => {
+                Condition::new(DEPLOYED, None, "Deferred", &wait.to_string())
+            }
             (Phase::Waiting(wait), _) => Condition::from_failure(DEPLOYED, Some(&wait.to_string())),
             (Phase::Retrying(retry), _) => Condition::from_failure(DEPLOYED, Some(&retry.message)),
             (Phase::Rejected(cause) | Phase::RolledBack(cause), _) => {

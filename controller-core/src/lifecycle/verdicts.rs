@@ -45,6 +45,8 @@ pub struct Verdicts {
     pub is_incomplete: bool,
     /// Some object is on its way to being ready.
     pub is_rolling: bool,
+    /// Some object is Degraded, or its Pods say why it is not ready.
+    pub is_broken: bool,
     /// The most urgent, and at least one of each ID.
     pub findings: Vec<Finding>,
     pub finding_counts: BTreeMap<FindingId, usize>,

@@ -1,18 +1,30 @@
 //! Whether a new revision proves healthy. The agent watches it itself, with no Helm process and no manager.
 
+use std::time::Duration;
+
 use super::bundle::Bundle;
 use super::context::Context;
 use super::phase::Phase;
 use super::time::Moment;
+use super::verdicts::Verdicts;
+use crate::api::drift_monitor::Health;
 use crate::api::revision::{self, Revision, Verdict, Verify};
 use crate::detect::finding::FindingId;
 use crate::detect::release_state::{has_run, last_deploy};
+
+/// During the soak, for a lapse that no Pod gives a cause for: a node may be draining, or a workload scaling up.
+const LAPSE_GRACE: Duration = Duration::from_secs(30);
+/// A release that flaps is not healthy, however soon it recovers.
+const MAX_LAPSES: u32 = 3;
 
 /// Only the verdict is stored, on the revision's record. After a restart the watch begins anew.
 #[derive(Debug)]
 pub(super) struct Verification {
     pub revision: u32,
     pub stage: Stage,
+    pub is_tested: bool,
+    /// How often it has stopped being healthy during the soak.
+    lapses: u32,
 }
 
 #[derive(Debug, PartialEq)]
@@ -20,12 +32,24 @@ pub(super) enum Stage {
     Watching {
         deadline: Moment,
     },
-    /// The time is up, and every object is being read once more.
+    /// It looks as if it had failed, and every object is being read once more.
     Confirming,
     /// It has failed, and cannot be undone. It still passes if it gets healthy.
     Overdue,
+    Testing,
+    /// The same for its tests, which are not run again.
+    TestFailed(String),
+    Soaking {
+        until: Moment,
+    },
     /// The verdict is on its way to the record.
     Concluded(Verdict),
+}
+
+impl Verification {
+    fn new(revision: u32, stage: Stage) -> Self {
+        Self { revision, stage, is_tested: false, lapses: 0 }
+    }
 }
 
 impl Bundle {
@@ -38,48 +62,96 @@ impl Bundle {
 
     /// How the next revision is to be verified.
     pub(super) fn plan_verification(&self) -> Option<Verify> {
-        let is_first =
-            self.revisions().iter().all(|each| each.verify().is_some_and(|verify| verify.uninstall) && !has_run(each));
+        let is_failed_install =
+            |each: &Revision| each.verify().is_some_and(|verify| verify.uninstall) && !has_run(each);
         self.desired.rollout.verifies().then(|| Verify {
             fallback: self.last_good(),
             // Undoing an install uninstalls, which would delete objects that were there before.
-            uninstall: self.desired.rollout.atomic && is_first && self.stale.is_empty(),
+            uninstall: self.desired.rollout.atomic
+                && self.revisions().iter().all(is_failed_install)
+                && self.stale.is_empty(),
         })
     }
 
-    /// The newest revision of this bundle that ran, and that passed if it had to.
-    fn last_good(&self) -> Option<u32> {
+    /// The revisions of this bundle that have run and can be gone back to, newest first.
+    pub(super) fn past_revisions(&self) -> impl Iterator<Item = &Revision> {
         let since_uninstall =
             self.revisions().iter().rev().take_while(|each| each.phase != revision::Phase::Uninstalled);
-        let has_passed = |each: &Revision| each.verify().is_none() || each.verdict == Some(Verdict::Passed);
-        let mut good = since_uninstall.filter(|each| self.has_made(each) && has_run(each) && !each.removing);
-        good.find(|each| has_passed(each)).map(|each| each.number)
+        since_uninstall.filter(|each| self.has_made(each) && has_run(each) && !each.removing)
+    }
+
+    /// The newest revision that has passed. One that was never verified passes by being ready when it is replaced.
+    fn last_good(&self) -> Option<u32> {
+        let is_ready = self.observed.verdicts.as_ref().is_some_and(Verdicts::is_ready);
+        let is_vouched = |each: &Revision| {
+            self.revisions()
+                .iter()
+                .any(|later| later.verify().is_some_and(|verify| verify.fallback == Some(each.number)))
+        };
+        let has_passed = |each: &&Revision| match each.verify() {
+            Some(_) => each.verdict == Some(Verdict::Passed),
+            None => {
+                self.desired.rollout.atomic || is_vouched(each) || (is_ready && each.phase == revision::Phase::Deployed)
+            }
+        };
+        self.past_revisions().find(has_passed).map(|each| each.number)
     }
 
     /// Whether a revision that fails would be undone.
-    pub(super) fn can_undo(&self, revision: &Revision) -> bool {
-        let verify = revision.verify().unwrap_or_default();
-        let rollout = &self.desired.rollout;
+    fn can_undo(&self, revision: &Revision) -> bool {
+        let (verify, rollout) = (revision.verify().unwrap_or_default(), &self.desired.rollout);
         (rollout.rolls_back() && self.revision(verify.fallback).is_some()) || (rollout.atomic && verify.uninstall)
     }
 
     /// For a run of Helm that has failed through the bundle's own fault.
     pub(super) fn fail_verification(&mut self, revision: u32, cause: &str) {
+        // If Helm has made no revision, the one that runs is still being verified.
         if self.desired.rollout.rolls_back() {
-            self.verification = Some(Verification { revision, stage: Stage::Concluded(Verdict::Failed(cause.into())) });
+            self.verification = Some(Verification::new(revision, Stage::Concluded(Verdict::Failed(cause.into()))));
         }
     }
 
-    /// An outage of the cluster's own API server is no verdict on a release.
-    pub(super) fn restart_verification(&mut self, _: &mut Context<'_>) {
-        self.verification.take_if(|each| matches!(each.stage, Stage::Watching { .. } | Stage::Confirming));
+    pub(super) fn tests_ended(&mut self, revision: u32, failure: Option<String>) {
+        let can_undo = self.revision(Some(revision)).is_some_and(|tested| self.can_undo(tested));
+        let Some(verification) = self.verification.as_mut().filter(|each| each.revision == revision) else { return };
+        verification.is_tested = true;
+        match failure {
+            Some(cause) if can_undo => verification.stage = Stage::Concluded(Verdict::Failed(cause)),
+            Some(cause) => verification.stage = Stage::TestFailed(cause),
+            None => {}
+        }
+    }
+
+    /// An outage of the cluster's own API server is no verdict on a release, either way.
+    pub(super) fn restart_verification(&mut self, cx: &mut Context<'_>) {
+        if let Some(Verification {
+            stage: stage @ (Stage::Watching { .. } | Stage::Confirming | Stage::Soaking { .. }),
+            lapses,
+            ..
+        }) = &mut self.verification
+        {
+            (*stage, *lapses) = (Stage::Watching { deadline: cx.now.after(self.desired.rollout.verify_timeout()) }, 0);
+        }
+    }
+
+    /// The first thing that keeps the revision from passing.
+    pub(super) fn complaint(&self, verdicts: &Verdicts) -> Option<String> {
+        let missing =
+            || verdicts.findings.iter().find(|each| each.id == FindingId::ObjectMissing).map(|each| each.title.clone());
+        let degraded =
+            verdicts.unhealthy.iter().find(|each| each.health == Health::Degraded && self.desired.rollout.is_gated());
+        verdicts
+            .complaint
+            .clone()
+            .or_else(missing)
+            .or_else(|| degraded.map(|each| format!("{} {}", each.object, each.message)))
     }
 
     pub(super) fn advance_verification(&mut self, cx: &mut Context<'_>) {
         if !self.observed.is_read() || matches!(self.phase, Phase::Deploying(..)) {
             return;
         }
-        if let Some(Verification { revision, stage: Stage::Concluded(verdict) }) = &self.verification {
+        if let Some(Verification { revision, stage: Stage::Concluded(verdict), .. }) = &self.verification {
             let newest =
                 self.revisions().last().filter(|newest| newest.number == *revision && newest.verdict.is_none());
             let holds =
@@ -90,35 +162,90 @@ impl Bundle {
             self.verification = None;
         }
         let Some(newest) = self.unverified() else { return self.verification = None };
-        let (revision, can_undo, timeout) =
-            (newest.number, self.can_undo(newest), self.desired.rollout.verify_timeout());
+        let (revision, can_undo) = (newest.number, self.can_undo(newest));
         if self.observed.blind_spot().is_some() {
             return self.restart_verification(cx);
         }
         let Some(verdicts) = self.observed.settled() else { return };
-        let missing = || verdicts.findings.iter().find(|each| each.id == FindingId::ObjectMissing);
-        let complaint = verdicts.complaint.clone().or_else(|| missing().map(|finding| finding.title.clone()));
-        let before = self.verification.take().filter(|each| each.revision == revision).map(|each| each.stage);
-        let stage = match (before.unwrap_or(Stage::Watching { deadline: cx.now.after(timeout) }), complaint) {
-            (_, None) => Stage::Concluded(Verdict::Passed),
-            (Stage::Watching { deadline }, _) if cx.is_due(deadline) => {
+        let (complaint, is_broken) = (self.complaint(verdicts), verdicts.is_broken);
+        let watching = Stage::Watching { deadline: cx.now.after(self.desired.rollout.verify_timeout()) };
+        let mut verification = self
+            .verification
+            .take()
+            .filter(|each| each.revision == revision)
+            .unwrap_or(Verification::new(revision, watching));
+        let next = match complaint {
+            None => self.stage_when_healthy(&verification, cx),
+            Some(cause) => self.stage_when_unhealthy(&mut verification, (&cause, is_broken), can_undo, cx),
+        };
+        if let Some(next) = next {
+            if next == Stage::Confirming {
                 self.observed.is_doubted = true;
                 self.distrust_release(cx.now);
-                Stage::Confirming
             }
-            (Stage::Confirming | Stage::Overdue, Some(cause)) if can_undo => {
-                Stage::Concluded(Verdict::Failed(format!("it was not healthy within {} s: {cause}", timeout.as_secs())))
-            }
-            (Stage::Confirming, _) => {
-                self.report_soon(cx);
-                Stage::Overdue
-            }
-            (stage, _) => stage,
-        };
-        self.verification = Some(Verification { revision, stage });
+            verification.stage = next;
+            self.report_soon(cx);
+        }
+        if let Stage::Watching { deadline: at } | Stage::Soaking { until: at } = verification.stage {
+            cx.is_due(at);
+        }
+        self.verification = Some(verification);
     }
 
-    /// The last revision that was deployed, if it has failed its verification.
+    fn stage_when_healthy(&self, verification: &Verification, cx: &mut Context<'_>) -> Option<Stage> {
+        let (rollout, soak) = (&self.desired.rollout, Duration::from_secs(self.desired.rollout.soak_seconds));
+        match verification.stage {
+            Stage::TestFailed(_) if rollout.test => None,
+            _ if rollout.test && !verification.is_tested => {
+                Some(Stage::Testing).filter(|next| *next != verification.stage)
+            }
+            // The label may have been shortened meanwhile.
+            Stage::Soaking { until } if until > cx.now.after(soak) => {
+                Some(Stage::Soaking { until: cx.now.after(soak) })
+                    .filter(|_| !soak.is_zero())
+                    .or(Some(Stage::Concluded(Verdict::Passed)))
+            }
+            Stage::Soaking { until } if !cx.is_due(until) => None,
+            Stage::Soaking { .. } => Some(Stage::Concluded(Verdict::Passed)),
+            _ if soak.is_zero() => Some(Stage::Concluded(Verdict::Passed)),
+            _ => Some(Stage::Soaking { until: cx.now.after(soak) }),
+        }
+    }
+
+    fn stage_when_unhealthy(
+        &self,
+        verification: &mut Verification,
+        (cause, is_broken): (&str, bool),
+        can_undo: bool,
+        cx: &mut Context<'_>,
+    ) -> Option<Stage> {
+        let timeout = self.desired.rollout.verify_timeout();
+        let has_lapsed = verification.lapses > 0;
+        match verification.stage {
+            Stage::Soaking { .. } | Stage::Testing => {
+                verification.lapses += 1;
+                let is_over = is_broken || verification.lapses >= MAX_LAPSES;
+                Some(if is_over {
+                    Stage::Confirming
+                } else {
+                    Stage::Watching { deadline: cx.now.after(timeout.min(LAPSE_GRACE)) }
+                })
+            }
+            Stage::Watching { deadline } if (has_lapsed && is_broken) || cx.is_due(deadline) => Some(Stage::Confirming),
+            Stage::Confirming | Stage::Overdue if can_undo => {
+                let when = if has_lapsed {
+                    "it failed during the soak".into()
+                } else {
+                    format!("it was not healthy within {} s", timeout.as_secs())
+                };
+                Some(Stage::Concluded(Verdict::Failed(format!("{when}: {cause}"))))
+            }
+            Stage::Confirming => Some(Stage::Overdue),
+            _ => None,
+        }
+    }
+
+    /// The last revision that was deployed, if it has failed its verification or an operator has turned it down.
     pub(super) fn condemned(&self) -> Option<(&Revision, &str)> {
         let last = last_deploy(self.revisions()).filter(|last| self.has_made(last))?;
         Some((last, last.failure()?))
@@ -129,19 +256,22 @@ impl Bundle {
         self.revisions().last().filter(|newest| newest.rollback && newest.phase == revision::Phase::Deployed)
     }
 
-    /// What has become of the wanted version, if it has failed its verification.
+    /// What has become of the wanted version, if it is not to be deployed again.
     pub(super) fn describe_undoing(&self) -> Option<String> {
         let (condemned, cause) = self.condemned()?;
-        let stamp = condemned.stamp()?;
-        let has_same_inputs = self.inputs.as_ref().is_none_or(|inputs| inputs.hash == stamp.inputs);
-        if stamp.deployment_id != self.desired.deployment_id || !has_same_inputs {
-            return None;
-        }
-        let fate = match (self.restored(), stamp.verify.and_then(|verify| verify.fallback)) {
-            (Some(restored), _) => format!("was rolled back, as revision {}", restored.number),
-            (None, Some(_)) => "is being undone".into(),
-            (None, None) => "is being uninstalled".into(),
+        let holds = if cause.starts_with(super::remediate::BY_HAND) {
+            self.controls.rollback.as_ref().is_some_and(|request| {
+                request.from == condemned.number && request.is_for(&self.desired.deployment_id, condemned)
+            })
+        } else {
+            let stamp = condemned.stamp()?;
+            stamp.deployment_id == self.desired.deployment_id
+                && self.inputs.as_ref().is_none_or(|inputs| inputs.hash == stamp.inputs)
         };
-        Some(format!("revision {} {fate}: {cause}", condemned.number))
+        let fate = match self.restored() {
+            Some(restored) => format!("was rolled back, as revision {}", restored.number),
+            None => "is being undone".into(),
+        };
+        holds.then(|| format!("revision {} {fate}: {cause}", condemned.number))
     }
 }

@@ -45,12 +45,17 @@ impl Manifest {
         release: &ReleaseKey,
         history: &History,
         baseline: u32,
+        has_secret_values: bool,
     ) -> Result<Self, StorageError> {
         let Some(record) = history.get(baseline) else { return Ok(Self::default()) };
         let mut manifest = Self::default();
         let mut objects = record.objects().await?;
         manifest.unknown_kinds = cluster.place(&mut objects, &release.namespace).await;
         manifest.redactor.learn_objects(&objects);
+        // Their sources may have changed since, or be out of reach.
+        if has_secret_values || record.revision.stamp().is_some_and(|stamp| stamp.secret_inputs) {
+            manifest.redactor.learn_values(&record.values()?.into());
+        }
         manifest.objects = objects.into_iter().map(|object| desired::as_applied(object, release)).collect();
         let is_templated =
             |crd: &Value| manifest.objects.iter().any(|each| each.kind() == crd.kind() && each.name() == crd.name());

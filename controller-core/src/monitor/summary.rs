@@ -36,6 +36,8 @@ pub fn of(inventory: &Inventory, of_release: &[Finding], error: Option<String>) 
     verdicts.is_incomplete = unready.len().max(drifted.len()) > MAX_IN_STATUS;
     verdicts.drifted = drifted.into_iter().take(MAX_IN_STATUS).cloned().collect();
     verdicts.is_rolling = unready.iter().filter_map(|(.., tracked)| tracked.verdict()).any(|each| !each.summary.error);
+    let is_broken = |tracked: &Tracked| tracked.cause.is_some() || tracked.health() == Health::Degraded;
+    verdicts.is_broken = inventory.values().any(is_broken);
     // One whose Pods say why comes before one that only waits for it.
     let first = unready.iter().find(|(.., tracked)| tracked.cause.is_some()).or(unready.first());
     verdicts.complaint = first.and_then(|(_, key, tracked)| Some(format!("{key} {}", tracked.verdict()?.describe())));

@@ -10,16 +10,18 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::names;
 use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
-use crate::compute;
+
 use crate::deployer::deploy::Deploy;
 use crate::deployer::error::DeployError;
-use crate::deployer::inputs::Inputs;
+use crate::deployer::inputs::{self, Inputs};
+use crate::deployer::load;
+use crate::deployer::rehearse::Rehearsal;
 use crate::deployer::render::Renderer;
 use crate::deployer::session::Session;
 use crate::helm::record::Record;
 use crate::helm::workdir::Workdir;
 use crate::lifecycle::effect::Order;
-use crate::lifecycle::event::{Outcome, Report, Resolved};
+use crate::lifecycle::event::{Fault, Outcome, Report, Resolved};
 use crate::lifecycle::gate::Warrant;
 use crate::upstream::sources::Source;
 
@@ -57,7 +59,7 @@ impl BundleDeploymentReconciler<'_> {
         let resolved = Resolved { hash: inputs.hash.clone(), versions: inputs.versions.clone(), are_outdated };
         let Order::Fetch = session.ask(Report::Resolved(resolved)).await else { return Ok(Outcome::Stopped) };
 
-        let Some(fetched) = session.unless_stopped(self.fetch(&inputs)).await else { return Ok(Outcome::Stopped) };
+        let Some(fetched) = session.unless_stopped(self.fetch()).await else { return Ok(Outcome::Stopped) };
         let Fetched { cluster, workdir, source, values } = fetched?;
         let Order::Read = session.ask(Report::Fetched).await else { return Ok(Outcome::Stopped) };
 
@@ -66,9 +68,16 @@ impl BundleDeploymentReconciler<'_> {
         let Order::Render(order) = session.ask(Report::Read(history.revisions().into())).await else {
             return Ok(Outcome::Stopped);
         };
-        let (settings, unpacked) = (&agent.settings, deployment.clone());
+        let settings = &agent.settings;
+        let loaded = load::load(&cluster, deployment, (source, values), &inputs, self.redactor).await;
+        let mut watched = inputs::value_sources(&deployment.spec.options);
+        if loaded.as_ref().is_err_and(|error| error.fault() == Fault::MissingKey) {
+            watched.extend(load::key_sources(&deployment.spec.options, &settings.namespace));
+        }
+        agent.sources.track(&session.bundle, watched);
+        let (layout, values) = loaded?;
         let deploy = Deploy {
-            layout: compute::heavy(usize::MAX, move || source.unpack(&unpacked)).await?,
+            layout,
             cluster: &cluster,
             renderer: Renderer {
                 programs: &agent.programs,
@@ -87,6 +96,28 @@ impl BundleDeploymentReconciler<'_> {
             rules: &settings.rules.health,
         };
         Box::pin(deploy.run(session, self.redactor)).await
+    }
+
+    /// Tries the staged version.
+    pub async fn rehearse(self, session: &mut Session) -> Result<Outcome, DeployError> {
+        let (agent, staged) = (self.agent, Arc::new(self.deployment.staged()));
+        let cluster =
+            &BundleDeploymentReconciler { agent, deployment: &staged, redactor: self.redactor }.account().await?;
+        let rehearsal = Rehearsal {
+            cluster,
+            access: cluster.helm_access(),
+            upstream: &agent.upstream()?,
+            programs: &agent.programs,
+            deployment: self.deployment,
+            is_staged: true,
+            scope: &agent.settings.scope,
+            upgrade_crds: agent.settings.upgrade_crds,
+        };
+        let _downloading = agent.downloading.clone();
+        let Some(rehearsed) = session.unless_stopped(rehearsal.run(self.redactor)).await else {
+            return Ok(Outcome::Stopped);
+        };
+        rehearsed?.refusal.map_or(Ok(Outcome::Done), Err)
     }
 
     /// The cluster as the bundle's service account, which must exist.
@@ -109,13 +140,13 @@ impl BundleDeploymentReconciler<'_> {
             return Ok(false);
         };
         let history = self.agent.cluster.history_of(&self.deployment.release(), &[number]).await?;
-        let wanted = inputs.merged_over(self.agent.upstream()?.values(self.deployment).await?);
+        let wanted = inputs.merged_over(self.agent.upstream()?.values(self.deployment, false).await?);
         Ok(history.get(number).map(Record::values).transpose()?.is_some_and(|deployed| deployed != wanted))
     }
 
-    async fn fetch(&mut self, inputs: &Inputs) -> Result<Fetched, DeployError> {
+    async fn fetch(&mut self) -> Result<Fetched, DeployError> {
         let (cluster, upstream) = (self.account().await?, self.agent.upstream()?);
-        let values = upstream.values(self.deployment).await?;
+        let values = upstream.values(self.deployment, false).await?;
         if !self.deployment.spec.values_hash.is_empty() {
             values.values().for_each(|value| self.redactor.learn_values(value));
         }
@@ -125,6 +156,6 @@ impl BundleDeploymentReconciler<'_> {
         if self.deployment.spec.is_downloaded() {
             jobs::note_source(self.agent, self.deployment.name(), source.as_ref().err());
         }
-        Ok(Fetched { cluster, source: source?, workdir, values: inputs.merged_over(values) })
+        Ok(Fetched { cluster, source: source?, workdir, values })
     }
 }

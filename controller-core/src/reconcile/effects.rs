@@ -112,6 +112,13 @@ async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Result<
             let reconciler = BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor };
             Box::pin(reconciler.reconcile(inherited, &warrant, session)).await
         }
+        Job::Rehearse(deployment) => {
+            Box::pin(
+                BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor }
+                    .rehearse(session),
+            )
+            .await
+        }
         Job::Examine { release, read } => Box::pin(DriftReconciler::reconcile(agent, &release, read, session)).await,
         Job::Remediate { release, account, rollout } => {
             Box::pin(remediation::run(agent, (&release, &account, &rollout), session, &mut redactor)).await

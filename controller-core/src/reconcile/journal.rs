@@ -12,6 +12,7 @@ use crate::api::condition::format_time;
 use crate::api::marks;
 use crate::cluster::resource::Kind;
 use crate::lifecycle::journal::Reason;
+use crate::metrics::METRICS;
 
 /// Events wait this long, so that they never compete with the corrections that they tell of.
 const LAG: Duration = Duration::from_secs(2);
@@ -43,6 +44,9 @@ impl Journal {
             tracing::warn!(bundle = &*bundle, detail = message, "{reason:?}");
         } else {
             tracing::info!(bundle = &*bundle, detail = message, "{reason:?}");
+        }
+        if reason == Reason::RolledBack {
+            METRICS.rollbacks.inc();
         }
         let _ =
             self.sender.try_send(Entry { bundle, reason, message, time: Timestamp::now(), due: Instant::now() + LAG });

@@ -8,6 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::agent::Agent;
+use crate::api::condition::{REHEARSED, ROLLOUT};
 use crate::api::drift_monitor::{Health, SyncState};
 use crate::detect::finding::FindingId;
 use crate::lifecycle::Lifecycle;
@@ -101,6 +102,18 @@ fn measure(agent: Option<&Agent>) {
                 .set(count);
         }
     }
+    let count = |kind: &str, reason: &str| {
+        gauge_value(view(&|all| {
+            all.reports()
+                .flat_map(|report| &report.conditions)
+                .filter(|each| each.kind == kind && each.reason == reason)
+                .count()
+        }))
+    };
+    for stage in ["Verifying", "Testing", "Soaking", "Failed", "RolledBack", "AwaitingApproval", "Suspended"] {
+        METRICS.rollouts.get_or_create(&labels([("stage", stage)])).set(count(ROLLOUT, stage));
+    }
+    METRICS.rollouts.get_or_create(&labels([("stage", "RehearsalFailed")])).set(count(REHEARSED, "WouldFail"));
     for id in FindingId::ALL {
         METRICS
             .findings

@@ -1,4 +1,4 @@
-//! Marks a release's newest record, or undoes its last deploy. It needs no manager.
+//! Marks a release's newest record, runs its tests, or undoes its last deploy. It needs no manager.
 
 use super::agent::Agent;
 use crate::api::keys::ReleaseKey;
@@ -6,6 +6,7 @@ use crate::api::rollout::Rollout;
 use crate::bundle::redact::Redactor;
 use crate::cleanup::uninstall::{self, Uninstall};
 use crate::deployer::candidates;
+use crate::deployer::chart_tests::ChartTests;
 use crate::deployer::error::DeployError;
 use crate::deployer::rollback::Rollback;
 use crate::deployer::session::Session;
@@ -25,6 +26,10 @@ pub async fn run(
         (Order::Mark(mark), Some(newest)) => cluster.write_record(&newest.marked(&mark)?).await?,
         (Order::Undo(Some(to)), _) => {
             return Rollback { cluster, programs, release, history, rollout }.run(to, session, redactor).await;
+        }
+        (Order::Test(warrant), Some(record)) => {
+            let rules = &agent.settings.rules.health;
+            return ChartTests { cluster, programs, record, rollout, rules }.run(&warrant, session, redactor).await;
         }
         (Order::Undo(None), _) => {
             let objects = uninstall::objects(history).await?;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::api::drift_monitor::IgnoreRule;
+use crate::api::rollout::Rollout;
 use crate::api::{lenient, yaml};
 use crate::cleanup::orphans::OrphanMode;
 use crate::cluster::lease::Election;
@@ -114,6 +115,7 @@ pub struct Rules {
     pub(crate) ignore: Vec<IgnoreRule>,
     pub(crate) health: HealthRules,
     pub(crate) min_kubelet_version: String,
+    pub(crate) rollout: Rollout,
 }
 
 /// A setting, and what is wrong with it.
@@ -149,7 +151,13 @@ impl Rules {
                 .with_error_mapping(error_mapping)
                 .map_err(wrong("CATTLE_WRANGLER_CHECK_GVK_ERROR_MAPPING"))?,
             min_kubelet_version: min_kubelet_version.into(),
+            rollout: Rollout::default(),
         })
+    }
+
+    /// Sets the default of a bundle's label `mooring.dev/NAME`, where `flag` is `--NAME`.
+    pub fn set_rollout(&mut self, flag: &'static str, value: &str) -> Result<(), RulesError> {
+        self.rollout.set(flag.trim_start_matches('-'), value).map_err(wrong(flag))
     }
 
     pub fn set_readiness(&mut self, readiness: Readiness) {

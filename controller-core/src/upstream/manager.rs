@@ -108,7 +108,11 @@ pub fn decode(mut object: Value) -> Result<BundleDeployment, ApiError> {
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         metadata.retain(|key, _| ["name", "namespace", "uid", "resourceVersion", "labels"].contains(&key.as_str()));
     }
-    object.section("spec");
+    if let Some(Value::Object(spec)) = object.section("spec")
+        && spec.get("stagedDeploymentID") == spec.get("deploymentID")
+    {
+        spec.remove("stagedOptions");
+    }
     lenient::decode(object).map_err(|error| ApiError::unreadable(&error))
 }
 

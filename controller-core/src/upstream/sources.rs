@@ -12,7 +12,7 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::content::Content;
 use crate::api::secret::{self, Data};
 use crate::api::{lenient, names};
-use crate::bundle::{self, BundleError, Layout};
+use crate::bundle::{self, BundleError, Files};
 use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::proxy_ca_bundle;
 use crate::cluster::resource::Kind;
@@ -54,16 +54,15 @@ pub enum Source {
 
 impl Source {
     /// Blocks. Memory is bounded by the limits of `bundle`.
-    pub fn unpack(self, deployment: &BundleDeployment) -> Result<Layout, SourceError> {
+    pub fn unpack(self, deployment: &BundleDeployment) -> Result<Files, SourceError> {
         let name = deployment.spec.content_name();
-        let files = match self {
+        Ok(match self {
             Self::Content(content) => bundle::decode_content(&content, name)?,
             Self::OciContents(path) => bundle::decode_json(BufReader::new(File::open(path)?), name)?,
             Self::ChartArchive(path) => {
                 bundle::decode_chart_archive(BufReader::new(File::open(path)?), &deployment.spec.options)?
             }
-        };
-        Ok(bundle::layout(files, deployment)?)
+        })
     }
 }
 
@@ -118,15 +117,23 @@ impl Upstream {
     }
 
     /// `helm.values`, from the BundleDeployment or from the Secret that `valuesHash` vouches for.
-    pub async fn values(&self, deployment: &BundleDeployment) -> Result<Map<String, Value>, SourceError> {
+    pub async fn values(
+        &self,
+        deployment: &BundleDeployment,
+        is_staged: bool,
+    ) -> Result<Map<String, Value>, SourceError> {
         if deployment.spec.values_hash.is_empty() {
-            return Ok(deployment.spec.options.helm.values.clone().unwrap_or_default());
+            let staged = deployment.spec.staged_options.as_deref().filter(|_| is_staged);
+            return Ok(staged.unwrap_or(&deployment.spec.options).helm.values.clone().unwrap_or_default());
         }
         let mut data = secret::data(&self.require(&Kind::secrets(), deployment.name()).await?);
         let [values, staged] = ["values", "stagedValues"].map(|key| data.remove(key).unwrap_or_default());
         if names::sha256_hex([values.as_slice(), &staged].concat()) != deployment.spec.values_hash {
             return Err(SourceError::StaleValues(deployment.name().into()));
         }
-        Ok(bundle::parse_values(&values, &format!("the values Secret {}", deployment.name()))?)
+        Ok(bundle::parse_values(
+            if is_staged { &staged } else { &values },
+            &format!("the values Secret {}", deployment.name()),
+        )?)
     }
 }

@@ -63,6 +63,10 @@ impl Redactor {
         self.inputs = Inputs::Opaque;
     }
 
+    pub fn has_secret_inputs(&self) -> bool {
+        self.inputs != Inputs::Public
+    }
+
     /// Learns every string and long number in Helm values that came from a Secret, and marks the inputs as secret.
     pub fn learn_values(&mut self, values: &Value) {
         if !values.is_null() {

@@ -42,7 +42,7 @@ impl Hub {
             match self.check(query, commit.unwrap_or_default()).await {
                 Ok((Outcome::Pending, seen)) => last = seen,
                 Ok((_, seen)) => return Ok(seen),
-                Err(error) if error.can_pass() || is_expired(&error) => last.message = error.to_string(),
+                Err(error) if error.is_transient() || is_expired(&error) => last.message = error.to_string(),
                 Err(error) => return Err(error.into()),
             }
             if started.elapsed() >= timeout {

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cluster::Record;
 use super::manager::{Declared, Flaw, Offer};
 use super::runtime::World;
-use crate::api::condition::{INSTALLED, MONITORED};
+use crate::api::condition::{INSTALLED, MONITORED, REHEARSED};
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::revision::{Phase, Verdict};
 use crate::lifecycle::Name;
 use crate::lifecycle::controls::{Controls, RemovalChoice};
 use crate::lifecycle::effect::{Effect, Job, JobId, Mark, Order, Uninstall};
 use crate::lifecycle::event::Event;
+use crate::lifecycle::remediate::BY_HAND;
 
 #[derive(Default)]
 pub struct Ledger {
@@ -21,6 +22,8 @@ pub struct Ledger {
     pub confirmed: BTreeSet<ReleaseKey>,
     /// The UIDs of records that came back from a backup, and have not been wanted since.
     pub restored: BTreeSet<String>,
+    /// The deployment IDs that an operator has approved.
+    pub approved: BTreeSet<String>,
     /// The bundles that have had a reason to deploy the same version again.
     excused: BTreeSet<Name>,
     /// The rest is of the running process. Who writes each release, and whether it only waits.
@@ -55,8 +58,8 @@ impl Ledger {
     }
 
     pub fn note_crash(&mut self) {
-        let Self { confirmed, restored, excused, .. } = std::mem::take(self);
-        *self = Self { confirmed, restored, excused, ..Self::default() };
+        let Self { confirmed, restored, approved, excused, .. } = std::mem::take(self);
+        *self = Self { confirmed, restored, approved, excused, ..Self::default() };
     }
 
     pub fn note_offer(&mut self, name: &Name, offer: &Offer) {
@@ -76,6 +79,14 @@ impl World {
             Effect::Order(job, Order::Uninstall(order)) => {
                 self.check_removal(job, order);
                 self.note_needs(job, order.warrant.release());
+            }
+            Effect::Order(job, Order::Render(_)) => {
+                let controls = self.ledger.controls.get(&job.bundle);
+                assert!(
+                    controls.is_none_or(|each| each.suspension.is_none()),
+                    "{} deploys while it is suspended",
+                    job.bundle
+                );
             }
             Effect::Order(job, Order::Apply(warrant)) => self.note_needs(job, warrant.release()),
             Effect::Order(job, Order::Examine(order)) => {
@@ -169,15 +180,26 @@ impl World {
         assert_eq!(new.revision.number, records.last().map_or(1, |newest| newest.revision.number + 1));
         assert!(records.last().is_none_or(|newest| !newest.revision.phase.is_unfinished()), "{release} is locked");
         if new.revision.rollback {
-            let has_passed = new.revision.verify().is_none() || new.revision.verdict == Some(Verdict::Passed);
+            let undone =
+                records.iter().rfind(|record| !record.revision.rollback).and_then(|record| record.revision.failure());
+            let is_by_hand = undone.expect("only a failed revision is undone").starts_with(BY_HAND);
+            let has_passed =
+                is_by_hand || new.revision.verify().is_none() || new.revision.verdict == Some(Verdict::Passed);
             return assert!(has_passed, "{release} goes back to {}, which had not passed", new.version.id);
         }
+        let version = &new.version;
+        assert!(
+            !version.rollout.approval || self.ledger.approved.contains(&version.id),
+            "{} was not approved",
+            version.id
+        );
         let is_excused = self.ledger.excused.contains(&job.bundle);
         let is_same = |record: &&Record| record.version.id == new.version.id && !record.revision.removing;
         let is_deployed = records.last().filter(is_same).is_some_and(|newest| newest.revision.phase == Phase::Deployed);
         assert!(!is_deployed || is_excused, "{} is deployed twice", new.version.id);
         let last_deploy = records.iter().rfind(|record| !record.revision.rollback).filter(is_same);
-        let has_failed = last_deploy.is_some_and(|record| record.revision.failure().is_some());
+        let has_failed = last_deploy
+            .is_some_and(|record| record.revision.failure().is_some_and(|cause| !cause.starts_with(BY_HAND)));
         let is_asked = self.ledger.controls.get(&job.bundle).is_some_and(|controls| controls.sync.is_some());
         assert!(!has_failed || (is_excused && is_asked), "{} is tried again after its rollback", new.version.id);
     }
@@ -190,12 +212,12 @@ impl World {
             Mark::Verdict(Verdict::Passed) => {
                 let is_own =
                     |key: &ObjectKey| self.cluster.objects.get(key).is_some_and(|live| live.holder == *release);
-                let crashes = newest.version.flaw.is_some() && is_own(&newest.version.objects[0].key);
+                let crashes = newest.version.flaw == Some(Flaw::Unhealthy) && is_own(&newest.version.objects[0].key);
                 assert!(!crashes, "{} has passed", newest.version.id);
             }
             Mark::Verdict(Verdict::Failed(cause)) => {
                 assert!(
-                    newest.version.flaw.is_some() || cause.contains("differs"),
+                    newest.version.flaw.is_some() || cause.starts_with(BY_HAND) || cause.contains("differs"),
                     "a passing fault has failed {}",
                     newest.version.id
                 );
@@ -230,7 +252,7 @@ impl World {
                 "{name} is called ready, and {named} does not hold {id}"
             );
         };
-        assert!(version.flaw.is_none(), "{id} is called ready, and is broken");
+        assert!(!version.is_bad(), "{id} is called ready, and is broken");
         assert!(
             record.revision.verify().is_none() || record.revision.verdict == Some(Verdict::Passed),
             "{id} is called ready unverified"
@@ -256,7 +278,7 @@ impl World {
             if self.offers.values().filter(|other| other.version.release == version.release).count() > 1 {
                 continue;
             }
-            if version.flaw.is_some() {
+            if version.is_bad() {
                 assert!(
                     !status.ready && status.conditions.iter().any(|each| each.status == "False"),
                     "{name} hides its flaw: {status:?}"
@@ -269,6 +291,10 @@ impl World {
             }
             if status.failure(INSTALLED).is_some_and(|cause| cause.contains("differs")) {
                 continue;
+            }
+            if let Some(staged) = offer.staged.as_ref().filter(|staged| **staged != version.id) {
+                let is_refused = self.versions[staged].flaw == Some(Flaw::Refused);
+                assert_eq!(status.failure(REHEARSED).is_some(), is_refused, "{name}: {status:?}");
             }
             let newest = records.last().unwrap_or_else(|| panic!("{name} is not installed: {status:?}"));
             assert_eq!(

@@ -204,11 +204,21 @@ impl Worker {
             origin: Some(origin),
             ..Revision::default()
         };
-        let (hook, manifest) = (version.flaw.filter(|flaw| *flaw != Flaw::Unhealthy), version.objects.clone());
+        let (hook, manifest) =
+            (version.flaw.filter(|flaw| matches!(flaw, Flaw::HookFails | Flaw::HookBlocked)), version.objects.clone());
         Ok(match self.apply(&warrant, &before, Record { revision, version: version.clone(), manifest }, hook).await? {
             Outcome::Done => Outcome::Deployed(if base.is_some() { Deployed::Upgraded } else { Deployed::Installed }),
             stopped => stopped,
         })
+    }
+
+    pub async fn rehearse(&self, deployment: &BundleDeployment) -> Ending {
+        let flaw = self.upstream(|world| world.versions[&deployment.spec.staged_deployment_id].flaw).await?;
+        if flaw == Some(Flaw::Refused) {
+            Err(failure(Fault::Bundle, "the API server refuses it"))
+        } else {
+            Ok(Outcome::Done)
+        }
     }
 
     pub async fn remediate(&self, release: &ReleaseKey) -> Ending {
@@ -241,9 +251,15 @@ impl Worker {
                     phase: Phase::PendingRollback,
                     rollback: true,
                     looks_restored: false,
+                    reached_objects: false,
                     ..target.revision.clone()
                 };
                 self.apply(&warrant, before, Record { revision, ..target.clone() }, None).await
+            }
+            Order::Test(_) => {
+                self.request(|world| world.ledger.begin_work(&self.job, release)).await?;
+                let fails = records.last().is_some_and(|newest| newest.version.flaw == Some(Flaw::TestFails));
+                if fails { Err(failure(Fault::Workload, "the test failed")) } else { Ok(Outcome::Done) }
             }
             Order::Undo(None) => {
                 let claim = Claim::to_delete(identities(&all_objects(&records)));

@@ -26,6 +26,8 @@ pub enum Flaw {
     HookFails,
     /// Its first hook cannot start.
     HookBlocked,
+    /// It is healthy, and its chart's tests fail.
+    TestFails,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,9 +44,18 @@ pub struct Version {
     pub objects: Vec<Declared>,
     pub flaw: Option<Flaw>,
     pub keep_resources: bool,
+    /// What its labels ask for.
+    pub rollout: Rollout,
     pub atomic: bool,
     pub timeout_seconds: i64,
     pub depends_on: Option<Name>,
+}
+
+impl Version {
+    /// Whether anything can tell that it is bad.
+    pub fn is_bad(&self) -> bool {
+        self.flaw.is_some_and(|flaw| flaw != Flaw::TestFails || self.rollout.test)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -52,6 +63,7 @@ pub struct Offer {
     pub version: Arc<Version>,
     pub corrects: bool,
     pub is_paused: bool,
+    pub staged: Option<String>,
     pub uid: u64,
     pub resource_version: u64,
     pub status: Option<BundleStatus>,
@@ -68,7 +80,8 @@ impl Offer {
         deployment.metadata.labels = Some([(crate::api::marks::BUNDLE_NAME.into(), name.into())].into());
         deployment.status.clone_from(&self.status);
         let spec = &mut deployment.spec;
-        (spec.deployment_id, spec.staged_deployment_id) = (version.id.clone(), version.id.clone());
+        (spec.deployment_id, spec.staged_deployment_id) =
+            (version.id.clone(), self.staged.clone().unwrap_or(version.id.clone()));
         (spec.paused, spec.correct_drift.enabled) = (self.is_paused, self.corrects);
         let dependency =
             |name: &Name| crate::api::bundle_deployment::Dependency { name: name.to_string(), ..Default::default() };
@@ -89,7 +102,7 @@ impl Offer {
             correct_drift: deployment.spec.correct_drift.clone(),
             paused: self.is_paused,
             keep_resources: self.version.keep_resources,
-            rollout: Rollout::of(&deployment.spec.options.helm),
+            rollout: self.version.rollout.for_bundle(&deployment.spec.options.helm, None),
             ..DriftMonitorSpec::default()
         };
         Event::Seen { deployment: Arc::new(deployment), spec: Box::new(spec) }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use super::manager::{Declared, Flaw, HOME, Offer, SPACE, Version};
 use super::runtime::{Simulation, World};
 use crate::api::condition::format_time;
-use crate::api::drift_monitor::{HOLD_UNTIL, REMOVAL, SYNC};
+use crate::api::drift_monitor::{APPROVED, HOLD_UNTIL, REMOVAL, ROLLBACK, SUSPEND_REASON, SYNC};
 use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::rollout::Rollout;
 use crate::lifecycle::Name;
 
 const BUNDLES: [&str; 3] = ["a", "b", "c"];
@@ -38,23 +39,33 @@ impl World {
                 objects.push(Declared { is_kept: key.kind == "PersistentVolumeClaim" && self.chance(2), key });
             }
         }
-        let flaws = [Flaw::Refused, Flaw::Unhealthy, Flaw::Unhealthy, Flaw::HookFails, Flaw::HookBlocked];
+        let flaws =
+            [Flaw::Refused, Flaw::Unhealthy, Flaw::Unhealthy, Flaw::HookFails, Flaw::HookBlocked, Flaw::TestFails];
         let version = Arc::new(Version {
             id: format!("{name}{}:", self.next_number()),
             release: ReleaseKey::new(HOME, &release),
             objects,
             flaw: if may_be_bad && self.chance(3) { self.random.choice(flaws) } else { None },
             keep_resources: self.chance(8),
-            atomic: self.chance(3),
+            rollout: Rollout {
+                rollback: self.chance(2),
+                verify_seconds: 8,
+                soak_seconds: if self.chance(4) { 5 } else { 0 },
+                test: self.chance(4),
+                approval: self.chance(8),
+                ..Rollout::default()
+            },
+            atomic: self.chance(4),
             timeout_seconds: if self.chance(2) { 10 } else { 0 },
             depends_on: (may_be_bad && **name != *"a" && self.chance(10)).then(|| "a".into()),
         });
         self.versions.insert(version.id.clone(), version.clone());
         self.trace(|| {
             format!(
-                "! publish {} in {release}: {:?} keep={} atomic={} timeout={} {:?}",
+                "! publish {} in {release}: {:?} {:?} keep={} atomic={} timeout={} {:?}",
                 version.id,
                 version.flaw,
+                [version.rollout.rollback, version.rollout.test],
                 version.keep_resources,
                 version.atomic,
                 version.timeout_seconds,
@@ -70,8 +81,15 @@ impl World {
 
     fn offer_version(&mut self, name: &Name, version: Arc<Version>) {
         let (uid, corrects) = (self.next_number(), self.chance(2));
-        let fresh =
-            Offer { version: version.clone(), corrects, is_paused: false, uid, resource_version: 0, status: None };
+        let fresh = Offer {
+            version: version.clone(),
+            corrects,
+            is_paused: false,
+            staged: None,
+            uid,
+            resource_version: 0,
+            status: None,
+        };
         let offer = self.offers.get(name).cloned().map_or(fresh, |offer| Offer { version, ..offer });
         self.offer(name, Some(offer));
     }
@@ -131,6 +149,39 @@ impl World {
         }
     }
 
+    fn steer_rollout(&mut self, name: &Name) {
+        let Some(offer) = self.offers.get(name).cloned() else { return };
+        match (self.random.u8(..6), self.cluster.records(&offer.version.release).last()) {
+            (0, _) => self.annotate(name, SUSPEND_REASON, Some("stock taking".into())),
+            (1 | 2, Some(newest)) => {
+                let request = format!(
+                    r#"{{"from": {}, "deploymentID": "{}", "reason": "x"}}"#,
+                    newest.revision.number, offer.version.id
+                );
+                self.annotate(name, ROLLBACK, Some(request));
+            }
+            (3, _) => self.resume(name),
+            (4, _) => {
+                let staged = self.random.choice(self.versions.keys().cloned().collect::<Vec<_>>());
+                self.offer(name, Some(Offer { staged, ..offer }));
+            }
+            _ => self.approve(name),
+        }
+    }
+
+    fn resume(&mut self, name: &Name) {
+        self.annotate(name, SUSPEND_REASON, None);
+        self.annotate(name, ROLLBACK, None);
+    }
+
+    fn approve(&mut self, name: &Name) {
+        let Some(id) = self.cluster.monitors.get(name).map(|monitor| monitor.content.0.deployment_id.clone()) else {
+            return;
+        };
+        self.ledger.approved.insert(id.clone());
+        self.annotate(name, APPROVED, Some(id));
+    }
+
     fn tamper(&mut self) {
         let Some(key) = self.random.choice(self.cluster.objects.keys().cloned().collect::<Vec<_>>()) else { return };
         self.trace(|| format!("! edit {key}"));
@@ -143,9 +194,10 @@ impl Simulation {
     pub fn incident(&mut self) {
         let mut world = self.world.borrow_mut();
         let name: Name = world.random.choice(BUNDLES).unwrap().into();
-        match world.random.u8(..32) {
+        match world.random.u8(..35) {
             0..15 => world.act_as_user(&name),
-            15..19 => world.act_as_operator(&name),
+            15..18 => world.act_as_operator(&name),
+            18 | 32..35 => world.steer_rollout(&name),
             19..21 => world.tamper(),
             21..23 if world.is_connected => world.disconnect(),
             21..25 => world.connect(),
@@ -198,6 +250,13 @@ impl Simulation {
             }
         }
         world.connect();
+        drop(world);
+        self.run_until_quiet();
+        let mut world = self.world.borrow_mut();
+        for name in world.offers.keys().cloned().collect::<Vec<_>>() {
+            world.resume(&name);
+            world.approve(&name);
+        }
         drop(world);
         self.run_until_quiet();
         self.world.borrow_mut().collect();

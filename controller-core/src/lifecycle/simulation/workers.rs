@@ -37,6 +37,7 @@ impl Worker {
             Job::Deploy { deployment, .. } => self.deploy(&deployment).await,
             Job::Examine { release, read } => self.examine(&release, read).await,
             Job::Remediate { release, .. } => self.remediate(&release).await,
+            Job::Rehearse(deployment) => self.rehearse(&deployment).await,
             Job::Prove => self.prove().await.map(Outcome::Answered),
             Job::Remove { release, .. } => self.remove(&release).await,
             Job::WriteStatus { deployment, status } => self.write_status(&deployment, status).await,

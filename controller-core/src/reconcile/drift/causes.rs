@@ -21,7 +21,7 @@ impl DriftReconciler<'_> {
                 async { pods::of(&self.agent.cluster, &self.agent.cluster.read(key).await?.unwrap_or_default()).await };
             // What was known stays if the look fails.
             if let Ok(pods) = look.await {
-                tracked.cause = pods.cause.map(|cause| self.redactor.text(&cause));
+                tracked.cause = pods.cause.map(|cause| pods::mask(&cause, &self.redactor));
             }
         }
     }

@@ -64,10 +64,14 @@ impl DriftReconciler<'_> {
         let is_due = !is_same || (baseline.is_some() && self.has_learnt_a_kind().await);
         if is_due {
             let (cluster, release) = (&self.agent.cluster, &self.memory.release);
+            let is_secret = self.memory.desired.has_secret_inputs();
             let manifest = match (&baseline, history) {
-                (Some(baseline), Some(history)) => Manifest::load(cluster, release, &history, baseline.number).await?,
+                (Some(baseline), Some(history)) => {
+                    Manifest::load(cluster, release, &history, baseline.number, is_secret).await?
+                }
                 (Some(baseline), None) => {
-                    Manifest::load(cluster, release, &cluster.history(release).await?, baseline.number).await?
+                    Manifest::load(cluster, release, &cluster.history(release).await?, baseline.number, is_secret)
+                        .await?
                 }
                 (None, _) => Manifest::default(),
             };

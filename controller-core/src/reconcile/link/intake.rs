@@ -21,7 +21,7 @@ pub async fn follow(agent: Arc<Agent>, upstream: Upstream) {
             let name = object.name().to_owned();
             match manager::decode(object) {
                 Ok(deployment) => {
-                    let spec = Box::new(desired(&deployment, &upstream));
+                    let spec = Box::new(desired(&deployment, &upstream, &agent.settings.rules.rollout));
                     agent.tell(Event::Seen { deployment: Arc::new(deployment), spec });
                 }
                 Err(error) => {
@@ -49,7 +49,7 @@ pub async fn follow(agent: Arc<Agent>, upstream: Upstream) {
     upstream.follow(handle).await;
 }
 
-fn desired(deployment: &BundleDeployment, upstream: &Upstream) -> DriftMonitorSpec {
+fn desired(deployment: &BundleDeployment, upstream: &Upstream, defaults: &Rollout) -> DriftMonitorSpec {
     let (spec, options) = (&deployment.spec, &deployment.spec.options);
     let secrets = inputs::value_sources(options).into_iter().filter(inputs::ValueSource::is_secret);
     DriftMonitorSpec {
@@ -66,7 +66,8 @@ fn desired(deployment: &BundleDeployment, upstream: &Upstream) -> DriftMonitorSp
         delete_namespace: options.delete_namespace && !options.namespace.is_empty(),
         agent_bundle: upstream.agent_bundle().as_deref() == Some(deployment.name()),
         secret_values: secrets.map(|source| source.at).collect(),
-        rollout: Rollout::of(&options.helm),
+        secret_inputs: !spec.values_hash.is_empty(),
+        rollout: defaults.for_bundle(&options.helm, deployment.metadata.labels.as_ref()),
         ..DriftMonitorSpec::default()
     }
 }

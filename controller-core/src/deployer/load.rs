@@ -1,0 +1,85 @@
+//! From a bundle's packed files to its layout and values, decrypted with the keys on this cluster.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::error::DeployError;
+use super::inputs::{Inputs, ValueSource};
+use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::options::{KeyRef, Options};
+use crate::api::secret;
+use crate::bundle::redact::Redactor;
+use crate::bundle::sops::{self, Decrypted, Keys};
+use crate::bundle::{self, BundleError, Layout};
+use crate::cluster::downstream::Downstream;
+use crate::cluster::resource::Kind;
+use crate::compute;
+use crate::lifecycle::event::Fault;
+use crate::upstream::sources::Source;
+
+const KEY_SECRET: &str = "sops-age";
+
+/// The Secrets that may hold the bundle's keys, in the order in which they are tried.
+pub fn key_sources(options: &Options, agent_namespace: &str) -> Vec<ValueSource> {
+    // A tenant could otherwise have the agent decrypt anyone's file into its namespace.
+    let shared =
+        Some(agent_namespace).filter(|name| options.service_account.is_empty() && *name != options.target_namespace());
+    let at = |namespace: &str| KeyRef { name: KEY_SECRET.into(), namespace: namespace.into(), key: String::new() };
+    std::iter::once(options.target_namespace())
+        .chain(shared)
+        .map(|name| ValueSource { kind: Kind::secrets(), at: at(name) })
+        .collect()
+}
+
+/// `cluster` acts as the bundle's account, and `values` are the manager's. `redactor` learns what is decrypted.
+pub async fn load(
+    cluster: &Downstream,
+    deployment: &Arc<BundleDeployment>,
+    (source, mut values): (Source, Map<String, Value>),
+    inputs: &Inputs,
+    redactor: &mut Redactor,
+) -> Result<(Layout, Map<String, Value>), DeployError> {
+    let own = deployment.clone();
+    let scanned =
+        compute::heavy(usize::MAX, move || Ok::<_, DeployError>(sops::scan(source.unpack(&own)?, &own)?)).await?;
+    let sources = key_sources(&deployment.spec.options, cluster.agent_namespace());
+    let (keys, problems) = if scanned.needs_keys() { read_keys(cluster, &sources).await? } else { Default::default() };
+    let Decrypted { files, values: decrypted, redactor: learnt } =
+        match compute::heavy(usize::MAX, move || scanned.decrypt(&keys)).await {
+            Err(error @ BundleError::MissingKey { .. }) => {
+                let named: Vec<_> =
+                    sources.iter().map(|source| format!("{}/{KEY_SECRET}", source.at.namespace)).collect();
+                let advice = format!("{error}; add it as an entry *.agekey to the Secret {}", named.join(" or "));
+                let message = std::iter::once(advice).chain(problems).collect::<Vec<_>>().join("; ");
+                return Err(DeployError::Judged { fault: Fault::MissingKey, awaits_kinds: false, message });
+            }
+            decrypted => decrypted?,
+        };
+    redactor.extend(&learnt);
+    bundle::merge_values(&mut values, decrypted);
+    let own = deployment.clone();
+    Ok((compute::heavy(usize::MAX, move || bundle::layout(files, &own)).await?, inputs.merged_over(values)))
+}
+
+/// Also returns why some could not be had, which matters only if the right one is not among the rest.
+async fn read_keys(cluster: &Downstream, sources: &[ValueSource]) -> Result<(Keys, Vec<String>), DeployError> {
+    let (mut keys, mut problems) = (Keys::default(), Vec::new());
+    for (index, ValueSource { kind, at }) in sources.iter().enumerate() {
+        let (reader, what) = (
+            if index == 0 { cluster.clone() } else { cluster.as_account(None) },
+            format!("the Secret {}/{}", at.namespace, at.name),
+        );
+        let found = match reader.find(&kind.one(&at.namespace, &at.name)).await {
+            Err(error) if error.lacks_rights() => {
+                problems.push(format!("the bundle's account may not read {what}"));
+                continue;
+            }
+            found => found.map_err(DeployError::during(format!("read {what}")))?.unwrap_or_default(),
+        };
+        for (name, text) in secret::data(&found).into_iter().filter(|(name, _)| name.ends_with(".agekey")) {
+            problems.extend(keys.add(&text, &format!("{name} in {what}")).err().map(|error| error.to_string()));
+        }
+    }
+    Ok((keys, problems))
+}
