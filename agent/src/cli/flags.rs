@@ -51,9 +51,40 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// End a hold
+    /// Go back to an earlier revision, until the next version or resume. Exits 1 if it fails or is late
+    Rollback {
+        /// As `mooring status` lists it
+        bundle: String,
+        /// As `mooring history` lists it [default: the last other version that ran]
+        #[arg(long, value_name = "REVISION")]
+        to: Option<u32>,
+        /// Why; the manager shows it
+        #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+        reason: String,
+        /// How long to wait for the agent
+        #[arg(long, default_value = "5m", value_parser = parse_duration, value_name = "DURATION")]
+        timeout: Duration,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Defer a bundle's deploys, while its drift is still corrected
+    Suspend {
+        /// As `mooring status` lists it
+        bundle: String,
+        /// How long [default: until resume]
+        #[arg(long = "for", value_parser = parse_duration, value_name = "DURATION")]
+        length: Option<Duration>,
+        /// Why; the manager shows it
+        #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+        reason: String,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Let the one version that waits for approval be deployed
+    Approve(OneBundle),
+    /// End a hold, a suspension and a rollback by hand
     Resume(OneBundle),
-    /// Wait until a bundle is Synced and Healthy. Exits 1 if it is rejected, Degraded or late
+    /// Wait until a bundle is Synced and Healthy. Exits 1 if it is rejected, rolled back, Degraded or late
     Wait {
         /// It need not exist yet
         bundle: String,

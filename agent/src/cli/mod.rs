@@ -102,6 +102,13 @@ async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
         Command::Hold { bundle, length, reason, common } => {
             Session::open(common).await?.hold(&bundle, length, &reason.unwrap_or_default()).await
         }
+        Command::Rollback { bundle, to, reason, timeout, common } => {
+            Session::open(common).await?.rollback(&bundle, to, &reason, timeout).await
+        }
+        Command::Suspend { bundle, length, reason, common } => {
+            Session::open(common).await?.suspend(&bundle, length, &reason).await
+        }
+        Command::Approve(flags) => Session::open(flags.common).await?.approve(&flags.bundle).await,
         Command::Resume(flags) => Session::open(flags.common).await?.resume(&flags.bundle).await,
         Command::Wait { bundle, commit, timeout, common } => {
             Session::open(common).await?.wait(&bundle, commit.as_deref(), timeout).await

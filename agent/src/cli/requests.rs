@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use controller_core::inspect::RolloutReport;
+
 use super::terminal::{self, Progress};
 use super::text::{BAD, GOOD, plain, styled};
 use super::words::{self, ago, ahead, state};
@@ -48,10 +50,43 @@ impl Session {
 
     pub async fn resume(&self, bundle: &str) -> Outcome {
         let report = self.inspector.resume(bundle).await?;
-        let said = if report.until.is_some() { "is no longer held" } else { "was not held" };
-        self.terminal.show(&report, |text| text.say(format!("Correction of {bundle} {said}.")))?;
+        self.terminal.show(&report, |text| {
+            if report.until.is_some() || report.ended.is_empty() {
+                let said = if report.until.is_some() { "is no longer held" } else { "was not held" };
+                text.say(format!("Correction of {bundle} {said}."));
+            }
+            for what in &report.ended {
+                text.say(format!("The {what} of {bundle} has ended; the manager's version goes ahead."));
+            }
+        })?;
         terminal::warn(&report.warnings);
         Ok(Answer::Yes)
+    }
+
+    pub async fn rollback(&self, bundle: &str, to: Option<u32>, reason: &str, timeout: Duration) -> Outcome {
+        let report = self.inspector.rollback(bundle, to, reason, timeout).await?;
+        self.tell(&report, &format!("It holds until the next version, or `mooring resume {bundle}`."))
+    }
+
+    pub async fn suspend(&self, bundle: &str, length: Option<Duration>, reason: &str) -> Outcome {
+        let report = self.inspector.suspend(bundle, length, reason).await?;
+        self.tell(&report, &format!("Drift is still corrected. `mooring resume {bundle}` ends the suspension."))
+    }
+
+    pub async fn approve(&self, bundle: &str) -> Outcome {
+        self.tell(&self.inspector.approve(bundle).await?, &format!("`mooring wait {bundle}` follows the deploy."))
+    }
+
+    fn tell(&self, report: &RolloutReport, sequel: &str) -> Outcome {
+        self.terminal.show(report, |text| {
+            let style = if report.succeeded { GOOD } else { BAD };
+            text.line([styled(format!("{}: ", report.bundle), style), plain(&report.message)]);
+            if report.succeeded {
+                text.say(sequel);
+            }
+        })?;
+        terminal::warn(&report.warnings);
+        Ok(report.succeeded.into())
     }
 
     pub async fn removals(&self, confirm: Option<&str>, cancel: Option<&str>) -> Outcome {

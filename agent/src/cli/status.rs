@@ -1,6 +1,6 @@
 //! `status`
 
-use controller_core::inspect::{AgentState, BundleReport, FindingReport, Node, Overview};
+use controller_core::inspect::{AgentState, BundleReport, FindingReport, Node, Overview, Step};
 use serde_json::{Value, json};
 
 use super::text::{BAD, BOLD, Cell, DOUBTFUL, FAINT, Text, plain, styled};
@@ -86,8 +86,15 @@ fn overview(text: &mut Text, report: &Overview) {
     for bundle in &report.bundles {
         let why = [&bundle.message, &bundle.health_message].into_iter().find(|why| !why.is_empty()).cloned();
         let held = bundle.held_until.as_deref().map(|until| hold(until, bundle.hold_reason.as_deref()));
-        troubles
-            .extend(why.into_iter().chain(held).map(|line| [styled(format!("{}:", bundle.name), BOLD), plain(line)]));
+        let rehearsal = bundle.rehearsal.as_ref().filter(|step| step.state == "WouldFail");
+        let is_unsaid = |step: &&Step| !bundle.message.contains(&step.message);
+        let steps = bundle.rollout.iter().chain(rehearsal).filter(is_unsaid).map(|step| step.message.clone());
+        troubles.extend(
+            why.into_iter()
+                .chain(held)
+                .chain(steps)
+                .map(|line| [styled(format!("{}:", bundle.name), BOLD), plain(line)]),
+        );
     }
     if !troubles.is_empty() {
         text.gap();
@@ -105,6 +112,10 @@ fn detail(text: &mut Text, report: &BundleReport) {
     let bundle = &report.summary;
     let with =
         |word: String, why: &str| styled([&word, why].join(if why.is_empty() { "" } else { ": " }), words::tone(&word));
+    let step = |step: Option<&Step>, said: &str| match step {
+        Some(step) => with(step.state.clone(), if said.contains(&step.message) { "" } else { &step.message }),
+        None => plain(""),
+    };
     let correction = match &bundle.held_until {
         _ if bundle.paused => "paused by the manager".into(),
         Some(until) => hold(until, bundle.hold_reason.as_deref()),
@@ -115,6 +126,8 @@ fn detail(text: &mut Text, report: &BundleReport) {
         ("Bundle", plain(&bundle.name)),
         ("State", with(bundle.state.to_string(), &bundle.message)),
         ("Health", with(bundle.health.to_string(), &bundle.health_message)),
+        ("Rollout", step(bundle.rollout.as_ref(), &bundle.message)),
+        ("Rehearsal", step(bundle.rehearsal.as_ref(), "")),
         ("Commit", plain(&bundle.commit)),
         ("Wanted commit", plain(if bundle.wanted_commit == bundle.commit { "" } else { &bundle.wanted_commit })),
         ("Release", plain(&bundle.release)),

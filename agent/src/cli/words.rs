@@ -49,10 +49,9 @@ pub fn author(author: &Author) -> String {
 
 pub fn tone(word: &str) -> Style {
     match word {
-        "Synced" | "Healthy" | "Ready" | "done" | "ok" => GOOD,
-        "Failed" | "Degraded" | "Missing" | "failed" | "RolledBack" | "Rejected" | "RehearsalFailed" | "ErrApplied" => {
-            BAD
-        }
+        "Synced" | "Healthy" | "Ready" | "WouldDeploy" | "done" | "ok" => GOOD,
+        "Failed" | "Degraded" | "Missing" | "failed" | "RolledBack" | "Rejected" | "RehearsalFailed" | "WouldFail"
+        | "ErrApplied" => BAD,
         _ => DOUBTFUL,
     }
 }

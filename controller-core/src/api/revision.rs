@@ -167,6 +167,10 @@ impl Revision {
     pub(crate) fn is_original(&self) -> bool {
         self.origin.is_some() && self.stamp().map_or(!self.rollback, |stamp| stamp.revision == self.number)
     }
+
+    pub(crate) fn is_made_by(&self, (agent_namespace, bundle): (&str, &str)) -> bool {
+        self.origin_in(agent_namespace).is_some_and(|origin| origin.bundle == bundle)
+    }
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use crate::health::HealthRules;
 use crate::helm::command;
 use crate::helm::programs::Programs;
 use crate::helm::record::Record;
-use crate::lifecycle::event::{Fault, Outcome};
+use crate::lifecycle::event::Outcome;
 use crate::lifecycle::gate::{self, Warrant};
 
 pub struct ChartTests<'a> {
@@ -53,7 +53,7 @@ impl ChartTests<'_> {
             End::Exited(Ok(())) => Ok(Outcome::Done),
             End::Yielded => Ok(Outcome::Stopped),
             End::Exited(Err(error)) => Err(match follower.workload_failure(self.rollout.verify_timeout()).await? {
-                Some(message) => DeployError::Judged { fault: Fault::Workload, awaits_kinds: false, message },
+                Some(message) => DeployError::of_workload(message),
                 None => error.into(),
             }),
         }

@@ -104,7 +104,7 @@ impl<'a> Deploy<'a> {
         run.apply(&transition.objects, &clearance).await?;
         let end = follower.follow(run, session, redactor, &warrant).await;
         if let Err(error) = self.tidy(&transition, matches!(end, End::Exited(Ok(()))), &warrant).await {
-            tracing::warn!(release = %self.release, error = %redactor.text(&error.to_string()), "cannot tidy up after failed revisions");
+            tracing::warn!(release = %self.release, error = %error.masked(redactor), "cannot tidy up after failed revisions");
         }
         match end {
             End::Yielded => Ok(Outcome::Stopped),
@@ -316,7 +316,7 @@ impl<'a> Deploy<'a> {
         (warrant, method): (&Warrant, Method),
     ) -> DeployError {
         match follower.workload_failure(self.order.rollout.helm_timeout()).await {
-            Ok(Some(message)) => return DeployError::Judged { fault: Fault::Workload, awaits_kinds: false, message },
+            Ok(Some(message)) => return DeployError::of_workload(message),
             Ok(None) => {}
             Err(_) => return error,
         }
@@ -327,7 +327,7 @@ impl<'a> Deploy<'a> {
         {
             Err(proof @ DeployError::Judged { fault: Fault::Bundle, .. }) => proof,
             Err(DeployError::Judged { fault, awaits_kinds, .. }) => {
-                DeployError::Judged { fault, awaits_kinds, message: error.to_string() }
+                DeployError::Judged { fault, awaits_kinds, message: error.text() }
             }
             _ => error,
         }

@@ -26,9 +26,7 @@ impl Repeat<'_> {
         let chart = &self.layout.chart;
         let repeats = match self.render().await {
             // Each command of Helm's has a prefix of its own.
-            Err(DeployError::Program(ProgramError::Failed(again))) => {
-                !again.is_empty() && (again.contains(&message) || message.contains(&again))
-            }
+            Err(DeployError::Program(ProgramError::Failed(again))) => again.repeats(&message),
             _ => false,
         };
         // With no cluster these find nothing, as they do while what they look for is yet to come.

@@ -1,8 +1,10 @@
 //! Why a deploy did not happen, and what follows from it.
 
+use std::fmt;
+
 use crate::bundle::BundleError;
 use crate::bundle::post_render::ClusterScoped;
-use crate::bundle::redact::{MAX_SHOWN, Redactor, shorten};
+use crate::bundle::redact::{MAX_SHOWN, Masked, Redactor, Untrusted};
 use crate::cluster::error::ApiError;
 use crate::cluster::releases::StorageError;
 use crate::helm::ProgramError;
@@ -10,30 +12,46 @@ use crate::helm::record::RecordError;
 use crate::lifecycle::event::{Failure, Fault};
 use crate::upstream::sources::SourceError;
 
-#[derive(Debug, thiserror::Error)]
+/// It may quote what was sent to Helm or the API server, so it has no `Display`: see [`Self::masked`].
 pub enum DeployError {
-    #[error(transparent)]
-    Source(#[from] SourceError),
-    #[error(transparent)]
-    Bundle(#[from] BundleError),
-    #[error(transparent)]
-    Scope(#[from] ClusterScoped),
-    #[error(transparent)]
-    Program(#[from] ProgramError),
-    #[error(transparent)]
-    Storage(#[from] StorageError),
-    #[error(transparent)]
-    Record(#[from] RecordError),
-    #[error("cannot {step}: {error}")]
-    Cluster { step: String, error: ApiError },
+    Source(SourceError),
+    Bundle(BundleError),
+    Scope(ClusterScoped),
+    Program(ProgramError),
+    Storage(StorageError),
+    Record(RecordError),
+    Cluster {
+        step: String,
+        error: ApiError,
+    },
     /// Something that the bundle needs is not there, or not as it must be.
-    #[error("{0}")]
     Unmet(String),
-    #[error("{0}")]
     BadOption(String),
     /// A failure whose cause has been looked into.
-    #[error("{message}")]
-    Judged { fault: Fault, awaits_kinds: bool, message: String },
+    Judged {
+        fault: Fault,
+        awaits_kinds: bool,
+        message: Untrusted,
+    },
+}
+
+macro_rules! wraps {
+    ($($variant:ident($error:ty)),*) => {$(
+        impl From<$error> for DeployError {
+            fn from(error: $error) -> Self {
+                Self::$variant(error)
+            }
+        }
+    )*};
+}
+
+wraps!(Source(SourceError), Bundle(BundleError), Scope(ClusterScoped));
+wraps!(Program(ProgramError), Storage(StorageError), Record(RecordError));
+
+impl fmt::Debug for DeployError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "DeployError({:?})", self.fault())
+    }
 }
 
 impl DeployError {
@@ -58,11 +76,34 @@ impl DeployError {
         }
     }
 
+    /// A failure that a workload of the bundle is to blame for.
+    pub fn of_workload(message: String) -> Self {
+        Self::Judged { fault: Fault::Workload, awaits_kinds: false, message: message.into() }
+    }
+
+    pub fn text(&self) -> Untrusted {
+        match self {
+            Self::Judged { message, .. } => message.clone(),
+            Self::Program(error) => error.text(),
+            Self::Source(error) => error.to_string().into(),
+            Self::Bundle(error) => error.to_string().into(),
+            Self::Scope(error) => error.to_string().into(),
+            Self::Storage(error) => error.to_string().into(),
+            Self::Record(error) => error.to_string().into(),
+            Self::Cluster { step, error } => format!("cannot {step}: {error}").into(),
+            Self::Unmet(text) | Self::BadOption(text) => text.clone().into(),
+        }
+    }
+
+    pub fn masked(&self, redactor: &Redactor) -> Masked {
+        redactor.mask(&self.text())
+    }
+
     pub fn failure(&self, redactor: &Redactor) -> Failure {
         Failure {
             fault: self.fault(),
             awaits_kinds: matches!(self, Self::Judged { awaits_kinds: true, .. }),
-            message: shorten(&String::from(redactor.text(&self.to_string())), MAX_SHOWN),
+            message: self.masked(redactor).shorten(MAX_SHOWN).into(),
         }
     }
 }

@@ -45,17 +45,19 @@ pub async fn load(
         compute::heavy(usize::MAX, move || Ok::<_, DeployError>(sops::scan(source.unpack(&own)?, &own)?)).await?;
     let sources = key_sources(&deployment.spec.options, cluster.agent_namespace());
     let (keys, problems) = if scanned.needs_keys() { read_keys(cluster, &sources).await? } else { Default::default() };
-    let Decrypted { files, values: decrypted, redactor: learnt } =
-        match compute::heavy(usize::MAX, move || scanned.decrypt(&keys)).await {
-            Err(error @ BundleError::MissingKey { .. }) => {
-                let named: Vec<_> =
-                    sources.iter().map(|source| format!("{}/{KEY_SECRET}", source.at.namespace)).collect();
-                let advice = format!("{error}; add it as an entry *.agekey to the Secret {}", named.join(" or "));
-                let message = std::iter::once(advice).chain(problems).collect::<Vec<_>>().join("; ");
-                return Err(DeployError::Judged { fault: Fault::MissingKey, awaits_kinds: false, message });
-            }
-            decrypted => decrypted?,
-        };
+    let Decrypted { files, values: decrypted, redactor: learnt } = match compute::heavy(usize::MAX, move || {
+        scanned.decrypt(&keys)
+    })
+    .await
+    {
+        Err(error @ BundleError::MissingKey { .. }) => {
+            let named: Vec<_> = sources.iter().map(|source| format!("{}/{KEY_SECRET}", source.at.namespace)).collect();
+            let advice = format!("{error}; add it as an entry *.agekey to the Secret {}", named.join(" or "));
+            let message = std::iter::once(advice).chain(problems).collect::<Vec<_>>().join("; ");
+            return Err(DeployError::Judged { fault: Fault::MissingKey, awaits_kinds: false, message: message.into() });
+        }
+        decrypted => decrypted?,
+    };
     redactor.extend(&learnt);
     bundle::merge_values(&mut values, decrypted);
     let own = deployment.clone();

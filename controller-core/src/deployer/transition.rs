@@ -283,7 +283,7 @@ impl<'a> Transition<'a> {
         Err(DeployError::Judged {
             fault,
             awaits_kinds,
-            message: format!("the API server refuses {}", lines.join("; ")),
+            message: format!("the API server refuses {}", lines.join("; ")).into(),
         })
     }
 

@@ -176,6 +176,12 @@ pub fn has_run(revision: &Revision) -> bool {
     matches!(revision.phase, Phase::Deployed | Phase::Superseded) && revision.failure().is_none()
 }
 
+/// The revisions of an agent's bundle that have run and can be gone back to, newest first.
+pub fn past_revisions<'a>(history: &'a [Revision], owner: (&'a str, &'a str)) -> impl Iterator<Item = &'a Revision> {
+    let since_uninstall = history.iter().rev().take_while(|each| each.phase != Phase::Uninstalled);
+    since_uninstall.filter(move |each| each.is_made_by(owner) && has_run(each) && !each.removing)
+}
+
 /// The newest revision that is no rollback.
 pub fn last_deploy(history: &[Revision]) -> Option<&Revision> {
     history.iter().rev().find(|revision| !revision.rollback)

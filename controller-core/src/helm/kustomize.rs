@@ -37,7 +37,7 @@ impl Programs {
             if let Some(output) = child.stdout.take()
                 && output.take(limit + 1).read_to_end(&mut text).await? as u64 > limit
             {
-                return Err(ProgramError::Failed(format!(
+                return Err(ProgramError::failed(format!(
                     "kustomize: the output is larger than the limit of {} MiB",
                     limit >> 20
                 )));
@@ -45,7 +45,7 @@ impl Programs {
             Ok(child.wait().await?)
         };
         let late =
-            |_| ProgramError::Failed(format!("kustomize: it ran for more than the limit of {} s", LIMIT.as_secs()));
+            |_| ProgramError::failed(format!("kustomize: it ran for more than the limit of {} s", LIMIT.as_secs()));
         let status = tokio::time::timeout(LIMIT, run).await.map_err(late)??;
         if status.success() {
             return Ok(
@@ -56,9 +56,9 @@ impl Programs {
         let message =
             failure::message(&errors.await.unwrap_or_default()).replace(&format!("{tree}/"), "").replace(&tree, ".");
         Err(if child::has_given_up(status) {
-            ProgramError::Failed(format!("kustomize: {message}"))
+            ProgramError::failed(format!("kustomize: {message}"))
         } else {
-            ProgramError::Stopped { program: "kustomize", why: format!("{status} {message}") }
+            ProgramError::Stopped { program: "kustomize", why: format!("{status} {message}").into() }
         })
     }
 }

@@ -13,6 +13,8 @@ pub(crate) mod workdir;
 
 use std::io;
 
+use crate::bundle::redact::Untrusted;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ProgramError {
     #[error("cannot find the program {0}; install it on PATH, or name it with --{0}")]
@@ -23,11 +25,26 @@ pub enum ProgramError {
     TooOld { path: String, found: String },
     #[error("cannot write to the temporary folder (set TMPDIR to one that is writable and has room): {0}")]
     Disk(#[from] io::Error),
-    #[error("{program} was stopped: {why}")]
-    Stopped { program: &'static str, why: String },
+    #[error("{program} was stopped")]
+    Stopped { program: &'static str, why: Untrusted },
     /// What the program said.
-    #[error("{0}")]
-    Failed(String),
+    #[error("the program failed")]
+    Failed(Untrusted),
     #[error(transparent)]
     Output(#[from] crate::bundle::BundleError),
+}
+
+impl ProgramError {
+    fn failed(words: String) -> Self {
+        Self::Failed(words.into())
+    }
+
+    /// With the program's own words, which `Display` leaves out.
+    pub fn text(&self) -> Untrusted {
+        match self {
+            Self::Failed(words) => words.clone(),
+            Self::Stopped { why, .. } => why.after(&format!("{self}: ")),
+            _ => self.to_string().into(),
+        }
+    }
 }

@@ -89,7 +89,7 @@ impl Run<'_> {
             }
         };
         let Ok(connected) = connected else {
-            return Err(ProgramError::Failed(format!(
+            return Err(ProgramError::failed(format!(
                 "rendering took more than the limit of {} s",
                 RENDER_LIMIT.as_secs()
             )));
@@ -98,7 +98,7 @@ impl Run<'_> {
         let mut text = Vec::new();
         let limit = bundle::MAX_BYTES as u64;
         if plugin.take(limit + 1).read_to_end(&mut text).await? as u64 > limit {
-            return Err(ProgramError::Failed(format!(
+            return Err(ProgramError::failed(format!(
                 "the rendered chart is larger than the limit of {} MiB",
                 limit >> 20
             )));
@@ -139,7 +139,7 @@ impl Run<'_> {
         }
         let message = failure::message(&(&mut self.errors).await.unwrap_or_default());
         Err(if child::has_given_up(status) {
-            ProgramError::Failed(message)
+            ProgramError::failed(message)
         } else {
             stopped(&format!("{status} {message}"))
         })
@@ -153,5 +153,5 @@ impl Drop for Run<'_> {
 }
 
 fn stopped(why: &str) -> ProgramError {
-    ProgramError::Stopped { program: "helm", why: why.into() }
+    ProgramError::Stopped { program: "helm", why: why.to_owned().into() }
 }

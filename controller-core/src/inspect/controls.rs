@@ -9,13 +9,15 @@ use serde_json::{Value, json};
 use super::agents::{Inspector, Monitor};
 use super::error::{Cause, InspectError};
 use super::wait::POLL;
-use crate::api::condition::{SYNCED, format_time};
-use crate::api::drift_monitor::{HOLD_REASON, HOLD_UNTIL, HeldRemoval, REMOVAL};
+use crate::api::condition::{ROLLOUT, SYNCED, format_time};
+use crate::api::drift_monitor::{
+    HOLD_REASON, HOLD_UNTIL, HeldRemoval, REMOVAL, ROLLBACK, SUSPEND_REASON, SUSPEND_UNTIL,
+};
 use crate::lifecycle::controls::Hold;
 
 /// Apart from the agent's own, whose writes would otherwise take the annotations away.
 const FIELD_MANAGER: &str = "mooring-cli";
-const ACKNOWLEDGEMENT: Duration = Duration::from_secs(30);
+pub(super) const ACKNOWLEDGEMENT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +26,9 @@ pub struct HoldReport {
     pub bundle: String,
     /// When the hold ends, or would have ended. Absent if there was none.
     pub until: Option<String>,
+    /// What else `resume` has ended: `suspension`, `rollback`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ended: Vec<&'static str>,
     pub warnings: Vec<String>,
 }
 
@@ -51,30 +56,26 @@ impl Inspector {
         let reason = Some(reason).filter(|reason| !reason.is_empty());
         self.annotate(&monitor, json!({HOLD_UNTIL: format_time(until), HOLD_REASON: reason})).await?;
 
-        let mut warnings = Vec::from_iter(self.agent_state(monitor.agent_namespace()).await?.absence());
         let said = Hold { until, reason: String::new() }.describe();
-        let acknowledged = async {
-            let has_said = |now: Monitor| now.condition(SYNCED).message.contains(&said);
-            while !self.monitor_in(monitor.agent_namespace(), bundle).await.ok().flatten().is_some_and(has_said) {
-                tokio::time::sleep(POLL).await;
-            }
-        };
-        if warnings.is_empty() && tokio::time::timeout(ACKNOWLEDGEMENT.min(length), acknowledged).await.is_err() {
-            warnings.push("the agent has not acknowledged the hold yet".into());
-        }
+        let has_said = |now: &Monitor| now.condition(SYNCED).message.contains(&said).then_some(());
+        let (_, mut warnings) = self.await_agent(&monitor, ACKNOWLEDGEMENT.min(length), has_said).await?;
         if !monitor.spec.correct_drift.enabled && !monitor.spec.agent_bundle {
             warnings.push("correction is off for this bundle anyway".into());
         }
-        Ok(HoldReport { bundle: bundle.into(), until: Some(format_time(until)), warnings })
+        Ok(HoldReport { bundle: bundle.into(), until: Some(format_time(until)), ended: Vec::new(), warnings })
     }
 
-    /// Ends a hold, if there is one.
+    /// Ends a hold, a suspension and a rollback by hand, whichever there are.
     pub async fn resume(&self, bundle: &str) -> Result<HoldReport, InspectError> {
         let monitor = self.monitor(bundle).await?;
-        self.annotate(&monitor, json!({HOLD_UNTIL: null, HOLD_REASON: null})).await?;
+        let restraints = [HOLD_UNTIL, HOLD_REASON, SUSPEND_UNTIL, SUSPEND_REASON, ROLLBACK];
+        self.annotate(&monitor, restraints.into_iter().map(|key| (key, Value::Null)).collect()).await?;
+        let suspension = monitor.controls.suspension_at(Timestamp::now()).map(|_| "suspension");
+        let is_rolled_back = monitor.controls.rollback.is_some() && monitor.condition(ROLLOUT).reason == "RolledBack";
+        let ended = suspension.into_iter().chain(is_rolled_back.then_some("rollback")).collect();
         let until = monitor.controls.hold_at(Timestamp::now()).map(|hold| format_time(hold.until));
         let warnings = Vec::from_iter(self.agent_state(monitor.agent_namespace()).await?.absence());
-        Ok(HoldReport { bundle: bundle.into(), until, warnings })
+        Ok(HoldReport { bundle: bundle.into(), until, ended, warnings })
     }
 
     /// The uninstalls that are being held.
@@ -114,6 +115,31 @@ impl Inspector {
             (agent.connected == Some(false)).then(|| "nothing is removed until the manager answers again".into());
         removals.warnings.extend(agent.absence().or(offline));
         Ok(removals)
+    }
+
+    /// Until `answer` finds something in the DriftMonitor. A warning says why it has not.
+    pub(super) async fn await_agent<T>(
+        &self,
+        monitor: &Monitor,
+        patience: Duration,
+        answer: impl Fn(&Monitor) -> Option<T>,
+    ) -> Result<(Option<T>, Vec<String>), Cause> {
+        let namespace = monitor.agent_namespace();
+        if let Some(absence) = self.agent_state(namespace).await?.absence() {
+            return Ok((None, vec![absence]));
+        }
+        let answered = async {
+            loop {
+                match self.monitor_in(namespace, monitor.name()).await.ok().flatten().as_ref().and_then(&answer) {
+                    Some(answer) => break answer,
+                    None => tokio::time::sleep(POLL).await,
+                }
+            }
+        };
+        Ok(match tokio::time::timeout(patience, answered).await {
+            Ok(answer) => (Some(answer), Vec::new()),
+            Err(_) => (None, vec!["the agent has not acknowledged the request yet".into()]),
+        })
     }
 
     pub(super) async fn annotate(&self, monitor: &Monitor, annotations: Value) -> Result<(), Cause> {

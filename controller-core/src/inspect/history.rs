@@ -42,6 +42,7 @@ impl Inspector {
 fn as_operation(revision: &Revision) -> Operation {
     let message = match (&revision.origin, revision.stamp()) {
         _ if revision.rollback => "a rollback",
+        _ if revision.failure().is_some() => revision.failure().unwrap_or_default(),
         (None, _) => "made by hand, with helm",
         (_, None) => "made by Fleet's agent",
         _ => "made by this agent",

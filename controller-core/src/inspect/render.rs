@@ -11,7 +11,7 @@ use super::mask;
 use super::pack::{Folder, Objects};
 use crate::api::object::Object;
 use crate::api::{names, yaml};
-use crate::bundle::redact::{Redactor, Untrusted};
+use crate::bundle::redact::Redactor;
 use crate::bundle::sops::{self, Decrypted, Keys};
 use crate::bundle::{self, BundleError, Files, post_render};
 use crate::cluster::downstream::Downstream;
@@ -79,8 +79,7 @@ impl Rendering<'_> {
     pub async fn run(&self, tools: &Tools, redactor: &mut Redactor) -> Result<Rendered, Cause> {
         let programs = Programs::find(tools.helm.as_deref(), tools.kustomize.as_deref())?;
         programs.helm_version().await?;
-        let failed =
-            |error: DeployError, redactor: &Redactor| Cause::Render(redactor.mask(&Untrusted::from(error.to_string())));
+        let failed = |error: DeployError, redactor: &Redactor| Cause::Render(error.masked(redactor));
         let workdir = programs.workdir().map_err(|error| failed(error.into(), redactor))?;
         let files = self.files(&workdir).await.map_err(|error| failed(error, redactor))?;
         let decrypted = self.decrypt(files).map_err(Cause::Input)?;

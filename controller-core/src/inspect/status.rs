@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use super::agents::{AgentState, Inspector, Monitor};
 use super::error::InspectError;
 use super::tree::Node;
-use crate::api::condition::{HEALTHY, SOURCE_ACCESSIBLE, SYNCED, format_time};
+use crate::api::condition::{HEALTHY, REHEARSED, ROLLOUT, SOURCE_ACCESSIBLE, SYNCED, format_time};
 use crate::api::drift_monitor::{FindingReport, Health, HeldRemoval, SyncState};
 use crate::cluster::resource::Kind;
 use crate::cluster::watch::{self, Event, Scope, Task};
@@ -44,6 +44,17 @@ pub struct Summary {
     pub held_until: Option<String>,
     pub hold_reason: Option<String>,
     pub last_correction: Option<String>,
+    /// Present while a version is on its way, held off or undone.
+    pub rollout: Option<Step>,
+    /// Present while the manager has staged a version.
+    pub rehearsal: Option<Step>,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    pub state: String,
+    pub message: String,
 }
 
 /// One bundle, with its findings and objects.
@@ -80,7 +91,13 @@ impl Summary {
         let hold = monitor.controls.hold_at(Timestamp::now());
         let mut corrections = report.operations.iter().filter(|each| ["correct", "prune"].contains(&&*each.action));
         let (synced, of_hold) = (monitor.condition(SYNCED).message, hold.map(Hold::describe).unwrap_or_default());
+        let step = |kind| {
+            let condition = Some(monitor.condition(kind)).filter(|condition| !condition.reason.is_empty())?;
+            Some(Step { state: condition.reason, message: condition.message })
+        };
         Self {
+            rollout: step(ROLLOUT),
+            rehearsal: step(REHEARSED),
             name: monitor.name().into(),
             state: report.state,
             health: report.health,

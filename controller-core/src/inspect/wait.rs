@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::agents::{Inspector, Monitor};
 use super::error::{Cause, InspectError};
-use crate::api::condition::{HEALTHY, SYNCED};
+use crate::api::condition::{HEALTHY, ROLLOUT, SYNCED};
 use crate::api::drift_monitor::{Health, SyncState};
 use crate::health::Verdict;
 
@@ -34,7 +34,7 @@ enum Stage {
 impl Inspector {
     /// Until the bundle is Synced and Healthy, at a commit that starts with `commit`. The bundle need not exist yet.
     ///
-    /// It gives up early if that deployment is rejected or Degraded. `progress` is told each new reason to wait.
+    /// It gives up early if that deployment is rejected, rolled back or Degraded. `progress` is told each new reason to wait.
     pub async fn wait(
         &self,
         bundle: &str,
@@ -105,6 +105,7 @@ impl Inspector {
 
 fn stage(monitor: &Monitor, commit: &str) -> Stage {
     let (spec, report, synced) = (&monitor.spec, &monitor.report, monitor.condition(SYNCED));
+    let rollout = monitor.condition(ROLLOUT);
     let commit = commit.to_ascii_lowercase();
     let is_it = |found: &str| found.to_ascii_lowercase().starts_with(&commit);
     if !is_it(&spec.commit) {
@@ -116,7 +117,12 @@ fn stage(monitor: &Monitor, commit: &str) -> Stage {
         |state: &dyn ToString, why: &str| [&state.to_string(), why].join(if why.is_empty() { "" } else { ": " });
     let health = explain(&report.health, &monitor.condition(HEALTHY).message);
     match (report.state, report.health) {
-        (SyncState::Failed, _) if synced.reason == "Rejected" => Stage::Failed(explain(&report.state, &synced.message)),
+        (SyncState::Failed, _) if ["Rejected", "RolledBack"].contains(&&*synced.reason) => {
+            Stage::Failed(explain(&report.state, &synced.message))
+        }
+        // It may yet be undone, or mend.
+        _ if ["Verifying", "Testing", "Soaking"].contains(&&*rollout.reason) => Stage::Pending(rollout.message),
+        _ if rollout.reason == "Failed" => Stage::Failed(rollout.message),
         (_, Health::Degraded) if is_deployed => Stage::Failed(health),
         (SyncState::Synced, _) if !is_deployed => Stage::Pending("the deploy has not begun".into()),
         // A suspended CronJob stays so, but a Rollout that is paused half-way is not ready.
@@ -160,6 +166,17 @@ mod tests {
         };
         assert!(matches!(with_message("CronJob is suspended"), Stage::Ready(_)));
         assert!(matches!(with_message("[progressing] phase is Paused"), Stage::Pending(_)));
+    }
+
+    #[test]
+    fn a_version_is_not_ready_while_it_soaks_and_has_failed_once_rolled_back() {
+        let with = |state: &str, kind: &str, reason: &str| {
+            let status = json!({"state": state, "health": "Healthy", "conditions": [{"type": kind, "reason": reason}]});
+            stage(&Monitor::decode(json!({"spec": {}, "status": status})).unwrap(), "")
+        };
+        assert!(matches!(with("Synced", ROLLOUT, "Soaking"), Stage::Pending(_)));
+        assert!(matches!(with("Synced", ROLLOUT, "Suspended"), Stage::Ready(_)));
+        assert!(matches!(with("Failed", SYNCED, "RolledBack"), Stage::Failed(_)));
     }
 
     #[test]

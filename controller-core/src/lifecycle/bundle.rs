@@ -152,7 +152,7 @@ impl Bundle {
 
     /// Whether this bundle of this agent made the revision, or the one that it was copied from.
     pub fn has_made(&self, revision: &Revision) -> bool {
-        revision.origin_in(&self.agent_namespace).is_some_and(|origin| origin.bundle == *self.name)
+        revision.is_made_by((&self.agent_namespace, &self.name))
     }
 
     /// The later of what we and what the manager have on record as deployed.

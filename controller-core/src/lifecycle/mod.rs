@@ -45,7 +45,7 @@ pub(crate) mod journal;
 mod phase;
 mod progress;
 mod rehearse;
-mod remediate;
+pub mod remediate;
 mod removal;
 mod report;
 #[cfg(test)]

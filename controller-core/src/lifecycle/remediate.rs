@@ -12,10 +12,10 @@ use super::journal::Reason;
 use super::phase::Phase;
 use super::time::Moment;
 use super::verify::{Stage, Verification};
-use crate::api::drift_monitor::Rejected;
+use crate::api::drift_monitor::{Rejected, RollbackRequest};
 use crate::api::keys::ReleaseKey;
-use crate::api::revision::{self, Verdict};
-use crate::detect::release_state::State;
+use crate::api::revision::{self, Revision, Verdict};
+use crate::detect::release_state::{State, past_revisions};
 
 /// How the cause begins of a revision that an operator has turned down.
 pub(super) const BY_HAND: &str = "an operator asked for it";
@@ -67,6 +67,28 @@ impl Remediation {
     }
 }
 
+/// Where an operator's rollback of `from` leads: to the revision `asked`, or to the last other version that ran.
+pub fn rollback_target(
+    history: &[Revision],
+    owner: (&str, &str),
+    from: u32,
+    asked: Option<u32>,
+) -> Result<u32, String> {
+    let version = |each: &Revision| each.stamp().map(|stamp| (stamp.deployment_id.clone(), stamp.inputs.clone()));
+    let undone = history.iter().find(|each| each.number == from && each.is_made_by(owner));
+    let undone = version(undone.ok_or("this bundle did not deploy it")?);
+    let mut earlier = past_revisions(history, owner).filter(|each| each.number < from);
+    let target = match asked {
+        Some(to) => {
+            earlier.find(|each| each.number == to).ok_or(format!("revision {to} is not an earlier one that has run"))
+        }
+        None => earlier
+            .find(|each| undone.is_none() || version(each) != undone)
+            .ok_or("Helm has no earlier version that has run".into()),
+    };
+    target.map(|each| each.number)
+}
+
 impl Bundle {
     fn remedy(&self, cx: &Context<'_>) -> Option<Remedy> {
         let newest = self.revisions().last().filter(|_| self.is_wanted() && !self.desired.paused)?;
@@ -74,7 +96,9 @@ impl Bundle {
             return (self.release_state(cx).state == State::Stuck)
                 .then_some(Remedy::Mark(newest.number, Mark::Interrupted));
         }
-        if let Some(request) = self.controls.rollback.as_ref().filter(|request| request.from == newest.number)
+        if let Some(request) = self.rollback_request(newest.number)
+            // Numbers begin anew when a release is installed again.
+            && ["", &*self.desired.deployment_id].contains(&&*request.deployment_id)
             && newest.failure().is_none()
             && self.rollback_problem().is_none()
         {
@@ -97,7 +121,7 @@ impl Bundle {
         }
         let (condemned, cause) = self.condemned().filter(|_| self.restored().is_none())?;
         let (to, uninstall) = match condemned.verify() {
-            _ if cause.starts_with(BY_HAND) => (self.rollback_target(condemned.number), false),
+            _ if cause.starts_with(BY_HAND) => (self.rollback_target(condemned.number)?.ok(), false),
             verify => (verify?.fallback, verify?.uninstall),
         };
         let is_possible = uninstall || self.revision(to).is_some();
@@ -108,25 +132,21 @@ impl Bundle {
         })
     }
 
-    /// The revision that an operator asks to go back to from `from`, if it is one that has run.
-    fn rollback_target(&self, from: u32) -> Option<u32> {
-        let asked = self.controls.rollback.as_ref().filter(|request| request.from == from)?.to;
-        self.past_revisions()
-            .map(|each| each.number)
-            .find(|number| *number < from && asked.is_none_or(|to| to == *number))
+    /// An operator's request to undo the revision `from`.
+    fn rollback_request(&self, from: u32) -> Option<&RollbackRequest> {
+        self.controls.rollback.as_ref().filter(|request| request.from == from)
+    }
+
+    fn rollback_target(&self, from: u32) -> Option<Result<u32, String>> {
+        let owner = (&*self.agent_namespace, &*self.name);
+        Some(rollback_target(self.revisions(), owner, from, self.rollback_request(from)?.to))
     }
 
     /// Why an operator's rollback that is still open cannot be carried out.
     pub(super) fn rollback_problem(&self) -> Option<String> {
-        let (request, newest) = self.controls.rollback.as_ref().zip(self.revisions().last())?;
-        let why = match request.to {
-            _ if request.from != newest.number => return None,
-            _ if !self.has_made(newest) => "this bundle did not deploy it".into(),
-            _ if self.rollback_target(request.from).is_some() => return None,
-            Some(to) => format!("revision {to} is not an earlier one that has run"),
-            None => "Helm has no earlier one that has run".into(),
-        };
-        Some(format!("revision {} cannot be rolled back: {why}", request.from))
+        let from = self.revisions().last()?.number;
+        let why = self.rollback_target(from)?.err()?;
+        Some(format!("revision {from} cannot be rolled back: {why}"))
     }
 
     /// Whether a deploy must wait. An undoing that keeps failing must not keep out the version that mends it.

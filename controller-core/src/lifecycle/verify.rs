@@ -10,7 +10,7 @@ use super::verdicts::Verdicts;
 use crate::api::drift_monitor::Health;
 use crate::api::revision::{self, Revision, Verdict, Verify};
 use crate::detect::finding::FindingId;
-use crate::detect::release_state::{has_run, last_deploy};
+use crate::detect::release_state::{has_run, last_deploy, past_revisions};
 
 /// During the soak, for a lapse that no Pod gives a cause for: a node may be draining, or a workload scaling up.
 const LAPSE_GRACE: Duration = Duration::from_secs(30);
@@ -73,13 +73,6 @@ impl Bundle {
         })
     }
 
-    /// The revisions of this bundle that have run and can be gone back to, newest first.
-    pub(super) fn past_revisions(&self) -> impl Iterator<Item = &Revision> {
-        let since_uninstall =
-            self.revisions().iter().rev().take_while(|each| each.phase != revision::Phase::Uninstalled);
-        since_uninstall.filter(|each| self.has_made(each) && has_run(each) && !each.removing)
-    }
-
     /// The newest revision that has passed. One that was never verified passes by being ready when it is replaced.
     fn last_good(&self) -> Option<u32> {
         let is_ready = self.observed.verdicts.as_ref().is_some_and(Verdicts::is_ready);
@@ -94,7 +87,7 @@ impl Bundle {
                 self.desired.rollout.atomic || is_vouched(each) || (is_ready && each.phase == revision::Phase::Deployed)
             }
         };
-        self.past_revisions().find(has_passed).map(|each| each.number)
+        past_revisions(self.revisions(), (&self.agent_namespace, &self.name)).find(has_passed).map(|each| each.number)
     }
 
     /// Whether a revision that fails would be undone.

@@ -14,6 +14,7 @@ use super::agent::Agent;
 use super::bundle_deployment::BundleDeploymentReconciler;
 use super::drift::DriftReconciler;
 use super::{remediation, removal, writers};
+use crate::bundle::redact::Redactor;
 use crate::cluster::watch::Task;
 use crate::deployer::error::DeployError;
 use crate::deployer::inputs;
@@ -124,7 +125,7 @@ async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Result<
             Box::pin(remediation::run(agent, (&release, &account, &rollout), session, &mut redactor)).await
         }
         Job::Prove => Box::pin(removal::prove(agent, &name)).await.map(Outcome::Answered).inspect_err(|error| {
-            tracing::warn!(bundle = &*name, %error, "no proof that the bundle is gone, so nothing is removed");
+            tracing::warn!(bundle = &*name, error = %error.masked(&Redactor::default()), "no proof that the bundle is gone, so nothing is removed");
         }),
         Job::Remove { release, accounts } => Box::pin(removal::remove(agent, &release, accounts, session)).await,
         Job::Sweep(stray) => Box::pin(removal::sweep(agent, *stray, session)).await,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::agent::Agent;
 use crate::api::keys::ReleaseKey;
+use crate::bundle::redact::Redactor;
 use crate::cleanup::remains;
 use crate::cleanup::uninstall::{self, Uninstall};
 use crate::deployer::candidates;
@@ -101,5 +102,8 @@ pub async fn sweep(
         }
         Ok(Outcome::Done)
     };
-    work.await.inspect_err(|error: &DeployError| tracing::warn!(object = %key, %error, "cannot delete an orphan"))
+    work.await.inspect_err(|error: &DeployError| {
+        // A deletion sends no values that could be quoted.
+        tracing::warn!(object = %key, error = %error.masked(&Redactor::default()), "cannot delete an orphan");
+    })
 }

@@ -9,6 +9,22 @@ pub const MAX_SHOWN: usize = 4096;
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Untrusted(pub(super) String);
 
+impl Untrusted {
+    pub fn contains(&self, words: &str) -> bool {
+        self.0.contains(words)
+    }
+
+    /// Whether they say the same, but for a beginning or an end that only one has.
+    pub fn repeats(&self, other: &Self) -> bool {
+        !self.0.is_empty() && (self.contains(&other.0) || other.contains(&self.0))
+    }
+
+    #[must_use]
+    pub fn after(&self, words: &str) -> Self {
+        Self(format!("{words}{}", self.0))
+    }
+}
+
 impl From<String> for Untrusted {
     fn from(text: String) -> Self {
         Self(text)
