@@ -302,6 +302,206 @@ spec:
                 type: boolean
               stagedDeploymentID:
                 type: string
+              stagedOptions:
+                nullable: true
+                properties:
+                  allowedTargetNamespaceSelector:
+                    description: A label selector is a label query over a set of resources. The result of matchLabels and matchExpressions are ANDed. An empty label selector matches all objects. A null label selector matches no objects.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                        items:
+                          description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                  correctDrift:
+                    properties:
+                      enabled:
+                        type: boolean
+                      force:
+                        type: boolean
+                      keepFailHistory:
+                        type: boolean
+                    type: object
+                  createNamespace:
+                    nullable: true
+                    type: boolean
+                  defaultNamespace:
+                    type: string
+                  deleteCRDResources:
+                    type: boolean
+                  deleteNamespace:
+                    type: boolean
+                  diff:
+                    properties:
+                      comparePatches:
+                        items:
+                          properties:
+                            apiVersion:
+                              type: string
+                            jsonPointers:
+                              items:
+                                type: string
+                              type: array
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            operations:
+                              items:
+                                properties:
+                                  op:
+                                    type: string
+                                  path:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                              type: array
+                          type: object
+                        type: array
+                    type: object
+                  downstreamResources:
+                    items:
+                      properties:
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                      type: object
+                    type: array
+                  forceSyncGeneration:
+                    format: int64
+                    type: integer
+                  helm:
+                    properties:
+                      atomic:
+                        type: boolean
+                      chart:
+                        type: string
+                      disableDNS:
+                        type: boolean
+                      force:
+                        type: boolean
+                      maxHistory:
+                        format: int64
+                        type: integer
+                      releaseName:
+                        type: string
+                      repo:
+                        type: string
+                      skipSchemaValidation:
+                        type: boolean
+                      takeOwnership:
+                        type: boolean
+                      timeoutSeconds:
+                        format: int64
+                        type: integer
+                      values:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      valuesFrom:
+                        items:
+                          properties:
+                            configMapKeyRef:
+                              nullable: true
+                              properties:
+                                key:
+                                  type: string
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                              type: object
+                            secretKeyRef:
+                              nullable: true
+                              properties:
+                                key:
+                                  type: string
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                              type: object
+                          type: object
+                        type: array
+                      version:
+                        type: string
+                      waitForJobs:
+                        type: boolean
+                    type: object
+                  ignore:
+                    properties:
+                      conditions:
+                        items:
+                          additionalProperties:
+                            type: string
+                          type: object
+                        type: array
+                    type: object
+                  keepResources:
+                    type: boolean
+                  kustomize:
+                    properties:
+                      dir:
+                        type: string
+                    type: object
+                  namespace:
+                    type: string
+                  namespaceAnnotations:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  namespaceLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  overwrites:
+                    items:
+                      properties:
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      type: object
+                    type: array
+                  serviceAccount:
+                    type: string
+                  yaml:
+                    properties:
+                      overlays:
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                type: object
               valuesHash:
                 type: string
               waitingForValues:

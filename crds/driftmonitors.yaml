@@ -38,7 +38,7 @@ spec:
         description: What the manager last asked of one bundle, and what the agent found.
         properties:
           spec:
-            description: The last known wish of the manager. It holds no values and no secrets.
+            description: What the manager last asked for. It holds no values and no secrets.
             properties:
               agentBundle:
                 description: The bundle holds the agent's own manifests.
@@ -139,9 +139,33 @@ spec:
                 type: object
               rollout:
                 properties:
-                  atomic:
-                    description: A deploy that fails is undone.
+                  approval:
+                    description: Each version waits for an operator.
                     type: boolean
+                  atomic:
+                    description: A deploy that fails is undone, a first install too.
+                    type: boolean
+                  problems:
+                    description: The labels that cannot be read.
+                    items:
+                      type: string
+                    type: array
+                  rollback:
+                    description: An upgrade that fails its verification is rolled back.
+                    type: boolean
+                  soakSeconds:
+                    description: How long it must then stay so.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  test:
+                    description: The chart's tests must pass too.
+                    type: boolean
+                  verifySeconds:
+                    description: How long a new revision may take to become healthy. Zero is the default.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
                   waitForJobs:
                     description: A Job is not ready until it has ended.
                     type: boolean
@@ -151,6 +175,9 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+              secretInputs:
+                description: The values come from a Secret on the manager.
+                type: boolean
               secretValues:
                 description: The Secrets that `valuesFrom` names, so that their values can be masked in reports.
                 items:
@@ -199,7 +226,7 @@ spec:
                 items:
                   properties:
                     action:
-                      description: "`deploy`, `rollback`, `correct`, `prune`, `recover` or `uninstall`."
+                      description: "`deploy`, `rollback`, `suspend`, `resume`, `approve`, `correct`, `prune`, `recover` or `uninstall`."
                       type: string
                     commit:
                       type: string
@@ -302,7 +329,7 @@ spec:
                 items:
                   properties:
                     action:
-                      description: "`deploy`, `rollback`, `correct`, `prune`, `recover` or `uninstall`."
+                      description: "`deploy`, `rollback`, `suspend`, `resume`, `approve`, `correct`, `prune`, `recover` or `uninstall`."
                       type: string
                     commit:
                       type: string

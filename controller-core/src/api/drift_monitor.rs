@@ -278,6 +278,21 @@ pub struct HeldRemoval {
     /// An operator has confirmed this very removal.
     #[serde(skip_serializing_if = "is_zero")]
     pub confirmed: bool,
+    /// What the manager last asked of this release, if the agent saw that.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub terms: Option<RemovalTerms>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RemovalTerms {
+    pub cluster_namespace: String,
+    pub service_account: String,
+    pub keep_resources: bool,
+    pub delete_namespace: bool,
+    /// Of a record that the release had then.
+    #[serde(rename = "recordUID")]
+    pub record_uid: String,
 }
 
 /// A request to go back to an earlier revision.

@@ -51,7 +51,11 @@ impl History {
 
     async fn add(&mut self, secret: Value) -> Result<(), RecordError> {
         // Unpacked, a record is several times larger.
-        self.0.push(compute::heavy(secret.text("/data/release").len() * 2, move || Record::decode(secret)).await?);
+        let record = compute::heavy(secret.text("/data/release").len() * 2, move || Record::decode(secret)).await?;
+        if self.0.iter().chain([&record]).map(|each| each.manifest().len()).sum::<usize>() > record::MAX_MANIFESTS {
+            return Err(RecordError::TooMany(record.secret().name().into()));
+        }
+        self.0.push(record);
         self.0.sort_by_key(|record| record.revision.number);
         Ok(())
     }

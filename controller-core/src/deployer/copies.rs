@@ -7,6 +7,7 @@ use super::namespace;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::marks;
 use crate::api::object::Object;
+use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
@@ -45,8 +46,11 @@ pub async fn sync(
     upstream: &Upstream,
     deployment: &BundleDeployment,
     warrant: &Warrant,
+    redactor: &mut Redactor,
 ) -> Result<Vec<Value>, DeployError> {
     let originals = originals(upstream, deployment).await?;
+    // A refusal may quote them.
+    originals.iter().for_each(|(original, _)| redactor.learn_object(original));
     let target = deployment.spec.options.target_namespace();
     let is_wrongly_marked =
         |live: &Value| deployment.spec.options.keep_resources && !live.annotation(marks::AGENT).is_empty();

@@ -23,7 +23,7 @@ use crate::health::HealthRules;
 use crate::helm::command::{self, Method};
 use crate::helm::run::Run;
 use crate::lifecycle::effect::Rendering;
-use crate::lifecycle::event::{Deployed, Fault, Outcome};
+use crate::lifecycle::event::{Deployed, Fault, Identities, Outcome};
 use crate::lifecycle::gate::Warrant;
 use crate::plan::desired;
 
@@ -57,7 +57,7 @@ impl<'a> Deploy<'a> {
         }
         let waits = self.order.rollout.waits() && self.layout.chart.mentions(&format!("post-{}", self.verb()));
         let guess = Start { method: self.method(), waits };
-        let Some(rendered) = session.unless_stopped(self.render(guess, redactor)).await else {
+        let Some(rendered) = session.compute(self.render(guess, redactor)).await else {
             return Ok(Outcome::Stopped);
         };
         let (run, objects) = rendered?;
@@ -66,12 +66,14 @@ impl<'a> Deploy<'a> {
         }
         history::check_size(&self.layout.chart, self.values, &objects).await?;
         let mut transition = self.transition(objects, redactor).await?;
-        let Some(warrant) = session.claim(transition.claim()).await else { return Ok(Outcome::Stopped) };
+        let left_over = history::left_by_failures(self.history).await?;
+        let tried = candidates::identities(self.cluster, self.release, &left_over).await;
+        let Some(warrant) = session.claim(transition.claim(&tried)).await else { return Ok(Outcome::Stopped) };
 
         let crds = self.crds_needed_first(&transition).await?;
         let mut plan = transition.check(self.scope(&warrant, &crds)).await?;
         let mut run = Some(run).filter(|_| crds.is_empty());
-        if self.adopts_after_all(&transition).await? {
+        if self.adopts_after_all(&transition, &tried).await? {
             run = None;
         }
         if !crds.is_empty() {
@@ -103,7 +105,8 @@ impl<'a> Deploy<'a> {
         };
         run.apply(&transition.objects, &clearance).await?;
         let end = follower.follow(run, session, redactor, &warrant).await;
-        if let Err(error) = self.tidy(&transition, matches!(end, End::Exited(Ok(()))), &warrant).await {
+        let left_over = if matches!(end, End::Exited(Ok(()))) { left_over } else { Vec::new() };
+        if let Err(error) = self.tidy(&transition, left_over, &warrant, session).await {
             tracing::warn!(release = %self.release, error = %error.masked(redactor), "cannot tidy up after failed revisions");
         }
         match end {
@@ -253,13 +256,14 @@ impl<'a> Deploy<'a> {
     /// Objects that were there before, such as those that a removal has kept, must outlive a failure of this install.
     ///
     /// Returns whether that has changed the stamp.
-    async fn adopts_after_all(&mut self, transition: &Transition<'_>) -> Result<bool, DeployError> {
+    async fn adopts_after_all(&mut self, transition: &Transition<'_>, tried: &Identities) -> Result<bool, DeployError> {
         let takes_ownership = self.deployment.spec.options.helm.take_ownership;
         let verify = self.order.origin.stamp.as_mut().and_then(|stamp| stamp.verify.as_mut());
-        let Some(verify) = verify.filter(|verify| verify.uninstall && self.history.0.is_empty()) else {
-            return Ok(false);
-        };
-        let finds_own = handover::finds_own(self.cluster, self.release, &transition.objects).await;
+        let Some(verify) = verify.filter(|verify| verify.uninstall) else { return Ok(false) };
+        // What an earlier attempt lists was looked for then.
+        let is_new = |(key, _): &(&ObjectKey, &Value)| !tried.contains(&key.to_identity());
+        let new = transition.keys().iter().zip(&transition.objects).filter(is_new).map(|(_, object)| object.clone());
+        let finds_own = handover::finds_own(self.cluster, self.release, &new.collect::<Vec<_>>()).await;
         verify.uninstall =
             !takes_ownership && !finds_own.map_err(DeployError::during("look for the bundle's objects"))?;
         Ok(!verify.uninstall)
@@ -292,12 +296,13 @@ impl<'a> Deploy<'a> {
     async fn tidy(
         &self,
         transition: &Transition<'_>,
-        has_succeeded: bool,
+        left_over: Vec<Value>,
         warrant: &Warrant,
+        session: &Session,
     ) -> Result<(), DeployError> {
-        if has_succeeded && self.has_failed_before() {
+        if !left_over.is_empty() {
             let staying = candidates::identities(self.cluster, self.release, &transition.objects).await;
-            history::prune_failed(self.cluster, self.history, &staying, warrant).await?;
+            history::prune(self.cluster, left_over, &staying, warrant, session).await?;
         }
         // An install keeps no limit on history.
         let limit = command::max_history(&self.deployment.spec.options.helm);

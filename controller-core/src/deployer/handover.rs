@@ -6,9 +6,10 @@ use super::candidates::look_up;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::marks;
 use crate::api::object::Object;
+use crate::bundle::post_render;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
-use crate::lifecycle::gate::Role;
+use crate::lifecycle::gate::{Candidate, Role};
 use crate::plan::desired;
 use crate::plan::ownership::{self, Holder};
 
@@ -50,6 +51,43 @@ pub async fn finds_own(cluster: &Downstream, release: &ReleaseKey, objects: &[Va
     let named = objects.iter().filter(|object| !object.name().is_empty()).cloned().collect();
     let mut live = look_up(cluster, release, Role::Leaving, named).await?.into_iter().filter_map(|found| found.live);
     Ok(live.any(|live| ownership::holder(&live, release, "") == Holder::Us))
+}
+
+/// The first of `objects` that is there already and that Helm would refuse to install over.
+pub async fn first_foreign(
+    cluster: &Downstream,
+    release: &ReleaseKey,
+    objects: &[Value],
+) -> Result<Option<ObjectKey>, ApiError> {
+    let members = objects.iter().filter(|object| !post_render::is_hook(object)).cloned().collect();
+    let is_foreign = |found: &Candidate| {
+        found.live.as_ref().is_some_and(|live| {
+            ownership::holder(live, release, "") != Holder::Us
+                && !ownership::is_of_same_bundle(live, &found.stored)
+                && live.annotation(marks::CREATED_FOR) != release.name
+        })
+    };
+    Ok(look_up(cluster, release, Role::Leaving, members).await?.into_iter().find(is_foreign).map(|found| found.key))
+}
+
+/// Marks as kept those of `objects` that were made before the time `began`: undoing their adoption must not delete them.
+pub async fn keep_adopted(
+    cluster: &Downstream,
+    release: &ReleaseKey,
+    objects: Vec<Value>,
+    began: &str,
+) -> Result<(), ApiError> {
+    // The API server writes all such times in one form, which sorts as text.
+    let is_adopted = |live: &Value| {
+        live.text("/metadata/creationTimestamp") < began && ownership::holder(live, release, "") == Holder::Us
+    };
+    for found in look_up(cluster, release, Role::Leaving, objects).await? {
+        if let Some(live) = found.live.filter(is_adopted) {
+            let keep = json!({"metadata": {"uid": live.uid(), "annotations": {marks::RESOURCE_POLICY: "keep"}}});
+            cluster.merge(&cluster.url(&found.key).await?.by(marks::OWN_MANAGER), &keep).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Lets an install take over what is the bundle's own already: the objects of its `former` releases, and the

@@ -1,9 +1,13 @@
 //! Keeping a release's history short, and deleting what its failed revisions have left.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value, json};
 
 use super::candidates;
 use super::error::DeployError;
+use super::session::Session;
+use crate::api::keys::ObjectKey;
 use crate::api::revision::Phase;
 use crate::bundle::Chart;
 use crate::cluster::downstream::Downstream;
@@ -16,11 +20,17 @@ use crate::lifecycle::gate::{Role, Warrant};
 /// Refuses a release that Helm could store once and then never update, or not store at all.
 pub async fn check_size(chart: &Chart, values: &Map<String, Value>, objects: &[Value]) -> Result<(), DeployError> {
     use base64::prelude::{BASE64_STANDARD, Engine};
-    let none = std::collections::BTreeMap::new();
+    let none = BTreeMap::new();
     let files = || chart.files(&none).filter(|(name, _)| !name.starts_with("charts/"));
     let size = files().map(|(_, data)| data.len() * 4 / 3).sum::<usize>() + json!([values, objects]).to_string().len();
     if size * 4 / 3 < record::MAX_SIZE {
         return Ok(());
+    }
+    if size > record::MAX_UNPACKED {
+        let limit = record::MAX_UNPACKED >> 20;
+        return Err(DeployError::BadOption(format!(
+            "the release is too large: it is over the limit of {limit} MiB, unpacked; split the bundle"
+        )));
     }
     let encode = |(name, data): (&str, std::borrow::Cow<'_, [u8]>)| match name {
         "values.yaml" => json!(crate::bundle::parse_values(&data, name).unwrap_or_default()),
@@ -37,23 +47,32 @@ pub async fn check_size(chart: &Chart, values: &Map<String, Value>, objects: &[V
     Ok(())
 }
 
-/// Helm forgets what a failed revision created. `history` is from before the deploy, and `staying` are its objects.
-pub async fn prune_failed(
+/// The objects of the failed revisions at the end of `history`. Helm forgets that it may have created them.
+pub async fn left_by_failures(history: &History) -> Result<Vec<Value>, DeployError> {
+    let failed = history.0.iter().rev().take_while(|record| record.revision.phase == Phase::Failed);
+    let mut objects = BTreeMap::new();
+    for record in failed.filter(|record| record.revision.is_original()) {
+        for object in record.objects().await? {
+            objects.entry(ObjectKey::of(&object)).or_insert(object);
+        }
+    }
+    Ok(objects.into_values().collect())
+}
+
+/// Deletes those of `left_over` that are not among the objects of the release, which are `staying`.
+pub async fn prune(
     cluster: &Downstream,
-    history: &History,
+    left_over: Vec<Value>,
     staying: &Identities,
     warrant: &Warrant,
+    session: &Session,
 ) -> Result<(), DeployError> {
-    let failed = history.0.iter().rev().take_while(|record| record.revision.phase == Phase::Failed);
-    for record in failed.filter(|record| record.revision.is_original()) {
-        let prune = async |objects| {
-            let mut found = candidates::look_up(cluster, warrant.release(), Role::Extra, objects).await?;
-            found.retain(|each| !staying.contains(&each.key.to_identity()));
-            cluster.delete_all(&crate::lifecycle::gate::clear(warrant, found), false).await
-        };
-        prune(record.objects().await?).await.map_err(DeployError::during("delete what a failed revision has left"))?;
-    }
-    Ok(())
+    let work = async {
+        let mut found = candidates::look_up(cluster, warrant.release(), Role::Extra, left_over).await?;
+        found.retain(|each| !staying.contains(&each.key.to_identity()));
+        cluster.delete_all(&candidates::clear(cluster, warrant, found, session).await?, false).await
+    };
+    work.await.map_err(DeployError::during("delete what a failed revision has left"))
 }
 
 /// Deletes all records but the newest `limit`, the one that is deployed, and `fallback`.

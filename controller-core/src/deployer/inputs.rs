@@ -92,8 +92,10 @@ impl Inputs {
         upstream: &Upstream,
         deployment: &BundleDeployment,
         warrant: &Warrant,
+        redactor: &mut Redactor,
     ) -> Result<Self, DeployError> {
-        Self::with_copies(cluster, deployment, &copies::sync(cluster, upstream, deployment, warrant).await?).await
+        Self::with_copies(cluster, deployment, &copies::sync(cluster, upstream, deployment, warrant, redactor).await?)
+            .await
     }
 
     /// The same with no write: the originals stand in for their copies.

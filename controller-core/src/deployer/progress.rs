@@ -1,6 +1,6 @@
 //! Follows a run of Helm that waits: says what for, and ends it for a newer version where that cuts nothing short.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -132,14 +132,16 @@ impl<'a> Follower<'a> {
             sleep(WAITING).await;
             (session.report)(Report::Waiting(None));
             let (mut pause, mut is_yielding, mut said) = (WAITING, false, None);
+            let mut began = BTreeMap::new();
             loop {
                 is_yielding |= session.unless_stopped(sleep(pause)).await.is_none() && !is_yielding;
                 pause = if is_yielding { Duration::from_secs(1) } else { pause.mul_f64(1.5).min(MAX_PAUSE) };
                 // A look that fails says nothing, and nothing may then be concluded from an earlier one.
-                let (before, now) = (self.last.take(), self.look().await.unwrap_or_default());
-                let Some(wait) = now else { continue };
-                let since =
-                    before.filter(|(old, _)| old.what == wait.what).map_or_else(Instant::now, |(_, since)| since);
+                self.last = None;
+                let Some(wait) = self.look().await.unwrap_or_default() else { continue };
+                // Helm's timeout is for each hook, and for the readiness of all objects together.
+                let subject = wait.is_hook.then(|| wait.what.clone());
+                let since = *began.entry(subject).or_insert_with(Instant::now);
                 let cause = wait.cause.as_deref().map(|cause| pods::mask(cause, redactor).shorten(300).into());
                 let progress = Progress {
                     what: wait.what.clone(),

@@ -8,7 +8,7 @@ use super::error::DeployError;
 use super::inputs::Inputs;
 use super::render::Renderer;
 use super::transition::{Scope, Transition};
-use super::{crds, deploy, history, load, namespace};
+use super::{crds, deploy, handover, history, load, namespace};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::names;
 use crate::bundle::post_render;
@@ -107,7 +107,15 @@ impl Rehearsal<'_> {
             lacks_namespace: !has_namespace,
             is_brief: false,
         };
-        let refusal = transition.check(scope).await.err();
+        let mut refusal = transition.check(scope).await.err();
+        if refusal.is_none() && base.is_none() && !options.helm.take_ownership {
+            let foreign = handover::first_foreign(cluster, release, &transition.objects).await;
+            refusal = foreign.map_err(DeployError::during("look for the bundle's objects"))?.map(|key| {
+                DeployError::Unmet(format!(
+                    "{key} exists and is not the release's own; helm.takeOwnership would adopt it"
+                ))
+            });
+        }
         Ok(Rehearsed { objects: transition.objects, refusal })
     }
 }

@@ -1,9 +1,11 @@
 //! Going back to an earlier revision. The caller holds the release's lock, and no revision is unfinished.
 
 use super::error::DeployError;
+use super::handover;
 use super::session::Session;
 use super::transition::{Scope, Transition};
 use crate::api::keys::ReleaseKey;
+use crate::api::object::Object;
 use crate::api::revision::Phase;
 use crate::api::rollout::Rollout;
 use crate::bundle::redact::Redactor;
@@ -11,7 +13,7 @@ use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::History;
 use crate::helm::command::{self, Method};
 use crate::helm::programs::Programs;
-use crate::lifecycle::event::Outcome;
+use crate::lifecycle::event::{Identities, Outcome};
 
 pub struct Rollback<'a> {
     /// Acts as the bundle's account.
@@ -32,7 +34,13 @@ impl Rollback<'_> {
         redactor.learn_objects(&before);
         redactor.learn_objects(&objects);
         let mut transition = Transition::new(self.cluster, self.release, "rollback", (before, false), objects).await;
-        let Some(warrant) = session.claim(transition.claim()).await else { return Ok(Outcome::Stopped) };
+        let Some(warrant) = session.claim(transition.claim(&Identities::new())).await else {
+            return Ok(Outcome::Stopped);
+        };
+        let first_undone = self.history.0.iter().find(|record| record.revision.number > to).unwrap_or(undone);
+        let began = first_undone.secret().text("/metadata/creationTimestamp");
+        let kept = handover::keep_adopted(self.cluster, self.release, transition.leaving(), began).await;
+        kept.map_err(DeployError::during("keep what the release had only adopted"))?;
 
         let method = if newest.revision.server_side { Method::ServerSide } else { Method::ClientSide };
         // A claim that has grown cannot shrink, and must not keep the rest from going back.

@@ -43,6 +43,16 @@ impl Session {
         }
     }
 
+    /// The same for work under a Helm permit, which is given up if that takes long: a template may loop.
+    pub async fn compute<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        if let Ok(done) = tokio::time::timeout(COMPUTING, self.unless_stopped(&mut work)).await {
+            return done;
+        }
+        (self.report)(Report::Waiting(None));
+        self.unless_stopped(work).await
+    }
+
     /// Waits for a run of Helm, and gives up the Helm permit if that takes long.
     pub async fn outwait<T>(&self, run: impl Future<Output = T>, has_hooks: bool) -> T {
         let mut run = std::pin::pin!(run);

@@ -125,8 +125,17 @@ impl<'a> Transition<'a> {
         &self.keys
     }
 
-    pub fn claim(&self) -> Claim {
-        Claim::new(self.release, &self.old.keys().cloned().collect(), self.staying(), &self.unchanged)
+    /// `left_over` may be deleted too.
+    pub fn claim(&self, left_over: &Identities) -> Claim {
+        let before = self.old.keys().chain(left_over).cloned().collect();
+        Claim::new(self.release, &before, self.staying(), &self.unchanged)
+    }
+
+    /// As the manifest has them.
+    pub fn leaving(&self) -> Vec<Value> {
+        let staying = self.staying();
+        let leaving = self.old.iter().filter(|(identity, _)| !staying.contains(*identity));
+        leaving.map(|(_, (_, at))| self.before[*at].clone()).collect()
     }
 
     /// Whether one of the hooks is for this run, at `stage`: `pre` or `post`.

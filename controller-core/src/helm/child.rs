@@ -16,7 +16,7 @@ pub(super) const RELAY: &str = "__relay";
 /// As a shell has it. The programs themselves never exit so.
 const CANNOT_START: u8 = 127;
 /// Stops a template that allocates without end.
-const MAX_MEMORY: u64 = 4 << 30;
+pub(super) const MAX_MEMORY: u64 = 4 << 30;
 
 /// Runs this process as the agent's helper if it was started as one. Call it first in `main`.
 pub fn run_if_child() -> Option<ExitCode> {

@@ -17,6 +17,11 @@ static QUOTED_DATA: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 /// The error itself, without the log lines before it and without any Secret's data.
 pub fn message(stderr: &str) -> String {
+    // Go's runtime has several ways to say it, with figures that differ from run to run.
+    let is_out_of_memory = |line: &str| line.starts_with("fatal error: ") && line.contains(" memory");
+    if stderr.lines().any(|line| is_out_of_memory(line) && !line.contains("address")) {
+        return format!("it needs more memory than the limit of {} GiB", super::child::MAX_MEMORY >> 30);
+    }
     let is_about_secrets = stderr.contains("Secret") || stderr.contains("literal source");
     let masked = QUOTED_DATA.as_ref().filter(|_| is_about_secrets).map(|data| data.replace_all(stderr, "[data] "));
     let stderr = masked.as_deref().unwrap_or(stderr);
@@ -35,6 +40,16 @@ pub fn message(stderr: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn running_out_of_memory_names_the_limit_in_the_same_words_each_time() {
+        for stderr in [
+            "runtime: cannot allocate 8192-byte block\nfatal error: out of memory\n",
+            "fatal error: runtime: cannot allocate memory",
+        ] {
+            assert_eq!(message(stderr), "it needs more memory than the limit of 4 GiB");
+        }
+    }
 
     #[test]
     fn log_lines_and_hints_are_dropped() {

@@ -32,13 +32,20 @@ const CLOCK_SKEW_SECONDS: i64 = 2;
 /// What a Secret holds, less room for what Helm adds to a record as it works.
 pub const MAX_SIZE: usize = (1 << 20) - (16 << 10);
 /// A record has at most 1 MiB, but gzip can unpack that a thousandfold.
-const MAX_UNPACKED: u64 = 256 << 20;
+pub const MAX_UNPACKED: usize = 48 << 20;
+
+/// For all revisions of one release, which are held together.
+pub const MAX_MANIFESTS: usize = 3 * MAX_UNPACKED;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RecordError {
     // The cause is left out, because a JSON error can quote a value.
     #[error("Helm's record {0} cannot be decoded")]
     Decode(String),
+    #[error("Helm's record {0} unpacks to more than the limit of {limit} MiB", limit = MAX_UNPACKED >> 20)]
+    TooLarge(String),
+    #[error("the manifests in Helm's records up to {0} exceed the limit of {limit} MiB; delete old ones", limit = MAX_MANIFESTS >> 20)]
+    TooMany(String),
     #[error("Helm's record {0} cannot be encoded")]
     Encode(String),
     #[error(transparent)]
@@ -322,14 +329,16 @@ pub fn size_of(content: &Value) -> usize {
 }
 
 fn unpack<T: DeserializeOwned>(secret: &Value) -> Result<T, RecordError> {
-    let decode = || {
-        let bytes = BASE64_STANDARD.decode(BASE64_STANDARD.decode(secret.text("/data/release")).ok()?).ok()?;
-        if !bytes.starts_with(&[0x1f, 0x8b]) {
-            return serde_json::from_slice(&bytes).ok();
-        }
-        serde_json::from_reader(BufReader::new(GzDecoder::new(bytes.as_slice()).take(MAX_UNPACKED))).ok()
-    };
-    decode().ok_or_else(|| RecordError::Decode(secret.name().into()))
+    let undecodable = || RecordError::Decode(secret.name().into());
+    let bytes = BASE64_STANDARD.decode(secret.text("/data/release")).and_then(|text| BASE64_STANDARD.decode(text));
+    let bytes = bytes.map_err(|_| undecodable())?;
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return serde_json::from_slice(&bytes).map_err(|_| undecodable());
+    }
+    // Helm's JSON escapes more than was counted when the release was let in.
+    let mut text = GzDecoder::new(bytes.as_slice()).take((MAX_UNPACKED + MAX_UNPACKED / 2) as u64);
+    let decoded = serde_json::from_reader(BufReader::new(&mut text));
+    decoded.map_err(|_| if text.limit() == 0 { RecordError::TooLarge(secret.name().into()) } else { undecodable() })
 }
 
 #[cfg(test)]

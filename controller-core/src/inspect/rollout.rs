@@ -35,9 +35,7 @@ impl Inspector {
     ) -> Result<RolloutReport, InspectError> {
         let monitor = self.monitor(bundle).await?;
         let refuse = |why: String| InspectError::from(Cause::Input(format!("{bundle} cannot be rolled back: {why}")));
-        if monitor.spec.paused {
-            return Err(refuse("the manager has paused it".into()));
-        }
+
         let namespace = monitor.agent_namespace();
         let revisions = self.cluster(namespace).history(&monitor.spec.release).await.map_err(Cause::from)?.revisions();
         let newest = revisions.last().ok_or_else(|| refuse("it has no release".into()))?;

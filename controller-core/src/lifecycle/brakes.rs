@@ -76,6 +76,7 @@ impl HoldReason {
         now: Timestamp,
     ) -> HeldRemoval {
         HeldRemoval {
+            terms: None,
             release: release.clone(),
             reason: format!("{self:?}"),
             message,

@@ -46,6 +46,8 @@ pub(super) struct Bundle {
 
     pub observed: Observation,
     pub verification: Option<Verification>,
+    /// The revision that a failed run of Helm was to make, and the cause, until the records have been read.
+    pub failed_run: Option<(u32, String)>,
     pub remediation: Remediation,
     pub rehearsal: Option<Rehearsal>,
     /// Releases that the bundle may no longer want.

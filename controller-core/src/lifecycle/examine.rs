@@ -11,7 +11,7 @@ use super::deploy::Request;
 use super::effect::{Examination, Job, JobId, Order, Overlap, Read};
 use super::event::{Outcome, Report};
 use super::gate::{Ground, Warrant};
-use super::phase::{Phase, Run};
+use super::phase::Phase;
 use super::time::{Due, Now};
 use super::verdicts::{Pass, Verdicts};
 use crate::api::drift_monitor::{SyncReport, SyncRequest, SyncResult};
@@ -103,9 +103,13 @@ impl Bundle {
     }
 
     /// The bundle's own run of Helm, while that only waits.
-    fn waiting_run(&self) -> Option<&Run> {
+    fn waiting_run(&self) -> Option<Overlap> {
+        if self.remediation.is_testing() {
+            return Some(Overlap { changed: Arc::default(), is_untouched: true });
+        }
         let Phase::Deploying(attempt, run) = &self.phase else { return None };
-        (run.waits_for.is_some() && attempt.deployment.release() == self.desired.release).then_some(run)
+        let (progress, _) = run.waits_for.as_ref().filter(|_| attempt.deployment.release() == self.desired.release)?;
+        Some(Overlap { changed: run.changed.clone(), is_untouched: progress.is_untouched })
     }
 
     pub(super) fn advance_examination(&mut self, cx: &mut Context<'_>) {
@@ -197,10 +201,7 @@ impl Bundle {
     fn examination(&mut self, cx: &mut Context<'_>) -> Examination {
         let state = self.release_state(cx);
         let is_free = cx.shared.arbiter.holder(&self.desired.release).is_none();
-        let deploying = self.waiting_run().map(|run| Overlap {
-            changed: run.changed.clone(),
-            is_untouched: run.waits_for.as_ref().is_some_and(|(progress, _)| progress.is_untouched),
-        });
+        let deploying = self.waiting_run();
         let permits = match (is_free, &deploying) {
             (true, _) => self.permits(&state.state, cx),
             (false, Some(_)) => Permits { correct: self.permits(&state.state, cx).correct, ..Permits::default() },

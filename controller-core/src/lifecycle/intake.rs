@@ -135,7 +135,7 @@ impl Bundle {
             cx.retry_claimants(&self.desired.release);
             self.name_release(Some(&spec.release), cx);
             self.observed.reset();
-            self.verification = None;
+            (self.verification, self.failed_run) = (None, None);
         }
         if spec.deployment_id != self.desired.deployment_id {
             (*self.phase.at_rest_mut(), self.inputs) = (Phase::Pending, None);

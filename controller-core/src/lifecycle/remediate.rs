@@ -62,6 +62,10 @@ impl Remediation {
         if let Self::Running { job, .. } = self { Some(job) } else { None }
     }
 
+    pub fn is_testing(&self) -> bool {
+        matches!(self, Self::Running { step: Step::Testing(..), .. })
+    }
+
     pub fn failure(&self) -> Option<&str> {
         if let Self::Failed { message, .. } = self { Some(message) } else { None }
     }
@@ -91,9 +95,10 @@ pub fn rollback_target(
 
 impl Bundle {
     fn remedy(&self, cx: &Context<'_>) -> Option<Remedy> {
-        let newest = self.revisions().last().filter(|_| self.is_wanted() && !self.desired.paused)?;
+        let newest = self.revisions().last().filter(|_| self.is_wanted())?;
+        // A verification that has begun is seen through, also if the manager pauses the bundle or its window closes.
         if newest.phase.is_unfinished() {
-            return (self.release_state(cx).state == State::Stuck)
+            return (self.release_state(cx).state == State::Stuck && !self.desired.paused)
                 .then_some(Remedy::Mark(newest.number, Mark::Interrupted));
         }
         if let Some(request) = self.rollback_request(newest.number)

@@ -15,7 +15,7 @@ use super::gate::{Ground, Warrant};
 use super::intake::Listing;
 use super::journal::Reason;
 use super::time::Moment;
-use crate::api::drift_monitor::{DriftMonitorSpec, HeldRemoval};
+use crate::api::drift_monitor::{HeldRemoval, RemovalTerms};
 use crate::api::keys::ReleaseKey;
 use crate::api::revision::{Origin, Phase};
 use crate::detect::release_state::State;
@@ -23,9 +23,7 @@ use crate::detect::release_state::State;
 #[derive(Debug, Default)]
 pub(super) struct StaleRelease {
     /// What was last desired of it, if this process or the DriftMonitor saw that.
-    pub desired: Option<Box<DriftMonitorSpec>>,
-    /// Of a record that it had then.
-    record_uid: String,
+    pub desired: Option<RemovalTerms>,
     pub held: Option<HeldRemoval>,
     pub is_confirmed: bool,
     /// Only its copies and its namespace are left to remove.
@@ -64,7 +62,7 @@ enum Ruling {
 
 impl StaleRelease {
     pub fn recalled(held: &HeldRemoval) -> Self {
-        Self { held: Some(held.clone()), is_confirmed: held.confirmed, ..Self::default() }
+        Self { held: Some(held.clone()), is_confirmed: held.confirmed, desired: held.terms.clone(), ..Self::default() }
     }
 
     pub fn job(&self) -> Option<&JobId> {
@@ -87,8 +85,14 @@ impl Bundle {
     /// Makes the release that was desired so far a stale one.
     pub(super) fn give_up_release(&mut self) {
         if !self.desired.deployment_id.is_empty() {
-            let stale = self.stale.entry(self.desired.release.clone()).or_default();
-            (stale.desired, stale.record_uid) = (Some(Box::new(self.desired.clone())), self.report.record_uid.clone());
+            let desired = &self.desired;
+            self.stale.entry(desired.release.clone()).or_default().desired = Some(RemovalTerms {
+                cluster_namespace: desired.cluster_namespace.clone(),
+                service_account: desired.service_account.clone(),
+                keep_resources: desired.keep_resources || desired.agent_bundle,
+                delete_namespace: desired.delete_namespace,
+                record_uid: self.report.record_uid.clone(),
+            });
         }
     }
 
@@ -191,7 +195,10 @@ impl Bundle {
             return Ruling::Drop;
         }
         let stamped_in = origin.stamp.as_ref().map(|stamp| stamp.cluster_namespace.as_str());
-        let is_known = survey.revisions.iter().any(|each| each.uid == stale.record_uid);
+        let is_known = survey
+            .revisions
+            .iter()
+            .any(|each| stale.desired.as_ref().is_some_and(|known| each.uid == known.record_uid));
         let case = Case {
             release,
             choice: match self.controls.removal {
@@ -317,11 +324,10 @@ impl Bundle {
             Ruling::Proceed => {}
             ruling => return self.call_off(job, stale, ruling, cx),
         }
-        let (origin, desired) = (self.origin_of(&survey).cloned().unwrap_or_default(), stale.desired.as_deref());
+        let (origin, desired) = (self.origin_of(&survey).cloned().unwrap_or_default(), stale.desired.as_ref());
         let is_agent = cx.shared.manager().is_some_and(|manager| manager.agent_bundle.as_deref() == Some(&self.name))
             || origin.stamp.is_some_and(|stamp| stamp.agent_bundle);
-        let keeps_objects =
-            is_agent || origin.keep_resources || desired.is_some_and(|each| each.keep_resources || each.agent_bundle);
+        let keeps_objects = is_agent || origin.keep_resources || desired.is_some_and(|each| each.keep_resources);
         let uninstall = Uninstall {
             warrant: Warrant::new(release, if keeps_objects { Ground::Forget } else { Ground::Uninstall })
                 .with_heirs(self.heirs(release, survey.claim.deletes(), cx)),

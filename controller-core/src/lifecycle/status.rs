@@ -18,6 +18,11 @@ use crate::detect::finding::{Finding, FindingId};
 use crate::detect::release_state::{ReleaseState, State};
 use crate::plan::patch::merge_patch;
 
+/// etcd takes 1.5 MiB for an object. The counts still cover what is cut from the list.
+const MAX_RESOURCES_SIZE: usize = 768 << 10;
+/// The keys and the time of one entry, in bytes.
+const RESOURCE_OVERHEAD: usize = 90;
+
 /// The merge patch from `old` to `new`; `None` if they are the same.
 pub fn patch(old: Option<&BundleStatus>, new: &BundleStatus) -> Option<Value> {
     if old == Some(new) {
@@ -43,6 +48,10 @@ impl Bundle {
             && (is_rejected_upstream || state.state == State::Absent);
         let verdicts = self.observed.settled().filter(|_| !is_open);
         let has_failed = self.observed.error.is_some();
+        if deployment.spec.is_only_staged() && verdicts.is_none() {
+            self.set_rollout_conditions(&mut status.conditions, cx);
+            return self.rehearsal.is_some().then_some(status);
+        }
         if verdicts.is_none() && !has_failed {
             return None;
         }
@@ -178,7 +187,13 @@ impl Bundle {
             let ObjectKey { api_version, kind, namespace, name } = ObjectKey::clone(&member.key);
             Some(Resource { api_version, kind, namespace, name, created_at })
         });
-        status.resources = resources.collect();
+        let mut size = 0;
+        let fits = |each: &Resource| {
+            size +=
+                RESOURCE_OVERHEAD + each.api_version.len() + each.kind.len() + each.namespace.len() + each.name.len();
+            size <= MAX_RESOURCES_SIZE
+        };
+        status.resources = resources.take_while(fits).collect();
 
         let first_drift = verdicts.drifted.first().map(|finding| match finding.id {
             FindingId::ObjectModified => format!("{} {}", finding.title, finding.details),

@@ -25,6 +25,8 @@ pub(super) struct Verification {
     pub is_tested: bool,
     /// How often it has stopped being healthy during the soak.
     lapses: u32,
+    /// Some object cannot be read, although Helm's records can.
+    is_blind: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -48,7 +50,7 @@ pub(super) enum Stage {
 
 impl Verification {
     fn new(revision: u32, stage: Stage) -> Self {
-        Self { revision, stage, is_tested: false, lapses: 0 }
+        Self { revision, stage, is_tested: false, lapses: 0, is_blind: false }
     }
 }
 
@@ -98,10 +100,7 @@ impl Bundle {
 
     /// For a run of Helm that has failed through the bundle's own fault.
     pub(super) fn fail_verification(&mut self, revision: u32, cause: &str) {
-        // If Helm has made no revision, the one that runs is still being verified.
-        if self.desired.rollout.rolls_back() {
-            self.verification = Some(Verification::new(revision, Stage::Concluded(Verdict::Failed(cause.into()))));
-        }
+        self.failed_run = self.desired.rollout.rolls_back().then(|| (revision, cause.into()));
     }
 
     pub(super) fn tests_ended(&mut self, revision: u32, failure: Option<String>) {
@@ -144,6 +143,12 @@ impl Bundle {
         if !self.observed.is_read() || matches!(self.phase, Phase::Deploying(..)) {
             return;
         }
+        // If Helm has made no revision, the one that runs is still being verified.
+        if let Some((revision, cause)) = self.failed_run.take()
+            && self.revision(Some(revision)).is_some()
+        {
+            self.verification = Some(Verification::new(revision, Stage::Concluded(Verdict::Failed(cause))));
+        }
         if let Some(Verification { revision, stage: Stage::Concluded(verdict), .. }) = &self.verification {
             let newest =
                 self.revisions().last().filter(|newest| newest.number == *revision && newest.verdict.is_none());
@@ -156,18 +161,25 @@ impl Bundle {
         }
         let Some(newest) = self.unverified() else { return self.verification = None };
         let (revision, can_undo) = (newest.number, self.can_undo(newest));
-        if self.observed.blind_spot().is_some() {
+        if self.observed.error.is_some() {
             return self.restart_verification(cx);
         }
         let Some(verdicts) = self.observed.settled() else { return };
-        let (complaint, is_broken) = (self.complaint(verdicts), verdicts.is_broken);
+        let (is_blind, is_broken) = (verdicts.blind_spot.is_some(), verdicts.is_broken);
+        let complaint = verdicts.blind_spot.clone().or_else(|| self.complaint(verdicts));
+        // An outage may begin so. But the release itself may have broken a kind, so it counts if it outlasts the timeout.
+        if self.verification.as_mut().is_some_and(|each| std::mem::replace(&mut each.is_blind, is_blind) != is_blind) {
+            self.restart_verification(cx);
+        }
         let watching = Stage::Watching { deadline: cx.now.after(self.desired.rollout.verify_timeout()) };
         let mut verification = self
             .verification
             .take()
             .filter(|each| each.revision == revision)
             .unwrap_or(Verification::new(revision, watching));
+        verification.is_blind = is_blind;
         let next = match complaint {
+            _ if is_blind && verification.stage == Stage::Testing => None,
             None => self.stage_when_healthy(&verification, cx),
             Some(cause) => self.stage_when_unhealthy(&mut verification, (&cause, is_broken), can_undo, cx),
         };
@@ -178,6 +190,10 @@ impl Bundle {
             }
             verification.stage = next;
             self.report_soon(cx);
+        }
+        if let Stage::Watching { deadline } = &mut verification.stage {
+            // The label may have been shortened meanwhile.
+            *deadline = cx.now.after(self.desired.rollout.verify_timeout()).min(*deadline);
         }
         if let Stage::Watching { deadline: at } | Stage::Soaking { until: at } = verification.stage {
             cx.is_due(at);

@@ -148,7 +148,9 @@ impl Bundle {
         // While a confirmation is on the DriftMonitor, no other removal may appear under it.
         let spends_confirmation = self.controls.removal == Some(RemovalChoice::Confirm);
         let shown = self.stale.values().filter(|stale| stale.is_confirmed || !spends_confirmation);
-        let held = shown.filter_map(|stale| Some(HeldRemoval { confirmed: stale.is_confirmed, ..stale.held.clone()? }));
+        let held = shown.filter_map(|stale| {
+            Some(HeldRemoval { confirmed: stale.is_confirmed, terms: stale.desired.clone(), ..stale.held.clone()? })
+        });
         self.report.held_removals = held.collect();
 
         let (stored, is_removing) = (self.monitor.stored.as_ref(), !self.is_wanted());

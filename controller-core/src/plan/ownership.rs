@@ -120,13 +120,17 @@ pub fn consolidation(live: &Value, applied: &Value) -> Option<Value> {
 
 fn keep_declared(fields: &mut Value, declared: &Value) {
     let Value::Object(members) = fields else { return };
+    // The only keyed lists that get long are those by name.
+    let named = declared.items("").iter().rev().filter_map(|item| Some((item["name"].as_str()?, item)));
+    let by_name: std::collections::HashMap<_, _> = named.collect();
     members.retain(|key, inner| {
         let below = match key.split_once(':') {
             Some(("f", name)) => declared.get(name),
             Some(("k", text)) => serde_json::from_str::<serde_json::Map<_, _>>(text).ok().and_then(|key| {
                 let fits =
                     |item: &&Value| key.iter().all(|(field, value)| item[field].is_null() || item[field] == *value);
-                declared.as_array()?.iter().find(fits)
+                let named = key.get("name").and_then(|name| by_name.get(name.as_str()?)).copied();
+                named.filter(fits).or_else(|| declared.as_array()?.iter().find(fits))
             }),
             Some(_) => return true,
             // An apply owns list elements, but not the maps and lists that hold its fields.

@@ -1,10 +1,12 @@
 //! The connection to the manager, within the few rights that it grants.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::transfers::Transfers;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::format_time;
 use crate::api::object::Object;
@@ -26,6 +28,7 @@ pub struct ClusterName {
 #[derive(Clone)]
 pub struct Upstream {
     pub(super) client: Client,
+    pub(super) transfers: Arc<Transfers>,
     /// Where this cluster's BundleDeployments live.
     pub namespace: String,
     /// Absent without a registration.
@@ -39,7 +42,12 @@ impl Upstream {
         cluster: Option<ClusterName>,
         per_second: NonZeroU32,
     ) -> Result<Self, ConfigError> {
-        Ok(Self { client: Client::new(target.compressing(), "upstream", per_second)?, namespace, cluster })
+        Ok(Self {
+            client: Client::new(target.compressing(), "upstream", per_second)?,
+            transfers: Arc::new(Transfers::new()),
+            namespace,
+            cluster,
+        })
     }
 
     pub fn client(&self) -> &Client {

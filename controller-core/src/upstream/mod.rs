@@ -7,3 +7,4 @@ pub(crate) mod feed;
 pub(crate) mod manager;
 pub(crate) mod registration;
 pub(crate) mod sources;
+mod transfers;

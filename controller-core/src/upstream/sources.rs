@@ -86,7 +86,7 @@ impl Upstream {
             return Ok(Source::ChartArchive(file));
         }
         let kind = Kind::cluster_scoped("fleet.cattle.io/v1alpha1", "Content", "contents");
-        let content = lenient::decode(self.require(&kind, spec.content_name()).await?);
+        let content = lenient::decode(self.transfers.run(self.require(&kind, spec.content_name())).await?);
         let unreadable = |error| SourceError::Read {
             kind: kind.name,
             name: spec.content_name().into(),

@@ -53,8 +53,11 @@ impl<'a> Walk<'a> {
         }
         let widen = self.policy.widen && !absent.is_empty() && self.is_in_body();
         let mut slots: Vec<Slot> = Vec::new();
-        for (place, found) in live.iter().enumerate() {
-            let index = pairs.iter().position(|pair| *pair == Some(place));
+        let mut stands_for = vec![None; live.len()];
+        for (index, place) in pairs.iter().enumerate().filter_map(|(index, place)| Some((index, (*place)?))) {
+            stands_for[place] = Some(index);
+        }
+        for (place, (found, index)) in live.iter().zip(stands_for).enumerate() {
             let owners = keys.owners_of(found, list);
             let outcome = self.below(Step::Item { desired: index, live: Some(place) }, |walk| match index {
                 Some(index) => walk.element(keys, &desired[index], found, &owners),

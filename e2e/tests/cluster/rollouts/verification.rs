@@ -14,9 +14,16 @@ const ROLLBACK: (&str, &str) = ("on-failure", "rollback");
 #[test]
 fn bad_versions_in_a_row_go_back_to_the_one_that_passed_and_leave_their_claims() {
     let mut bundle = running(Site::shared(), "undone", &[ROLLBACK]);
+    let adopted = bundle.site.downstream().create(&bundle.namespace, &config_map("by-hand", "theirs"));
+    // Creation times are in whole seconds.
+    bundle.site.eventually("a second has passed", || {
+        let probe = object(CONFIG_MAP, "", json!({"metadata": {"name": null, "generateName": "clock-"}}));
+        let made = |object: &serde_json::Value| object["metadata"]["creationTimestamp"].clone();
+        made(&bundle.site.downstream().create(&bundle.namespace, &probe)) != made(&adopted)
+    });
     bundle.label("mooring.dev/verify-timeout", "3s").options(json!({"helm": {"maxHistory": 2}}));
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    let brought = [object(PERSISTENT_VOLUME_CLAIM, "data", json!({"spec": spec})), config_map("extra", "x")];
+    let brought = [object(PERSISTENT_VOLUME_CLAIM, "data", json!({"spec": spec})), config_map("extra", "x"), config_map("by-hand", "ours")];
     for (value, revision) in [("two", 2), ("three", 4)] {
         bundle.chart(version(value, UNPULLABLE).into_iter().chain(brought.clone())).apply();
         bundle.wait_false("Rollout", &format!("revision {revision} was rolled back"));
@@ -26,6 +33,7 @@ fn bad_versions_in_a_row_go_back_to_the_one_that_passed_and_leave_their_claims()
     assert_eq!(bundle.get(CONFIG_MAP, "extra"), None);
     assert!(bundle.live(PERSISTENT_VOLUME_CLAIM, "data")["metadata"]["deletionTimestamp"].is_null());
     assert_is_corrected_to(&bundle, "one");
+    assert_eq!(bundle.uid(CONFIG_MAP, "by-hand"), adopted["metadata"]["uid"]);
     bundle.label("mooring.dev/verify-timeout", "5m").chart(version("four", IMAGE)).deploy();
 }
 
@@ -44,6 +52,17 @@ fn a_rollback_needs_no_manager_and_survives_restarts() {
     assert!(wait_reason(&bundle, "Rollout", "RolledBack").contains("CrashLoopBackOff"));
     site.barrier();
     assert_eq!(bundle.revisions().last(), Some(&(3, "deployed".into())));
+}
+
+#[test]
+fn a_verification_is_seen_through_when_the_bundles_window_closes() {
+    let mut bundle = running(Site::shared(), "window", &[ROLLBACK]);
+    bundle.chart(version("two", FAILS)).apply();
+    wait_reason(&bundle, "Rollout", "Verifying");
+    bundle.spec(json!({"offSchedule": true})).apply();
+    bundle.wait_monitor("it is paused", |monitor| monitor["spec"]["paused"] == true);
+    bundle.label("mooring.dev/verify-timeout", "1s").apply();
+    bundle.wait_value("settings", "one");
 }
 
 #[test]
