@@ -316,6 +316,22 @@ spec:
                       type: object
                     since:
                       type: string
+                    terms:
+                      description: What the manager last asked of this release, if the agent saw that.
+                      nullable: true
+                      properties:
+                        clusterNamespace:
+                          type: string
+                        deleteNamespace:
+                          type: boolean
+                        keepResources:
+                          type: boolean
+                        recordUID:
+                          description: Of a record that the release had then.
+                          type: string
+                        serviceAccount:
+                          type: string
+                      type: object
                     until:
                       description: When it goes ahead by itself. Empty if it waits for an operator or an event.
                       type: string

@@ -56,7 +56,7 @@ mod tests {
         let stderr =
             "level=WARN msg=\"upgrade failed\"\nError: UPGRADE FAILED: bad\n  thing\n\nUse --debug flag to render\n";
         assert_eq!(message(stderr), "bad thing");
-        assert_eq!(message("fatal error: out of memory\n\ngoroutine 1"), "fatal error: out of memory");
+        assert_eq!(message("fatal error: stack overflow\n\ngoroutine 1"), "fatal error: stack overflow");
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout};
 
 const MAX_AT_ONCE: usize = 16;
@@ -35,24 +35,22 @@ impl Transfers {
         let turn = self.turns.acquire().await;
         let (began, mut transfer) = (Instant::now(), std::pin::pin!(transfer));
         let done = timeout(MAX_TURN, &mut transfer).await;
-        {
-            let mut state = self.state.lock();
-            state.last_end = Instant::now();
-            match turn {
-                Ok(turn) if began.elapsed() > QUICK && state.width > 1 => {
-                    turn.forget();
-                    state.width -= 1;
-                }
-                _ if began.elapsed() <= QUICK && state.width < MAX_AT_ONCE => {
-                    self.turns.add_permits(1);
-                    state.width += 1;
-                }
-                _ => {}
-            }
-        }
+        self.end_turn(turn.ok(), began.elapsed() <= QUICK);
         match done {
             Ok(done) => done,
             Err(_) => transfer.await,
+        }
+    }
+
+    fn end_turn(&self, turn: Option<SemaphorePermit<'_>>, was_quick: bool) {
+        let mut state = self.state.lock();
+        state.last_end = Instant::now();
+        if was_quick && state.width < MAX_AT_ONCE {
+            self.turns.add_permits(1);
+            state.width += 1;
+        } else if let Some(turn) = turn.filter(|_| !was_quick && state.width > 1) {
+            turn.forget();
+            state.width -= 1;
         }
     }
 

@@ -257,7 +257,12 @@ impl Worker {
                 self.apply(&warrant, before, Record { revision, ..target.clone() }, None).await
             }
             Order::Test(_) => {
-                self.request(|world| world.ledger.begin_work(&self.job, release)).await?;
+                let begin = |world: &mut World| {
+                    world.ledger.begin_work(&self.job, release);
+                    // Tests write none of the release's objects.
+                    world.ledger.note_waiting(&self.job);
+                };
+                self.request(begin).await?;
                 let fails = records.last().is_some_and(|newest| newest.version.flaw == Some(Flaw::TestFails));
                 if fails { Err(failure(Fault::Workload, "the test failed")) } else { Ok(Outcome::Done) }
             }
