@@ -12,9 +12,12 @@ use super::{Answer, Outcome, Session, terminal, words};
 
 pub async fn run(flags: DiffFlags) -> Outcome {
     let Session { inspector, terminal } = Session::open(flags.common).await?;
-    let diffs = match flags.dir {
-        Some(dir) => flags.folder.read(dir).await?.preview(&inspector, &flags.tools.tools()).await?,
-        None => inspector.diff(flags.bundle.as_deref()).await?,
+    let diffs = match (flags.dir, flags.bundle) {
+        (Some(dir), _) => flags.folder.read(dir).await?.preview(&inspector, &flags.tools.tools()).await?,
+        (None, Some(bundle)) if flags.next => {
+            vec![inspector.next(&bundle, &flags.manager.access(), &flags.tools.tools()).await?]
+        }
+        (None, bundle) => inspector.diff(bundle.as_deref()).await?,
     };
     let describe = if flags.suggest_ignore { suggestion } else { differences };
     terminal.show(&json!({"bundles": diffs}), |text| diffs.iter().for_each(|diff| describe(text, diff)))?;

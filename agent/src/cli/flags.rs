@@ -8,6 +8,8 @@ use clap::{ArgGroup, Args, Subcommand, ValueEnum, ValueHint};
 use controller_core::inspect::{Access, Bundles, Folder, HubQuery, InspectError, Tools};
 use controller_core::parse_duration;
 
+use super::manager::ManagerFlags;
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Show all bundles, or one with its findings and objects
@@ -221,6 +223,7 @@ pub enum Command {
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("of_folder").args(["recursive", "name", "target", "set", "values_files"]).multiple(true).requires("dir").conflicts_with("bundle")))]
+#[command(group(ArgGroup::new("of_next").args(["upstream_kubeconfig", "cluster_namespace"]).multiple(true).requires("next")))]
 pub struct DiffFlags {
     /// Only this bundle
     #[arg(conflicts_with = "dir")]
@@ -228,6 +231,9 @@ pub struct DiffFlags {
     /// Print the comparePatches that would accept the differences
     #[arg(long, conflicts_with = "dir")]
     pub suggest_ignore: bool,
+    /// Show what the version that is suspended, awaits approval or is staged would change
+    #[arg(long, requires = "bundle", conflicts_with_all = ["dir", "suggest_ignore"])]
+    pub next: bool,
     /// Show what deploying this folder would change
     #[arg(long, value_hint = ValueHint::DirPath)]
     pub dir: Option<PathBuf>,
@@ -235,6 +241,8 @@ pub struct DiffFlags {
     pub tools: ToolFlags,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub manager: ManagerFlags,
     #[command(flatten)]
     pub folder: FolderFlags,
 }
@@ -398,6 +406,6 @@ impl FolderFlags {
     }
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+pub fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

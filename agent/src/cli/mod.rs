@@ -5,6 +5,7 @@ mod files;
 mod flags;
 mod health;
 mod hub;
+mod manager;
 mod order;
 mod reports;
 mod requests;

@@ -10,7 +10,6 @@ use super::render::Renderer;
 use super::transition::{Scope, Transition};
 use super::{crds, deploy, handover, history, load, namespace};
 use crate::api::bundle_deployment::BundleDeployment;
-use crate::api::names;
 use crate::bundle::post_render;
 use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
@@ -30,7 +29,7 @@ pub struct Rehearsal<'a> {
     pub deployment: &'a Arc<BundleDeployment>,
     /// Whether it is the staged version, in place of the one that the manager wants now.
     pub is_staged: bool,
-    pub scope: &'a str,
+    pub set_id: &'a str,
     pub upgrade_crds: bool,
 }
 
@@ -60,7 +59,7 @@ impl Rehearsal<'_> {
         let (layout, values) = load::load(cluster, deployment, (source, values), &inputs, redactor).await?;
 
         let history = cluster.as_account(None).history(release).await?;
-        let (base, set_id) = (history.base(), &names::set_id(deployment.name(), self.scope));
+        let (base, set_id) = (history.base(), self.set_id);
         let renderer = Renderer {
             programs,
             workdir,

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::agents::{Access, AgentState, Inspector, REQUESTS_PER_SECOND};
 use super::error::Cause;
+use super::manager::is_self_contained;
 use super::render::{Tools, USUAL_NAMESPACE};
 use crate::api::object::Object;
-use crate::api::yaml;
 use crate::cluster::client::Client;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
@@ -243,22 +243,6 @@ async fn registration(cluster: &Downstream, agent: &AgentState) -> Result<(Found
     }
 }
 
-/// A kubeconfig from a cluster must not run a program on this machine, or send one of its files away.
-fn is_self_contained(kubeconfig: &str) -> bool {
-    const OF_USER: [&str; 3] = ["token", "client-certificate-data", "client-key-data"];
-    const OF_CLUSTER: [&str; 5] =
-        ["server", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name", "proxy-url"];
-    // What does not parse here does not parse when connecting, which reports it.
-    let config = yaml::document(kubeconfig.as_bytes()).unwrap_or_default();
-    let has_only = |list, entry: &str, allowed: &[&str]| {
-        let is_plain = |entry: &Value| {
-            entry.as_object().map_or(entry.is_null(), |keys| keys.keys().all(|key| allowed.contains(&key.as_str())))
-        };
-        config.items(list).iter().all(|each| each.is_object() && is_plain(&each[entry]))
-    };
-    !config.is_array() && has_only("/users", "user", &OF_USER) && has_only("/clusters", "cluster", &OF_CLUSTER)
-}
-
 async fn manager(upstream: Option<&Upstream>, agent: &AgentState) -> Found {
     let is_connected = agent.connected == Some(true) && agent.running != Some(false);
     let cut_off = |message: &str| {
@@ -294,20 +278,5 @@ async fn manager(upstream: Option<&Upstream>, agent: &AgentState) -> Found {
             ok(format!("the agent is connected to {server}, which does not answer here"))
         }
         Err(error) => (Verdict::Failed, format!("{server}: {error}"), advice(&error)),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_kubeconfig_from_the_cluster_may_hold_credentials_but_not_name_programs_or_files() {
-        let with =
-            |user| is_self_contained(&format!("{{clusters: [{{cluster: {{server: s}}}}], users: [{{user: {user}}}]}}"));
-        assert!(with("{token: t}"));
-        for user in ["{exec: {command: c}}", "{tokenFile: f}", "{auth-provider: {}}", "{client-key: f}", "[t]"] {
-            assert!(!with(user), "{user}");
-        }
     }
 }

@@ -8,6 +8,7 @@ use super::agents::Monitor;
 use super::error::Cause;
 use crate::api::keys::ObjectKey;
 use crate::api::names;
+use crate::api::revision::Revision;
 use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::History;
@@ -25,6 +26,9 @@ pub(super) struct Release {
     /// Has no objects until [`Self::examine`] has run.
     pub observed: Observed,
     pub trust_helm: bool,
+    /// The deployment that the objects are held to, if that is known.
+    pub deployment_id: Option<String>,
+    baseline: Option<u32>,
     server_side: bool,
     extras: Vec<ObjectKey>,
 }
@@ -60,7 +64,20 @@ impl Release {
         (wanted.objects, wanted.redactor) = (manifest.objects, manifest.redactor);
         learn_values(cluster, monitor, &history, &mut wanted.redactor).await;
         let server_side = history.0.last().is_some_and(|newest| newest.revision.server_side);
-        Ok(Self { wanted, observed, trust_helm: state.state.trusts_helm(), server_side, extras: manifest.extras })
+        Ok(Self {
+            wanted,
+            observed,
+            trust_helm: state.state.trusts_helm(),
+            deployment_id: state.deployment_id,
+            baseline: state.baseline,
+            server_side,
+            extras: manifest.extras,
+        })
+    }
+
+    /// The revision that the objects are held to.
+    pub fn baseline(&self) -> Option<&Revision> {
+        self.observed.revisions.iter().find(|revision| Some(revision.number) == self.baseline)
     }
 
     /// Reads every object, and asks the server about those that differ.

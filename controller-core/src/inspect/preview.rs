@@ -40,12 +40,14 @@ struct Step {
     is_guess: bool,
 }
 
-struct Preview<'a> {
-    cluster: &'a Downstream,
-    account: &'a Downstream,
-    release: &'a ReleaseKey,
+pub(super) struct Preview<'a> {
+    pub cluster: &'a Downstream,
+    pub account: &'a Downstream,
+    pub release: &'a ReleaseKey,
     /// What is deployed now.
-    before: &'a Wanted,
+    pub before: &'a Wanted,
+    /// A rehearsal has judged what the server calls invalid. It knows which objects a deploy makes anew.
+    pub is_rehearsed: bool,
 }
 
 impl Inspector {
@@ -70,11 +72,7 @@ impl Inspector {
         };
         let (cluster, mut redactor) = (&cluster, before.redactor.clone());
         let account = &acting_for(cluster, &packed.deployment.spec.options.service_account).await;
-        // Only what is deployed tells the agent's scope.
-        let set_id = &before
-            .objects
-            .first()
-            .map_or_else(|| names::set_id(name, ""), |first| first.annotation(marks::SET_ID).into());
+        let set_id = &set_id(name, &before);
         let is_upgrade = !before.objects.is_empty() && before.spec.release == *release;
         let rendering = Rendering {
             packed: &packed,
@@ -86,29 +84,42 @@ impl Inspector {
         let mut rendered = rendering.run(tools, &mut redactor).await?;
         diff.warnings.append(&mut rendered.warnings);
 
-        let (hooks, mut objects): (Vec<Value>, Vec<Value>) =
-            rendered.objects.into_iter().partition(post_render::is_hook);
+        let preview = Preview { cluster, account, release, before: &before, is_rehearsed: false };
+        preview.compare(&rendered.crds, rendered.objects, &mut redactor, &mut diff).await;
+        Ok(diff)
+    }
+}
+
+/// Only what is deployed tells the agent's scope.
+pub(super) fn set_id(bundle: &str, deployed: &Wanted) -> String {
+    let on_record = deployed.objects.iter().map(|each| each.annotation(marks::SET_ID)).find(|id| !id.is_empty());
+    on_record.map_or_else(|| names::set_id(bundle, ""), String::from)
+}
+
+impl Preview<'_> {
+    /// Adds to `diff` what applying the `rendered` objects would change.
+    pub async fn compare(&self, crds: &[Value], rendered: Vec<Value>, redactor: &mut Redactor, diff: &mut Diff) {
+        let Self { cluster, release, .. } = *self;
+        let (hooks, mut objects): (Vec<Value>, Vec<Value>) = rendered.into_iter().partition(post_render::is_hook);
         if !hooks.is_empty() {
             diff.warnings.push("hooks are not compared; `mooring render` shows them".into());
         }
         cluster.place(&mut objects, &release.namespace).await;
         let objects: Vec<Value> = objects.into_iter().map(|object| desired::as_applied(object, release)).collect();
-        let steps = Preview { cluster, account, release, before: &before }.steps(&rendered.crds, &objects).await;
+        let steps = self.steps(crds, &objects).await;
         steps.iter().filter_map(|step| step.live.as_ref()).for_each(|live| redactor.learn_object(live));
         if steps.iter().any(|step| step.is_guess) {
             diff.warnings.push("dry runs are forbidden here, so the server's defaults may show as changes".into());
         }
         for step in steps {
             let failure = |error| redactor.text(&format!("{}: {error}", step.key)).into();
-            diff.errors.extend(step.error.as_ref().map(failure));
-            diff.objects.extend(step.shown(&redactor));
+            diff.errors
+                .extend(step.error.as_ref().filter(|error| !(self.is_rehearsed && error.is_invalid())).map(failure));
+            diff.objects.extend(step.shown(redactor));
         }
         diff.objects.sort_by(|one, other| one.object.cmp(&other.object));
-        Ok(diff)
     }
-}
 
-impl Preview<'_> {
     async fn steps(&self, crds: &[Value], objects: &[Value]) -> Vec<Step> {
         let applied = stream::iter(objects).map(|object| self.apply(object));
         let mut steps: Vec<Step> = applied.buffered(PARALLEL_REQUESTS).collect().await;

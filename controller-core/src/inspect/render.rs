@@ -168,7 +168,7 @@ impl Rendering<'_> {
 }
 
 /// Helm runs in an empty environment, and a user's credential plugin needs the user's.
-fn with_our_environment(access: run::Access) -> run::Access {
+pub(super) fn with_our_environment(access: run::Access) -> run::Access {
     let mut kubeconfig: Value = serde_json::from_str(&access.kubeconfig).unwrap_or_default();
     let Some(plugin) = kubeconfig.pointer_mut("/users/0/user/exec").filter(|exec| exec.is_object()) else {
         return access;

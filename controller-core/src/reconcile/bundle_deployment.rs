@@ -110,7 +110,7 @@ impl BundleDeploymentReconciler<'_> {
             programs: &agent.programs,
             deployment: self.deployment,
             is_staged: true,
-            scope: &agent.settings.scope,
+            set_id: &names::set_id(staged.name(), &agent.settings.scope),
             upgrade_crds: agent.settings.upgrade_crds,
         };
         let _downloading = agent.downloading.clone();

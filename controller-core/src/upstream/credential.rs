@@ -55,17 +55,17 @@ impl Credential {
 
     /// Makes no request, so it works while the manager is away.
     pub async fn connect(&self, config: &AgentConfig, per_second: NonZeroU32) -> Result<Upstream, ConfigError> {
+        let target = Target::from_text(self.kubeconfig().as_bytes(), "in the Secret fleet-agent").await?;
+        self.connect_to(config.trust(target), per_second)
+    }
+
+    /// The same cluster namespace, reached by other means.
+    pub fn connect_to(&self, target: Target, per_second: NonZeroU32) -> Result<Upstream, ConfigError> {
         let text = |key| secret::text(&self.0, key);
-        let target = Target::from_text(text("kubeconfig").as_bytes(), "in the Secret fleet-agent").await?;
         let namespace = Some(text("deploymentNamespace")).filter(|name| !name.is_empty());
         let namespace = namespace.unwrap_or_else(|| target.config.default_namespace.clone());
         let cluster = ClusterName { namespace: text("clusterNamespace"), name: text("clusterName") };
-        Upstream::new(
-            config.trust(target),
-            namespace,
-            Some(cluster).filter(|cluster| !cluster.name.is_empty()),
-            per_second,
-        )
+        Upstream::new(target, namespace, Some(cluster).filter(|cluster| !cluster.name.is_empty()), per_second)
     }
 }
 

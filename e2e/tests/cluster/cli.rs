@@ -4,6 +4,7 @@ mod diff;
 mod doctor;
 mod folders;
 mod hub;
+mod next;
 mod requests;
 mod status;
 

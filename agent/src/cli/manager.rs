@@ -1,0 +1,28 @@
+//! The flags of the commands that read this cluster's bundles from the manager.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use controller_core::inspect::ManagerAccess;
+
+use super::flags::variable;
+
+#[derive(Args)]
+#[command(next_help_heading = "Manager")]
+pub struct ManagerFlags {
+    /// Access to the manager [default: the agent's credential]
+    #[arg(long, value_name = "FILE")]
+    upstream_kubeconfig: Option<PathBuf>,
+    /// Where this cluster's bundles are on the manager [default: as registered, else that kubeconfig's namespace]
+    #[arg(long, value_name = "NAMESPACE")]
+    cluster_namespace: Option<String>,
+}
+
+impl ManagerFlags {
+    pub fn access(self) -> ManagerAccess {
+        let mut access = ManagerAccess::default();
+        access.kubeconfig = self.upstream_kubeconfig.or_else(|| variable("MOORING_UPSTREAM_KUBECONFIG"));
+        access.cluster_namespace = self.cluster_namespace;
+        access
+    }
+}

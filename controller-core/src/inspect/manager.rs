@@ -1,0 +1,99 @@
+//! Reaching the manager from this machine, to read what it asks of the cluster.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::agents::REQUESTS_PER_SECOND;
+use super::error::Cause;
+use crate::api::object::Object;
+use crate::api::{names, yaml};
+use crate::cluster::downstream::Downstream;
+use crate::cluster::error::ApiError;
+use crate::cluster::kubeconfig::Target;
+use crate::upstream::config::AgentConfig;
+use crate::upstream::credential::Credential;
+use crate::upstream::manager::Upstream;
+
+const ADVICE: &str = "name a kubeconfig for the manager with --upstream-kubeconfig";
+
+/// How to reach the manager. By default, with the credential in the agent's Secret.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ManagerAccess {
+    /// In place of the agent's credential.
+    pub kubeconfig: Option<PathBuf>,
+    /// Where the cluster's BundleDeployments are. By default: as registered, else the kubeconfig's namespace.
+    pub cluster_namespace: Option<String>,
+}
+
+impl ManagerAccess {
+    pub(super) async fn connect(&self, cluster: &Downstream) -> Result<Upstream, Cause> {
+        if let Some(bad) = self.cluster_namespace.as_ref().filter(|name| !names::is_dns_label(name)) {
+            return Err(Cause::Input(format!("{bad:?} cannot name a namespace")));
+        }
+        let credential = Credential::read(cluster).await;
+        let mut upstream = if let Some(path) = &self.kubeconfig {
+            let target = Target::from_files(path, None).await?;
+            if let Ok(Some(credential)) = credential {
+                credential.connect_to(target, REQUESTS_PER_SECOND)?
+            } else {
+                let namespace = target.config.default_namespace.clone();
+                Upstream::new(target, namespace, None, REQUESTS_PER_SECOND)?
+            }
+        } else {
+            as_agent(cluster, credential).await?
+        };
+        upstream.namespace = self.cluster_namespace.clone().unwrap_or(upstream.namespace);
+        Ok(upstream)
+    }
+}
+
+async fn as_agent(cluster: &Downstream, found: Result<Option<Credential>, ApiError>) -> Result<Upstream, Cause> {
+    let unusable =
+        |why: &str| Cause::Input(format!("the Secret {}/fleet-agent {why}; {ADVICE}", cluster.agent_namespace()));
+    let found = found.map_err(|error| unusable(&format!("cannot be read: {error}")))?;
+    let credential = found.ok_or_else(|| unusable("is not found"))?;
+    if !is_self_contained(&credential.kubeconfig()) {
+        return Err(unusable("has a kubeconfig that names a program or a file, which is not used here"));
+    }
+    let config = AgentConfig::read(cluster).await.map_err(|error| Cause::Input(error.to_string()))?;
+    Ok(credential.connect(&config, REQUESTS_PER_SECOND).await?)
+}
+
+/// For `map_err` on a request to the manager.
+pub(super) fn unanswered(upstream: &Upstream) -> impl FnOnce(ApiError) -> Cause {
+    let (server, namespace) = (upstream.server(), &upstream.namespace);
+    Cause::during(format!("read the BundleDeployments in {namespace} at {}", server.trim_end_matches('/')))
+}
+
+/// A kubeconfig from a cluster must not run a program on this machine, or send one of its files away.
+pub(super) fn is_self_contained(kubeconfig: &str) -> bool {
+    const OF_USER: [&str; 3] = ["token", "client-certificate-data", "client-key-data"];
+    const OF_CLUSTER: [&str; 5] =
+        ["server", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name", "proxy-url"];
+    // What does not parse here does not parse when connecting, which reports it.
+    let config = yaml::document(kubeconfig.as_bytes()).unwrap_or_default();
+    let has_only = |list, entry: &str, allowed: &[&str]| {
+        let is_plain = |entry: &Value| {
+            entry.as_object().map_or(entry.is_null(), |keys| keys.keys().all(|key| allowed.contains(&key.as_str())))
+        };
+        config.items(list).iter().all(|each| each.is_object() && is_plain(&each[entry]))
+    };
+    !config.is_array() && has_only("/users", "user", &OF_USER) && has_only("/clusters", "cluster", &OF_CLUSTER)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kubeconfig_from_the_cluster_may_hold_credentials_but_not_name_programs_or_files() {
+        let with =
+            |user| is_self_contained(&format!("{{clusters: [{{cluster: {{server: s}}}}], users: [{{user: {user}}}]}}"));
+        assert!(with("{token: t}"));
+        for user in ["{exec: {command: c}}", "{tokenFile: f}", "{auth-provider: {}}", "{client-key: f}", "[t]"] {
+            assert!(!with(user), "{user}");
+        }
+    }
+}
