@@ -9,9 +9,12 @@ use controller_core::inspect::{Access, Bundles, Folder, HubQuery, InspectError, 
 use controller_core::parse_duration;
 
 use super::manager::ManagerFlags;
+use super::preflight::PreflightFlags;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Tell what would change if Mooring took the place of Fleet's agent. It writes nothing, and exits 1 if anything would
+    Preflight(PreflightFlags),
     /// Show all bundles, or one with its findings and objects
     Status {
         /// Show this bundle in detail

@@ -7,6 +7,7 @@ mod health;
 mod hub;
 mod manager;
 mod order;
+mod preflight;
 mod reports;
 mod requests;
 mod status;
@@ -93,6 +94,7 @@ fn interrupted() -> Result<impl Future<Output = ()>, CliError> {
 
 async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
     match command {
+        Command::Preflight(flags) => preflight::run(flags).await,
         Command::Status { bundle, watch, common } => {
             Session::open(common).await?.status(bundle.as_deref(), watch).await
         }

@@ -54,7 +54,7 @@ impl Session {
         } else {
             let report = self.inspector.overview().await?;
             let shown = self.terminal.compose(&report, |text| overview(text, &report));
-            Frame { data: json!(report), shown, agent: report.agent, warnings: Vec::new() }
+            Frame { data: json!(report), shown, agent: report.agent, warnings: report.warnings }
         })
     }
 }
@@ -120,6 +120,7 @@ fn detail(text: &mut Text, report: &BundleReport) {
         _ if bundle.paused => "paused by the manager".into(),
         Some(until) => hold(until, bundle.hold_reason.as_deref()),
         _ if bundle.correct_drift => "on".into(),
+        _ if report.agent.is_fleet => "off".into(),
         _ => format!("off; `mooring sync {}` corrects once", bundle.name),
     };
     text.fields([
@@ -188,6 +189,9 @@ fn contact(text: &mut Text, agent: &AgentState) {
         .map_or_else(|| "has never been seen".into(), |time| format!("was last seen {}", ago(time)));
     text.gap();
     text.line([match (agent.running, agent.connected) {
+        _ if agent.is_fleet => {
+            styled("No Mooring agent runs here. This is from Helm's records and the live objects.", FAINT)
+        }
         (Some(false), _) => {
             styled(format!("The agent is not running, so this is its last report. The manager {seen}."), BAD)
         }

@@ -54,14 +54,21 @@ pub struct AgentState {
     /// Whether the manager answers, as the agent last said.
     pub connected: Option<bool>,
     pub last_contact: Option<String>,
+    /// No Mooring agent runs here, so the command has looked at Fleet's releases itself.
+    #[serde(skip_serializing_if = "lenient::is_zero")]
+    pub is_fleet: bool,
 }
 
-/// One DriftMonitor.
+/// One DriftMonitor, or what stands in for it where Fleet's agent runs.
 pub(super) struct Monitor {
     pub object: Value,
     pub spec: DriftMonitorSpec,
     pub report: DriftMonitorStatus,
     pub controls: Controls,
+    /// It is not in the cluster, and its report says only what is deployed.
+    pub is_stand_in: bool,
+    /// What a stand-in lacks.
+    pub caveat: Option<String>,
 }
 
 impl Monitor {
@@ -71,7 +78,7 @@ impl Monitor {
         let mut section = |key| object.section(key).map(Value::take).unwrap_or_default();
         let spec = lenient::decode(section("spec")).map_err(unreadable)?;
         let report = lenient::decode(section("status")).map_err(unreadable)?;
-        Ok(Self { controls: Controls::of(&object), object, spec, report })
+        Ok(Self { controls: Controls::of(&object), object, spec, report, is_stand_in: false, caveat: None })
     }
 
     pub fn name(&self) -> &str {
@@ -124,7 +131,7 @@ impl Inspector {
     }
 
     /// Among several, the context's namespace decides; in the agent's pod that is its own.
-    fn choose(&self, mut found: BTreeSet<String>) -> Result<Option<String>, Cause> {
+    pub(super) fn choose(&self, mut found: BTreeSet<String>) -> Result<Option<String>, Cause> {
         if found.len() <= 1 {
             return Ok(found.pop_first());
         }
@@ -195,6 +202,7 @@ impl Inspector {
             running: leader.map(|leader| is_held(&leader, Timestamp::now())),
             connected: contact.annotation(CONNECTED).parse().ok(),
             last_contact: contact.text("/spec/renewTime").parse().ok().map(format_time),
+            is_fleet: false,
         })
     }
 }

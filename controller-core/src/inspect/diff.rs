@@ -57,14 +57,15 @@ impl Inspector {
     /// Compares one bundle, or all, afresh. It sends dry runs, and writes nothing.
     pub async fn diff(&self, bundle: Option<&str>) -> Result<Vec<Diff>, InspectError> {
         let monitors = match bundle {
-            Some(bundle) => vec![self.monitor(bundle).await?],
-            None => self.monitors(&self.agent().await?).await?,
+            Some(bundle) => vec![self.entry(bundle).await?],
+            None => self.catalog().await?.monitors,
         };
         let Some(first) = monitors.first() else { return Ok(Vec::new()) };
         let cluster = self.cluster(first.agent_namespace());
         let mut diffs = Vec::new();
         for monitor in &monitors {
             let mut diff = Diff { bundle: monitor.name().into(), ..Diff::default() };
+            diff.warnings.extend(monitor.caveat.clone());
             if is_gone(monitor) {
                 diff.warnings.push("the manager no longer has this bundle; see `mooring removals`".into());
             } else {

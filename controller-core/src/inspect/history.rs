@@ -21,7 +21,7 @@ pub struct History {
 impl Inspector {
     /// The agent's last operations, and the revisions in Helm's storage that are not among them.
     pub async fn history(&self, bundle: &str) -> Result<History, InspectError> {
-        let monitor = self.monitor(bundle).await?;
+        let monitor = self.entry(bundle).await?;
         let (report, mut warnings) = (&monitor.report, Vec::new());
         let stored = self.cluster(monitor.agent_namespace()).history(&monitor.spec.release).await;
         let stored = stored.inspect_err(|error| warnings.push(format!("Helm's revisions are left out: {error}")));

@@ -1,19 +1,23 @@
 //! Reaching the manager from this machine, to read what it asks of the cluster.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use futures::TryStreamExt;
 use serde_json::Value;
 
 use super::agents::REQUESTS_PER_SECOND;
 use super::error::Cause;
+use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::object::Object;
 use crate::api::{names, yaml};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::Target;
+use crate::cluster::resource::Kind;
 use crate::upstream::config::AgentConfig;
 use crate::upstream::credential::Credential;
-use crate::upstream::manager::Upstream;
+use crate::upstream::manager::{Upstream, decode};
 
 const ADVICE: &str = "name a kubeconfig for the manager with --upstream-kubeconfig";
 
@@ -59,6 +63,15 @@ async fn as_agent(cluster: &Downstream, found: Result<Option<Credential>, ApiErr
     }
     let config = AgentConfig::read(cluster).await.map_err(|error| Cause::Input(error.to_string()))?;
     Ok(credential.connect(&config, REQUESTS_PER_SECOND).await?)
+}
+
+/// By name. One that cannot be read hides no other.
+pub(super) type Deployments = BTreeMap<String, Result<BundleDeployment, ApiError>>;
+
+pub(super) async fn deployments(upstream: &Upstream) -> Result<Deployments, Cause> {
+    let kind = Kind::bundle_deployments();
+    let listed = upstream.client().list(&kind, kind.all(&upstream.namespace));
+    listed.map_ok(|each| (each.name().to_owned(), decode(each))).try_collect().await.map_err(unanswered(upstream))
 }
 
 /// For `map_err` on a request to the manager.

@@ -5,6 +5,7 @@
 
 mod agents;
 mod bundles;
+mod catalog;
 #[cfg(test)]
 mod compatibility;
 mod controls;
@@ -14,17 +15,21 @@ mod error;
 mod health;
 mod history;
 mod hub;
+mod inherited;
 mod manager;
 mod mask;
 mod next;
 mod observe;
 mod orphans;
 mod pack;
+mod preflight;
 mod preview;
 mod render;
 mod rollout;
 mod snapshot;
+mod stand_in;
 mod status;
+mod survey;
 mod sync;
 mod trace;
 mod tree;
@@ -40,6 +45,7 @@ pub use self::health::{ObjectHealth, health};
 pub use self::hub::{Hub, HubBundle, HubCluster, HubGroup, HubQuery, HubState, HubStatus};
 pub use self::manager::ManagerAccess;
 pub use self::pack::{Folder, Objects};
+pub use self::preflight::{Forecast, Preflight};
 pub use self::render::Tools;
 pub use self::rollout::RolloutReport;
 pub use self::snapshot::Snapshot;

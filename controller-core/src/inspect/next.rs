@@ -16,7 +16,7 @@ impl Inspector {
     ///
     /// It writes nothing. The program must call [`crate::run_if_child`] first, since Helm runs it as its post-renderer.
     pub async fn next(&self, bundle: &str, access: &ManagerAccess, tools: &Tools) -> Result<Diff, InspectError> {
-        let monitor = self.monitor(bundle).await?;
+        let monitor = self.entry(bundle).await?;
         let (cluster, mut access) = (&self.cluster(monitor.agent_namespace()), access.clone());
         let on_record = Some(monitor.spec.cluster_namespace.clone()).filter(|name| !name.is_empty());
         access.cluster_namespace = access.cluster_namespace.or(on_record);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::agents::Inspector;
 use super::diff::{Diff, ObjectDiff};
-use super::error::InspectError;
+use super::error::{Cause, InspectError};
 use super::mask;
 use super::observe::{Release, acting_for};
 use super::pack::Folder;
@@ -61,14 +61,18 @@ impl Inspector {
     pub(super) async fn preview_packed(&self, packed: Packed, tools: &Tools) -> Result<Diff, InspectError> {
         let (name, release) = (packed.deployment.name(), &packed.deployment.release());
         let mut diff = Diff { bundle: name.into(), ..Diff::default() };
-        let (cluster, before) = if let Some(monitor) = self.find_monitor(name).await? {
+        let deployed = match self.entry(name).await {
+            Err(Cause::NoBundle { .. }) => None,
+            found => Some(found?),
+        };
+        let (cluster, before) = if let Some(monitor) = deployed {
             let cluster = self.cluster(monitor.agent_namespace());
             let before = Release::read(&cluster, &monitor).await?.wanted;
             (cluster, before)
         } else {
             diff.warnings
                 .push("this would be a new bundle; to compare with one that is deployed, name it with --name".into());
-            (self.cluster(&self.agent().await?), Wanted::default())
+            (self.cluster(&self.catalog().await?.namespace), Wanted::default())
         };
         let (cluster, mut redactor) = (&cluster, before.redactor.clone());
         let account = &acting_for(cluster, &packed.deployment.spec.options.service_account).await;

@@ -47,7 +47,7 @@ pub struct Detected {
 impl Inspector {
     /// Reads one bundle afresh, as [`Self::diff`] does.
     pub async fn snapshot(&self, bundle: &str) -> Result<Snapshot, InspectError> {
-        let monitor = self.monitor(bundle).await?;
+        let monitor = self.entry(bundle).await?;
         let (cluster, mut warnings) = (self.cluster(monitor.agent_namespace()), Vec::new());
         let mut release = Release::read(&cluster, &monitor).await?;
         release.examine(&cluster, &monitor).await;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use tokio::sync::Notify;
 
 use super::agents::{AgentState, Inspector, Monitor};
+use super::catalog::Catalog;
 use super::error::InspectError;
 use super::tree::Node;
 use crate::api::condition::{HEALTHY, REHEARSED, ROLLOUT, SOURCE_ACCESSIBLE, SYNCED, format_time};
@@ -22,6 +23,8 @@ use crate::lifecycle::controls::Hold;
 pub struct Overview {
     pub agent: AgentState,
     pub bundles: Vec<Summary>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -117,21 +120,26 @@ impl Summary {
 }
 
 impl Inspector {
-    /// Reads only DriftMonitors and Leases.
+    /// Reads only DriftMonitors and Leases. Where Fleet's agent runs, it examines each release instead.
     pub async fn overview(&self) -> Result<Overview, InspectError> {
-        let namespace = self.agent().await?;
-        let bundles = self.monitors(&namespace).await?.iter().map(Summary::of).collect();
-        Ok(Overview { agent: self.agent_state(&namespace).await?, bundles })
+        let Catalog { namespace, mut monitors, is_fleet } = self.catalog().await?;
+        self.complete(&mut monitors).await;
+        let mut warnings: Vec<String> = monitors.iter().filter_map(|monitor| monitor.caveat.clone()).collect();
+        warnings.dedup();
+        let agent = AgentState { is_fleet, ..self.agent_state(&namespace).await? };
+        Ok(Overview { agent, bundles: monitors.iter().map(Summary::of).collect(), warnings })
     }
 
     /// Without the right to read Helm's records, it lists only the objects that the agent has reported.
     pub async fn status(&self, bundle: &str) -> Result<BundleReport, InspectError> {
-        let monitor = self.monitor(bundle).await?;
+        let mut monitor = self.entry(bundle).await?;
+        self.complete(std::slice::from_mut(&mut monitor)).await;
         let source = Some(monitor.condition(SOURCE_ACCESSIBLE)).filter(|source| source.status == "False");
         let mut warnings =
             Vec::from_iter(source.map(|source| format!("the next deploy will fail: {}", source.message)));
+        warnings.extend(monitor.caveat.clone());
         Ok(BundleReport {
-            agent: self.agent_state(monitor.agent_namespace()).await?,
+            agent: AgentState { is_fleet: monitor.is_stand_in, ..self.agent_state(monitor.agent_namespace()).await? },
             summary: Summary::of(&monitor),
             objects: self.tree(&monitor, &mut warnings).await,
             findings: monitor.report.findings,

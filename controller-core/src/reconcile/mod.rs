@@ -22,3 +22,5 @@ mod retry;
 pub(crate) mod settings;
 pub(crate) mod startup;
 mod writers;
+
+pub(crate) use self::link::desired;

@@ -49,7 +49,7 @@ pub async fn follow(agent: Arc<Agent>, upstream: Upstream) {
     upstream.follow(handle).await;
 }
 
-fn desired(deployment: &BundleDeployment, upstream: &Upstream, defaults: &Rollout) -> DriftMonitorSpec {
+pub fn desired(deployment: &BundleDeployment, upstream: &Upstream, defaults: &Rollout) -> DriftMonitorSpec {
     let (spec, options) = (&deployment.spec, &deployment.spec.options);
     let secrets = inputs::value_sources(options).into_iter().filter(inputs::ValueSource::is_secret);
     DriftMonitorSpec {

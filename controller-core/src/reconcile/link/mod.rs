@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+pub use self::intake::desired;
 pub use self::supervisor::supervise;
 use super::agent::Agent;
 use crate::lifecycle::event::Event;

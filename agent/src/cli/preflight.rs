@@ -1,0 +1,83 @@
+//! `preflight`
+
+use clap::Args;
+use controller_core::inspect::{Forecast, Preflight};
+
+use super::flags::{Common, ToolFlags};
+use super::manager::ManagerFlags;
+use super::text::{BAD, BOLD, Cell, DOUBTFUL, GOOD, Text, plain, styled};
+use super::{Answer, Outcome, Session, terminal, words};
+
+#[derive(Args)]
+pub struct PreflightFlags {
+    #[command(flatten)]
+    tools: ToolFlags,
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    manager: ManagerFlags,
+}
+
+pub async fn run(flags: PreflightFlags) -> Outcome {
+    let Session { inspector, terminal } = Session::open(flags.common).await?;
+    let report = inspector.preflight(&flags.manager.access(), &flags.tools.tools()).await?;
+    terminal.show(&report, |text| describe(text, &report))?;
+    for forecast in &report.bundles {
+        let about = |message: &String| format!("{}: {message}", forecast.bundle);
+        terminal::warn(&forecast.warnings.iter().map(about).collect::<Vec<_>>());
+        forecast.errors.iter().map(about).for_each(|error| terminal::error(&error));
+    }
+    let is_whole = report.bundles.iter().all(|forecast| forecast.errors.is_empty());
+    Ok(if is_whole { (!report.has_changes()).into() } else { Answer::Unknown })
+}
+
+fn describe(text: &mut Text, report: &Preflight) {
+    for obstacle in &report.obstacles {
+        text.line([styled("Mooring would not start: ", BAD), plain(obstacle)]);
+    }
+    text.gap();
+    if report.bundles.is_empty() {
+        text.say(format!("The manager has no bundles in {}.", report.cluster_namespace));
+    } else {
+        let rows = report.bundles.iter().map(|forecast| {
+            let release = if forecast.release.is_empty() { "-" } else { &forecast.release };
+            [plain(&forecast.bundle), plain(release), verdict(forecast)]
+        });
+        text.table(["BUNDLE", "RELEASE", "MOORING WOULD"], rows);
+    }
+    for forecast in report.bundles.iter().filter(|forecast| !forecast.changes.is_empty()) {
+        text.gap();
+        text.line([styled(&forecast.bundle, BOLD)]);
+        for change in &forecast.changes {
+            text.line([styled(format!("  {}: ", change.action), DOUBTFUL), plain(&change.message)]);
+            change.changed_by.iter().for_each(|author| text.say(format!("    {}", words::author(author))));
+        }
+    }
+    if !report.left_behind.is_empty() {
+        text.gap();
+        let rows = report.left_behind.iter().map(|each| [&each.release, &each.bundle, &each.message].map(plain));
+        text.table(["LEFT BEHIND", "BUNDLE", "WHY"], rows);
+    }
+}
+
+fn verdict(forecast: &Forecast) -> Cell {
+    let mut phrases = Vec::new();
+    for change in &forecast.changes {
+        let phrase = match change.action {
+            "refuse" => "refuse its next deploy",
+            "deploy" => "deploy it",
+            "correct" => "correct drift",
+            "report" => "report drift",
+            "accept" => "report less drift",
+            _ => "judge readiness otherwise",
+        };
+        if !phrases.contains(&phrase) {
+            phrases.push(phrase);
+        }
+    }
+    match (phrases.is_empty(), forecast.errors.is_empty()) {
+        (true, true) => styled("adopt it as it is", GOOD),
+        (true, false) => styled("(not known)", BAD),
+        _ => styled(phrases.join(", "), DOUBTFUL),
+    }
+}
