@@ -88,12 +88,19 @@ pub(super) fn is_self_contained(kubeconfig: &str) -> bool {
     // What does not parse here does not parse when connecting, which reports it.
     let config = yaml::document(kubeconfig.as_bytes()).unwrap_or_default();
     let has_only = |list, entry: &str, allowed: &[&str]| {
-        let is_plain = |entry: &Value| {
-            entry.as_object().map_or(entry.is_null(), |keys| keys.keys().all(|key| allowed.contains(&key.as_str())))
+        let is_harmless = |(key, value): (&String, &Value)| {
+            allowed.contains(&key.as_str()) || (key == "certificate-authority" && is_small_file(value))
         };
+        let is_plain = |entry: &Value| entry.as_object().map_or(entry.is_null(), |keys| keys.iter().all(is_harmless));
         config.items(list).iter().all(|each| each.is_object() && is_plain(&each[entry]))
     };
     !config.is_array() && has_only("/users", "user", &OF_USER) && has_only("/clusters", "cluster", &OF_CLUSTER)
+}
+
+/// A CA is only read, and goes nowhere. But reading a device or a pipe might never end.
+fn is_small_file(path: &Value) -> bool {
+    let found = path.as_str().and_then(|path| std::fs::metadata(path).ok());
+    found.is_some_and(|file| file.is_file() && (1..=1 << 20).contains(&file.len()))
 }
 
 #[cfg(test)]
@@ -108,5 +115,18 @@ mod tests {
         for user in ["{exec: {command: c}}", "{tokenFile: f}", "{auth-provider: {}}", "{client-key: f}", "[t]"] {
             assert!(!with(user), "{user}");
         }
+    }
+
+    #[test]
+    fn its_ca_may_be_a_file_if_that_is_an_ordinary_one() {
+        let with = |path: &std::path::Path| {
+            is_self_contained(
+                &serde_json::json!({"clusters": [{"cluster": {"certificate-authority": path}}]}).to_string(),
+            )
+        };
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("ca.pem"), "pem").unwrap();
+        assert!(with(&folder.path().join("ca.pem")));
+        assert!(!with(folder.path()) && !with(&folder.path().join("absent")));
     }
 }
