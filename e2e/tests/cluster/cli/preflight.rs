@@ -133,3 +133,16 @@ fn commands_read_helms_records_where_no_agent_reports() {
     assert!(alone.stderr.contains("the manager cannot be asked"), "{alone:#?}");
     assert!(site.downstream().try_get(DRIFT_MONITOR, &site.namespace, &name).is_err());
 }
+
+#[test]
+fn without_the_manager_any_value_of_a_release_may_be_a_secret() {
+    let site = Site::builder().unregistered().build();
+    let shop = inherited(&site, "shop", &[config_map("derived", "{{ .Values.token }}")]);
+    let (folder, token) = (site.files.join(&shop.name), "token=from-a-secret");
+    let upgrade = ["upgrade", &shop.name, folder.to_str().unwrap(), "--namespace", &shop.namespace, "--set", token];
+    site.downstream().helm(&upgrade).success();
+    shop.edit_value("derived", "edited");
+    let shown = site.cli(&["diff", &shop.name]);
+    assert!(shown.code == Some(1) && shown.stdout.contains("derived modified"), "{shown:#?}");
+    assert!(!shown.stdout.contains("from-a-secret"), "{}", shown.stdout);
+}
