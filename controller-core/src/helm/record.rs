@@ -78,6 +78,7 @@ struct Stored {
 struct Info {
     status: Phase,
     description: String,
+    last_deployed: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -128,8 +129,10 @@ impl Record {
         let files = stored.chart.iter().flat_map(|chart| &chart.files).flatten();
         let has_crds = files.into_iter().any(|file| is_crd_file(&file.name));
         let annotations = stored.chart.and_then(|chart| chart.metadata?.annotations).unwrap_or_default();
-        let written =
-            ["modifiedAt", "createdAt"].iter().filter_map(|label| secret.label(label).parse::<i64>().ok()).max();
+        // An upgrade copies these labels from the revision before, so they alone may be far too old.
+        let labelled = ["modifiedAt", "createdAt"].iter().filter_map(|label| secret.label(label).parse::<i64>().ok());
+        let deployed = stored.info.last_deployed.as_ref().and_then(|time| time.parse().ok());
+        let written = labelled.chain(deployed.map(k8s_openapi::jiff::Timestamp::as_second)).max();
         let created =
             secret.text("/metadata/creationTimestamp").parse().ok().map(k8s_openapi::jiff::Timestamp::as_second);
         let (origin, hooks) = (Origin::from_annotations(&annotations), stored.hooks.unwrap_or_default());
