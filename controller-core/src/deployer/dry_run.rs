@@ -41,6 +41,16 @@ fn is_about_content(error: &ApiError) -> bool {
     matches!(error.code(), 400 | 422 | 500)
 }
 
+/// Of a value with the wrong type, only the refusal of an apply gives the whole path, as in `.data.port: expected`.
+fn with_field(mut error: ApiError, of_apply: Option<&ApiError>) -> ApiError {
+    let text = of_apply.filter(|_| error.code() == 400).map(ToString::to_string).unwrap_or_default();
+    let field = text.split_whitespace().find_map(|word| word.strip_prefix('.')?.strip_suffix(':'));
+    if let (ApiError::Refused(status), Some(field)) = (&mut error, field) {
+        status.message = format!("{} (at {field})", status.message);
+    }
+    error
+}
+
 impl DryRun<'_> {
     pub async fn ask(mut self, server_side: bool) -> Answer {
         let kind = match self.cluster.kind(&self.key.api_version, &self.key.kind).await {
@@ -98,7 +108,7 @@ impl DryRun<'_> {
             }
         }
         let Some(live) = self.read().await? else {
-            self.create(kind).await?;
+            self.create(kind).await.map_err(|error| with_field(error, of_apply.as_ref()))?;
             return self.after_apply_alone_failed(kind, of_apply).await;
         };
         let target = merge::three_way(&live, self.old, &self.new);
@@ -108,7 +118,7 @@ impl DryRun<'_> {
             (Err(error), _) if error.is_invalid() && error.proves_invalid() => {
                 self.widen(kind, live, target, error).await
             }
-            (Err(error), _) => Err(error),
+            (Err(error), of_apply) => Err(with_field(error, of_apply.as_ref())),
         }
     }
 
