@@ -93,7 +93,11 @@ async fn work(agent: Arc<Agent>, id: JobId, job: Box<Job>, orders: UnboundedRece
         if matches!(report, Report::Waiting(_)) {
             worker.lock().take();
         }
+        let wants_turn = matches!(report, Report::Claims(_) | Report::Surveyed(_));
         teller.tell(Event::Report(own.clone(), report));
+        if wants_turn {
+            tracing::debug!(bundle = &*own.bundle, "asked for its turn at its objects");
+        }
     });
     let mut session = Session { bundle: id.bundle.clone(), report, orders };
     // A bug that one bundle trips must not take the others with it.
