@@ -6,6 +6,7 @@ mod control_plane;
 pub mod kind;
 mod node;
 mod pki;
+mod proxy;
 mod watch;
 mod world;
 
@@ -13,7 +14,8 @@ pub use api::{Api, ApiError, EDITOR};
 pub use audit::{Audit, Request};
 pub use control_plane::ControlPlane;
 pub use kind::Kind;
-pub use node::{FAILS, Gate, NEVER_READY, Node, takes_seconds};
+pub use node::{FAILS, Gate, NEVER_READY, Node, UNPULLABLE, takes_seconds};
 pub use pki::Pki;
+pub use proxy::{Proxy, Trap};
 pub use watch::{Change, Watch};
 pub use world::World;

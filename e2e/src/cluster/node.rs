@@ -19,6 +19,8 @@ use crate::wait::eventually;
 pub const NEVER_READY: &str = "stand-in/never-ready";
 /// An image that exits with an error, again and again if it is restarted.
 pub const FAILS: &str = "stand-in/fails";
+/// An image that cannot be pulled, so that its Pod never starts.
+pub const UNPULLABLE: &str = "stand-in/unpullable";
 const TAKES: &str = "stand-in/takes:";
 const HELD: &str = "stand-in/held:";
 const TICK: Duration = Duration::from_millis(50);
@@ -31,6 +33,8 @@ pub fn takes_seconds(seconds: u64) -> String {
 #[derive(Default)]
 struct GateState {
     open: bool,
+    /// Its Pods are Running while they are held, and not Pending.
+    runs: bool,
     pods: HashSet<String>,
 }
 
@@ -74,6 +78,13 @@ impl Gate {
         &self.image
     }
 
+    /// Has its Pods run while they are held, as a hook at work does. Otherwise they are Pending.
+    #[must_use]
+    pub fn running(self) -> Self {
+        self.with(|gate| gate.runs = true);
+        self
+    }
+
     pub fn open(&self) {
         self.with(|gate| gate.open = true);
     }
@@ -105,7 +116,7 @@ fn serve(api: &Api, gates: &Weak<Gates>) {
         match watch.next(TICK) {
             Ok(change) => {
                 let uid = change.object["metadata"]["uid"].as_str().unwrap_or_default().to_owned();
-                if change.deleted || change.object["status"]["phase"] != "Pending" {
+                if change.deleted || !is_waiting(&change.object) {
                     waiting.remove(&uid);
                 } else {
                     waiting.entry(uid).or_insert(change);
@@ -115,7 +126,7 @@ fn serve(api: &Api, gates: &Weak<Gates>) {
             Err(RecvTimeoutError::Disconnected) => return,
         }
         let Some(gates) = gates.upgrade() else { return };
-        waiting.retain(|uid, pod| !(is_due(&gates, uid, pod) && report(api, uid, pod)));
+        waiting.retain(|uid, pod| !(is_due(api, &gates, uid, pod) && report(api, uid, pod, image(&pod.object))));
     }
 }
 
@@ -123,28 +134,37 @@ fn image(pod: &Value) -> &str {
     pod["spec"]["containers"][0]["image"].as_str().unwrap_or_default()
 }
 
-fn is_due(gates: &Gates, uid: &str, pod: &Change) -> bool {
+fn is_waiting(pod: &Value) -> bool {
+    let status = &pod["status"];
+    let runs_at_gate = image(pod).starts_with(HELD) && status["containerStatuses"][0]["ready"] == false;
+    status["phase"] == "Pending" || (status["phase"] == "Running" && runs_at_gate)
+}
+
+fn is_due(api: &Api, gates: &Gates, uid: &str, pod: &Change) -> bool {
     let image = image(&pod.object);
     if let Some(gate) = lock(gates).get_mut(image) {
-        gate.pods.insert(uid.to_owned());
+        if gate.open || !gate.runs || gate.pods.contains(uid) || report(api, uid, pod, NEVER_READY) {
+            gate.pods.insert(uid.to_owned());
+        }
         return gate.open;
     }
     let seconds = image.strip_prefix(TAKES).and_then(|seconds| seconds.parse().ok()).unwrap_or(0);
     Instant::now().duration_since(pod.seen) >= Duration::from_secs(seconds)
 }
 
-/// Whether the Pod is dealt with.
-fn report(api: &Api, uid: &str, pod: &Change) -> bool {
+/// Gives the Pod the status of `image`. Returns whether it is dealt with.
+fn report(api: &Api, uid: &str, pod: &Change, image: &str) -> bool {
     // The UID keeps the status from landing on a successor of the same name.
-    let patch = json!({"metadata": {"uid": uid}, "status": status(&pod.object)});
+    let patch = json!({"metadata": {"uid": uid}, "status": status(&pod.object, image)});
     let result = api.try_patch_as("kubelet", POD, pod.namespace(), &format!("{}/status", pod.name()), &patch);
     result.err().is_none_or(|error| matches!(error.code(), Some(404 | 409 | 422)))
 }
 
-fn status(pod: &Value) -> Value {
+fn status(pod: &Value, image: &str) -> Value {
     let since = &pod["metadata"]["creationTimestamp"];
     let restarts = pod["spec"]["restartPolicy"] == "Always";
-    let (phase, ready, state) = match (image(pod), restarts) {
+    let (phase, ready, state) = match (image, restarts) {
+        (UNPULLABLE, _) => ("Pending", false, json!({"waiting": {"reason": "ImagePullBackOff"}})),
         (NEVER_READY, _) => ("Running", false, json!({"running": {"startedAt": since}})),
         (FAILS, true) => ("Running", false, json!({"waiting": {"reason": "CrashLoopBackOff"}})),
         (FAILS, false) => ("Failed", false, json!({"terminated": {"exitCode": 1, "reason": "Error"}})),

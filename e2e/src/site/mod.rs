@@ -21,7 +21,7 @@ pub use metrics::Metrics;
 pub use observe::condition;
 pub use record::Record;
 
-use crate::cluster::{Audit, ControlPlane, Gate, World};
+use crate::cluster::{Audit, ControlPlane, Gate, Proxy, World};
 use crate::host::{Output, Scratch, run};
 use crate::objects::{config_map, secret};
 use crate::wait::{Outcome, eventually, is_failing};
@@ -107,6 +107,15 @@ impl Site {
     /// The text of the agent's kubeconfig for the manager, by way of the link.
     pub fn upstream_kubeconfig(&self) -> String {
         self.upstream().kubeconfig_for(&self.link.server(), &self.upstream_token, &self.cluster_namespace)
+    }
+
+    /// Puts a proxy between the agent, Helm included, and its own cluster, from the agent's next start.
+    pub fn proxy_downstream(&self) -> Proxy {
+        let (cluster, proxy) = (self.downstream(), Proxy::before(self.downstream()));
+        let token = cluster.token_for(&self.namespace, manager::ACCOUNT);
+        let kubeconfig = cluster.kubeconfig_for(&proxy.server(), &token, "default");
+        self.agent.set("KUBECONFIG", self.files.write("proxied-kubeconfig", kubeconfig));
+        proxy
     }
 
     /// Writes the Secret `fleet-agent`, as a registration leaves it.
