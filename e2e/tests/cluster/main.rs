@@ -4,6 +4,7 @@
 
 mod admission;
 mod bundles;
+mod changes;
 mod cli;
 mod core;
 mod detectors;
@@ -12,5 +13,7 @@ mod faults;
 mod image;
 mod install;
 mod lab;
+mod removal;
+mod retries;
 mod signals;
 mod sources;

@@ -21,7 +21,7 @@ fn grant(bundle: &Bundle, account: &str, verbs: &[&str]) {
 }
 
 /// A bundle whose account may manage ConfigMaps and Secrets in its namespace, and nothing else.
-fn tenant(site: &Site) -> Bundle<'_> {
+pub fn tenant(site: &Site) -> Bundle<'_> {
     let mut bundle = site.bundle("tenant");
     let account = bundle.name.clone();
     grant(&bundle, &account, &["*"]);

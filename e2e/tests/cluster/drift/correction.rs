@@ -1,7 +1,10 @@
 //! Corrections that are hard: immutable fields, lost namespaces, rivals and extra objects.
 
+use std::time::Duration;
+
 use e2e::kind::{CONFIG_MAP, DEPLOYMENT, NAMESPACE, PERSISTENT_VOLUME_CLAIM as CLAIM, SECRET, SERVICE};
 use e2e::objects::{annotated, config_map, merged, object, secret, service};
+use e2e::wait::pause;
 use e2e::{Bundle, Kind, Site, condition};
 use serde_json::{Value, json};
 
@@ -123,6 +126,30 @@ fn a_fight_slows_that_object_alone_and_names_the_rival_and_the_field() {
     bundle.edit_value("other", "edited");
     bundle.wait_value("other", "one");
     assert!(wait_event(&bundle, "Fight")["message"].to_string().contains("rival-operator"));
+}
+
+#[test]
+fn a_hold_that_is_set_during_a_fight_ends_it_quietly() {
+    let site = Site::start();
+    let mut bundle = site.bundle("truce");
+    bundle.manifests([config_map("contested", "one")]).correct_drift().deploy();
+    let strike = || edit_as("rival", &bundle, CONFIG_MAP, "contested", &json!({"data": {"value": "mine"}}));
+    site.eventually("the correction is slowed", || {
+        strike();
+        condition(&bundle.status(), "Ready")["message"].to_string().contains("rival")
+    });
+    site.cli(&["hold", &bundle.name, "--for", "1h", "--reason", "a truce"]).success();
+    site.barrier();
+    strike();
+    bundle.wait_false("Ready", "a truce");
+
+    let audit = site.audit_downstream();
+    // Past the moment at which the next correction would have been due.
+    pause(Duration::from_secs(32));
+    // The Events of the fight may still be on their way.
+    let requests = audit.work().into_iter().filter(|request| request.resource != "events").count();
+    assert!(requests < 10, "{requests} requests");
+    assert_eq!(bundle.value("contested"), "mine");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Health per object, and the worst of it per bundle.
 
-use e2e::cluster::{FAILS, NEVER_READY};
-use e2e::kind::{CONFIG_MAP, SERVICE};
+use e2e::cluster::{FAILS, NEVER_READY, UNPULLABLE};
+use e2e::kind::{CONFIG_MAP, PERSISTENT_VOLUME_CLAIM, SERVICE};
 use e2e::objects::{config_map, crd, deployment, job, merged, object, service};
 use e2e::{Bundle, Kind, Site};
 use serde_json::json;
@@ -75,4 +75,41 @@ fn a_rule_in_cel_decides_the_health_of_its_kind() {
     report("Up");
     bundle.wait_ready();
     wait_health(&bundle, "Healthy");
+}
+
+#[test]
+fn a_pods_own_reason_reaches_the_manager_and_the_command_line() {
+    let mut bundle = Site::shared().bundle("unpullable");
+    bundle.manifests([deployment("web", UNPULLABLE)]).apply().wait_false("Ready", "ImagePullBackOff");
+    assert!(bundle.status()["nonReadyStatus"][0]["summary"]["message"][0].to_string().contains("ImagePullBackOff"));
+    bundle.site.eventually("the command shows it", || {
+        bundle.site.cli(&["status", &bundle.name]).stdout.contains("ImagePullBackOff")
+    });
+}
+
+#[test]
+fn a_running_job_is_not_ready_only_with_wait_for_jobs() {
+    let site = Site::shared();
+    let (mut bundle, gate) = (site.bundle("jobs"), site.gate().running());
+    bundle.manifests([job("migrate", gate.image())]).deploy();
+    bundle.options(json!({"helm": {"waitForJobs": true}})).apply();
+    assert_eq!(bundle.wait_applied()["ready"], false);
+    bundle.wait_false("Ready", "migrate");
+    gate.open();
+    bundle.wait_ready();
+}
+
+#[test]
+fn a_claim_that_waits_for_its_first_consumer_is_ready_until_it_has_one() {
+    let mut bundle = Site::shared().bundle("consumer");
+    let class = json!({"provisioner": "example.com/none", "volumeBindingMode": "WaitForFirstConsumer"});
+    let class = object(Kind("storage.k8s.io/v1", "StorageClass"), &bundle.name, class);
+    let size = json!({"requests": {"storage": "1Gi"}});
+    let spec = json!({"storageClassName": bundle.name, "accessModes": ["ReadWriteOnce"], "resources": size});
+    bundle.manifests([class, object(PERSISTENT_VOLUME_CLAIM, "data", json!({"spec": spec}))]).deploy();
+    wait_health(&bundle, "Healthy");
+
+    let chosen = json!({"metadata": {"annotations": {"volume.kubernetes.io/selected-node": "first"}}});
+    edit_as("scheduler", &bundle, PERSISTENT_VOLUME_CLAIM, "data", &chosen);
+    bundle.wait_false("Ready", "data");
 }

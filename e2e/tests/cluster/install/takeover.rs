@@ -5,6 +5,8 @@ use e2e::objects::{config_map, merged, namespace};
 use e2e::{Bundle, Record, Site};
 use serde_json::{Value, json};
 
+use crate::changes::hand_fields_to_fleet;
+
 fn settings() -> Value {
     merged(config_map("settings", "wanted"), json!({"data": {"leaving": "soon"}}))
 }
@@ -32,20 +34,6 @@ fn install(bundle: &Bundle, flags: &[&str]) {
     helm(bundle, "install", &[&[site.files.join("chart").to_str().unwrap()], flags].concat());
 }
 
-/// The Helm program cannot be told another name, so the name is changed after it.
-fn hand_fields_to_fleet(bundle: &Bundle) {
-    let mut owners = bundle.live(CONFIG_MAP, "settings")["metadata"]["managedFields"].take();
-    for owner in owners.as_array_mut().unwrap().iter_mut().filter(|owner| owner["manager"] == "helm") {
-        owner["manager"] = "fleetagent".into();
-    }
-    let live = bundle.edit(
-        CONFIG_MAP,
-        "settings",
-        &json!([{"op": "replace", "path": "/metadata/managedFields", "value": owners}]),
-    );
-    assert!(live["metadata"]["managedFields"].as_array().unwrap().iter().any(|owner| owner["manager"] == "fleetagent"));
-}
-
 /// `history` makes the release, whose first revision Fleet's agent has reported.
 fn assert_is_taken_over(options: Value, history: impl FnOnce(&Bundle)) {
     let site = Site::builder().build();
@@ -53,7 +41,7 @@ fn assert_is_taken_over(options: Value, history: impl FnOnce(&Bundle)) {
     bundle.manifests([settings()]).options(options).correct_drift();
     site.downstream().create("", &namespace(&bundle.namespace));
     history(&bundle);
-    hand_fields_to_fleet(&bundle);
+    hand_fields_to_fleet(&bundle, CONFIG_MAP, "settings");
     bundle.apply();
     let status = json!({"appliedDeploymentID": bundle.deployment_id(), "release": format!("{}/{}:1", bundle.namespace, bundle.name)});
     site.upstream().patch(
