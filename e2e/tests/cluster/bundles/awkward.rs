@@ -7,7 +7,7 @@ use e2e::site::unique;
 use e2e::{Site, condition};
 use serde_json::{Value, json};
 
-use super::{last_revision, prepare, refusal, yaml};
+use super::{last_revision, prepare, refusal, wait_retrying, yaml};
 use crate::drift::{assert_no_drift, canary, plain};
 
 #[test]
@@ -21,7 +21,7 @@ fn a_revert_undoes_an_upgrade_that_failed_before_or_after_it_wrote() {
     assert_eq!(last_revision(&bundle), 1);
 
     let late = [config_map("settings", "two"), config_map("added", ""), hook("check", "post-upgrade", FAILS)];
-    refusal(bundle.chart(late), "not installed");
+    wait_retrying(bundle.chart(late), "check failed");
     assert_eq!(bundle.value("settings"), "two");
     bundle.chart(good).correct_drift().deploy();
     assert_eq!(bundle.value("settings"), "one");
@@ -116,7 +116,7 @@ fn common_mistakes_are_refused_at_the_first_attempt() {
     let mistakes = [
         (merged(plain("web"), limits), "quantities"),
         (merged(config_map("a", ""), json!({"data": {"port": 80}})), "port"),
-        (merged(config_map("a", ""), json!({"metadata": {"labels": {"version": 1.5}}})), "label"),
+        (merged(config_map("a", ""), json!({"metadata": {"labels": {"version": "1.5+a"}}})), "label"),
         (merged(config_map("a", ""), json!({"metadata": {"name": null}})), "name"),
         (merged(config_map("a", ""), json!({"apiVersion": null})), "apiVersion"),
         (config_map("Not_A_Name", ""), "Not_A_Name"),

@@ -1,12 +1,27 @@
 //! The Helm options.
 
-use e2e::Site;
-use e2e::cluster::{FAILS, NEVER_READY};
-use e2e::kind::{CONFIG_MAP, DEPLOYMENT};
+use e2e::cluster::FAILS;
+use e2e::kind::CONFIG_MAP;
 use e2e::objects::{config_map, deployment, hook, job};
+use e2e::{Bundle, Site, condition};
 use serde_json::json;
 
-use super::{last_revision, prepare, refusal, yaml};
+use super::{last_revision, prepare, refusal, wait_retrying, yaml};
+
+/// Waits until Helm is through with this revision, and the agent says that it waits for it.
+#[track_caller]
+fn wait_unready(bundle: &Bundle, revision: u64) {
+    let text = format!("for revision {revision} to be ready");
+    let status = bundle.wait_status(&text, |it| condition(it, "Deployed")["message"].to_string().contains(&text));
+    assert_eq!(condition(&status, "Deployed")["status"], "Unknown");
+    assert_ne!(status["appliedDeploymentID"], bundle.deployment_id());
+    assert!(!has_passed(bundle));
+}
+
+fn has_passed(bundle: &Bundle) -> bool {
+    let record = bundle.wait_record("deployed");
+    record.secret["metadata"]["labels"]["mooring.dev/passed"] == record.revision.to_string()
+}
 
 #[test]
 fn two_revisions_are_kept_unless_max_history_says_otherwise() {
@@ -28,31 +43,29 @@ fn a_timeout_waits_for_workloads_and_for_jobs_only_on_request() {
     bundle.manifests([deployment("web", workload.image()), job("first", jobs.image())]);
     bundle.options(json!({"helm": {"timeoutSeconds": 600}})).apply();
     workload.wait_for_pods(1);
-    site.barrier();
-    assert_eq!(bundle.revisions(), [(1, "pending-install".into())]);
+    wait_unready(&bundle, 1);
     workload.open();
-    bundle.wait_record("deployed");
+    site.eventually("it has passed", || has_passed(&bundle));
 
     bundle.manifests([job("second", jobs.image())]).options(json!({"helm": {"waitForJobs": true}})).apply();
     jobs.wait_for_pods(2);
-    site.barrier();
-    assert_eq!(bundle.records().pop().unwrap().status, "pending-upgrade");
+    wait_unready(&bundle, 2);
     jobs.open();
     bundle.wait_ready();
 }
 
 #[test]
-fn a_deploy_that_times_out_is_not_tried_again_until_a_sync_is_forced() {
+fn a_deploy_that_times_out_makes_no_new_revision_and_heals_when_its_workload_is_ready() {
     let site = Site::shared();
-    let mut bundle = site.bundle("timeout");
-    bundle.manifests([deployment("web", NEVER_READY)]).options(json!({"helm": {"timeoutSeconds": 1}}));
-    refusal(&bundle, "not installed");
+    let (mut bundle, gate) = (site.bundle("timeout"), site.gate());
+    bundle.manifests([deployment("web", gate.image())]).options(json!({"helm": {"timeoutSeconds": 1}}));
+    wait_retrying(&bundle, "timed out");
     site.barrier();
-    assert_eq!(bundle.revisions(), [(1, "failed".into())]);
-    let uid = bundle.uid(DEPLOYMENT, "web");
+    assert_ne!(bundle.status()["appliedDeploymentID"], bundle.deployment_id());
 
-    refusal(bundle.options(json!({"forceSyncGeneration": 1})), "not installed");
-    assert_eq!((last_revision(&bundle), bundle.uid(DEPLOYMENT, "web")), (2, uid));
+    gate.open();
+    assert_eq!(condition(&bundle.wait_ready(), "Deployed")["status"], "True");
+    assert_eq!(bundle.revisions(), [(1, "deployed".into())]);
 }
 
 #[test]
@@ -60,11 +73,11 @@ fn atomic_undoes_a_failed_install_and_a_failed_upgrade() {
     let mut bundle = Site::shared().bundle("atomic");
     let failing = |value| [config_map("settings", value), hook("check", "post-install,post-upgrade", FAILS)];
     bundle.options(json!({"helm": {"atomic": true}})).correct_drift();
-    refusal(bundle.chart(failing("zero")), "not installed");
+    refusal(bundle.chart(failing("zero")), "was uninstalled");
     assert_eq!(bundle.get(CONFIG_MAP, "settings"), None);
 
     bundle.chart([config_map("settings", "one")]).deploy();
-    refusal(bundle.chart(failing("two")), "not installed");
+    refusal(bundle.chart(failing("two")), "was rolled back");
     let revision = bundle.wait_record("deployed").revision;
     bundle.site.barrier();
     assert_eq!((bundle.value("settings").as_str(), last_revision(&bundle)), ("one", revision));

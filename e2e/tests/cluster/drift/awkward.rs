@@ -73,8 +73,10 @@ fn a_list_with_a_repeated_key_is_no_drift_and_can_be_corrected() {
     bundle.manifests([workload("web", json!({}), json!({"env": env})), canary()]);
     bundle.options(json!({"helm": {"takeOwnership": true}})).correct_drift().deploy();
     assert_no_drift(&bundle);
-    let is_whole = |live: &Value| live.pointer(APP).unwrap()["env"] == env;
-    bundle.edit(DEPLOYMENT, "web", &set(APP, "env/2/value", json!("edited")));
+    // The variable that is overridden is never written.
+    let is_whole = |live: &Value| live.pointer(APP).unwrap()["env"] == json!([env[1], env[2]]);
+    assert!(is_whole(&bundle.live(DEPLOYMENT, "web")));
+    bundle.edit(DEPLOYMENT, "web", &set(APP, "env/1/value", json!("edited")));
     bundle.wait_object(DEPLOYMENT, "web", "it is corrected", is_whole);
     bundle.delete_object(DEPLOYMENT, "web");
     bundle.wait_object(DEPLOYMENT, "web", "it is back", is_whole);

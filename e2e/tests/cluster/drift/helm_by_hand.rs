@@ -28,7 +28,7 @@ fn upgrade(bundle: &Bundle) {
     helm(bundle, "upgrade", &[chart.path().to_str().unwrap()]);
 }
 
-fn is_reported_and_then_undone(by_hand: fn(&Bundle), finding: &str, value: Option<&str>) {
+fn is_reported_and_then_undone(by_hand: fn(&Bundle), finding: &str, value: &str) {
     let mut bundle = upgraded_once("by-hand");
     by_hand(&bundle);
     let revisions = bundle.revisions();
@@ -40,7 +40,7 @@ fn is_reported_and_then_undone(by_hand: fn(&Bundle), finding: &str, value: Optio
     );
     bundle.wait_status("it is modified", |status| status["nonModified"] != true);
     bundle.site.barrier();
-    assert_eq!(bundle.get(CONFIG_MAP, "settings").map(|_| bundle.value("settings")).as_deref(), value);
+    assert_eq!(bundle.value("settings"), value);
     assert_eq!(bundle.revisions(), revisions);
 
     bundle.correct_drift().deploy();
@@ -70,37 +70,49 @@ fn is_reported_and_then_undone(by_hand: fn(&Bundle), finding: &str, value: Optio
 
 #[test]
 fn a_manual_upgrade_is_reported_and_undone_only_with_correction() {
-    is_reported_and_then_undone(upgrade, "ReleaseForeign", Some("manual"));
+    is_reported_and_then_undone(upgrade, "ReleaseForeign", "manual");
 }
 
 #[test]
 fn a_manual_rollback_is_reported_and_undone_only_with_correction() {
-    is_reported_and_then_undone(|bundle| helm(bundle, "rollback", &["1"]), "ReleaseForeign", Some("one"));
+    is_reported_and_then_undone(|bundle| helm(bundle, "rollback", &["1"]), "ReleaseForeign", "one");
+}
+
+fn is_installed_again(flags: &[&str], revision: u32) {
+    let bundle = upgraded_once("by-hand");
+    let uid = bundle.uid(CONFIG_MAP, "settings");
+    helm(&bundle, "uninstall", flags);
+    bundle.wait_object(CONFIG_MAP, "settings", "it is made anew", |live| live["metadata"]["uid"] != uid);
+    let release = format!("{}/{}:{revision}", bundle.namespace, bundle.release);
+    bundle.wait_status("it is installed again", |status| bundle.is_ready(status) && status["release"] == release);
+    assert_eq!(bundle.value("settings"), "two");
 }
 
 #[test]
-fn a_manual_uninstall_is_reported_and_undone_only_with_correction() {
-    is_reported_and_then_undone(|bundle| helm(bundle, "uninstall", &[]), "ReleaseAbsent", None);
+fn a_manual_uninstall_is_undone_even_without_correction() {
+    is_installed_again(&[], 1);
 }
 
 #[test]
 fn an_uninstall_that_keeps_its_history_is_one_too() {
-    is_reported_and_then_undone(|bundle| helm(bundle, "uninstall", &["--keep-history"]), "ReleaseAbsent", None);
+    is_installed_again(&["--keep-history"], 3);
 }
 
 #[test]
-fn a_manual_uninstall_stays_so_across_a_restart_until_the_bundle_changes() {
+fn a_manual_uninstall_stays_so_across_a_restart_while_the_bundle_is_held() {
     let site = Site::start();
     let mut bundle = site.bundle("by-hand");
     bundle.manifests([config_map("settings", "one")]).deploy();
     bundle.wait_synced();
     site.agent.kill();
+    bundle.annotate_monitor("mooring.dev/hold-until", "2999-01-01T00:00:00Z");
     helm(&bundle, "uninstall", &[]);
     site.agent.start();
     wait_finding(&bundle, "ReleaseAbsent");
     site.barrier();
     assert_eq!(bundle.revisions(), []);
 
-    bundle.manifests([config_map("settings", "two")]).deploy();
-    assert_eq!(bundle.value("settings"), "two");
+    site.cli(&["resume", &bundle.name]).success();
+    bundle.wait_value("settings", "one");
+    bundle.wait_ready();
 }

@@ -86,7 +86,7 @@ fn a_rollback_that_was_killed_ends_on_the_version_that_worked() {
     bundle.options(json!({"helm": {"atomic": true, "timeoutSeconds": 10}}));
     bundle.values(json!({"value": "two", "image": NEVER_READY})).apply();
     crash_at(&gate, &bundle, "pending-rollback");
-    bundle.wait_false("Installed", "not installed: ");
+    bundle.wait_false("Installed", "was rolled back");
     assert_eq!((bundle.value("settings"), bundle.uid(CONFIG_MAP, "settings")), ("one".into(), uid));
     assert_settled(&bundle);
 }

@@ -12,8 +12,10 @@ fn placed(name: &str, namespace: &str) -> Value {
     merged(config_map(name, "one"), json!({"metadata": {"namespace": namespace}}))
 }
 
-fn is_waiting(site: &Site) -> bool {
-    site.agent.log().contains("waiting for another release")
+/// How many of the bundle's deploys and removals have come as far as the objects that others may be working on.
+fn turns(bundle: &Bundle) -> usize {
+    let is_its_own = |line: &&str| line.split([' ', '=', '"']).any(|word| word == bundle.name);
+    bundle.site.agent.log().lines().filter(|line| line.contains("asked for its turn")).filter(is_its_own).count()
 }
 
 #[track_caller]
@@ -64,7 +66,7 @@ fn a_namespace_stays_for_a_bundle_that_is_just_moving_in() {
     gate.wait_for_pods(1);
 
     owner.delete();
-    site.eventually("the removal waits, or is through", || is_waiting(&site) || owner.monitor().is_none());
+    site.eventually("the removal waits, or is through", || turns(&owner) > 1);
     gate.open();
     owner.wait_uninstalled();
     assert!(is_intact(&owner, &let_out));
@@ -90,7 +92,8 @@ fn an_atomic_install_that_fails_leaves_the_objects_that_a_removal_had_kept() {
     bundle.wait_uninstalled();
 
     bundle.chart([config_map("data", "precious"), hook("check", "post-install", FAILS)]);
-    bundle.options(json!({"helm": {"atomic": true}})).apply().wait_false("Installed", "not installed");
+    bundle.options(json!({"helm": {"atomic": true}})).apply().wait_false("Deployed", "check failed");
+    bundle.site.barrier();
     assert_eq!(bundle.uid(CONFIG_MAP, "data"), uid);
 }
 
@@ -100,7 +103,7 @@ fn objects_are_not_left_to_the_sweep_when_the_upgrade_that_set_keep_resources_fa
     let mark = |bundle: &Bundle| bundle.live(CONFIG_MAP, "data")["metadata"]["annotations"]["mooring.dev/agent"].take();
     bundle.chart([config_map("data", "precious")]).deploy();
     bundle.chart([config_map("data", "precious"), hook("check", "pre-upgrade", FAILS)]);
-    bundle.options(json!({"keepResources": true})).apply().wait_false("Installed", "not installed");
+    bundle.options(json!({"keepResources": true})).apply().wait_false("Deployed", "check failed");
     assert!(mark(&bundle).is_string());
 
     bundle.delete();
@@ -119,7 +122,7 @@ fn an_object_that_moves_to_another_bundle_during_an_uninstall_is_there_afterward
     old.delete();
     gate.wait_for_pods(1);
     new.manifests([config_map("settings", "one"), config_map("moving", "new")]).apply();
-    site.eventually("the upgrade waits, or is through", || is_waiting(&site) || new.is_ready(&new.status()));
+    site.eventually("the upgrade waits, or is through", || turns(&new) > 1);
     gate.open();
     old.wait_uninstalled();
     new.wait_ready();
@@ -147,13 +150,11 @@ fn a_bundle_that_is_restored_during_its_uninstall_is_installed_again() {
 #[test]
 fn a_removal_that_waits_for_its_turn_can_still_be_cancelled() {
     let site = Site::start();
-    let (mut bundle, gate) = (running(&site, "queued"), site.gate());
+    let (mut bundle, gate) = (running(&site, "queued"), site.gate().running());
     bundle.chart([config_map("settings", "one"), hook("migrate", "pre-upgrade", gate.image())]).apply();
     gate.wait_for_pods(1);
     bundle.delete();
-    site.eventually("the removal waits for the upgrade", || {
-        site.agent.metrics().count("mooring_operations_running", &[("queue", "removal")]) == 1
-    });
+    site.barrier();
     bundle.annotate_monitor("mooring.dev/removal", "cancel");
     site.barrier();
 
@@ -172,7 +173,7 @@ fn a_removal_that_waits_for_another_release_can_still_be_cancelled() {
     new.chart([config_map("moving", "new"), hook("migrate", "pre-upgrade", gate.image())]).apply();
     gate.wait_for_pods(1);
     old.delete();
-    site.eventually("the removal waits for the upgrade", || is_waiting(&site));
+    site.eventually("the removal waits for the upgrade", || turns(&old) > 1);
     old.annotate_monitor("mooring.dev/removal", "cancel");
     site.barrier();
 
