@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, ValueEnum};
-use controller_core::{Election, OrphanMode, Readiness, Rules, RulesError, Settings, host_name, parse_duration};
+use controller_core::{
+    Election, NotifyFormat, OrphanMode, Readiness, Rules, RulesError, Settings, Webhook, WebhookError, host_name,
+    parse_duration,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum FlagError {
@@ -21,8 +24,12 @@ pub enum FlagError {
     ElectionTimes,
     #[error("--orphans=delete needs --orphan-namespaces, the namespaces in which it may delete")]
     NoOrphanNamespaces,
+    #[error("--notify-hmac-key needs --notify-url")]
+    LoneNotifyKey,
     #[error(transparent)]
     Rules(#[from] RulesError),
+    #[error(transparent)]
+    Webhook(#[from] WebhookError),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -93,6 +100,8 @@ pub struct AgentFlags {
     drift: DriftFlags,
     #[command(flatten)]
     rollout: RolloutFlags,
+    #[command(flatten)]
+    notify: NotifyFlags,
     #[command(flatten)]
     removal: RemovalFlags,
     #[command(flatten)]
@@ -165,6 +174,47 @@ impl RolloutFlags {
             value.map(|value| settings.rules.set_rollout(flag, &value)).transpose()?;
         }
         Ok(())
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BodyFormat {
+    Cloudevents,
+    Slack,
+}
+
+/// The secrets are plain text here, since clap quotes a value that it cannot parse.
+#[derive(Args)]
+#[command(next_help_heading = "Notifications")]
+struct NotifyFlags {
+    /// Where to POST them. It is a secret, so prefer the variable
+    #[arg(long = "notify-url", env = "MOORING_NOTIFY_URL", value_name = "URL")]
+    webhook_url: Option<String>,
+    /// Sign each body with this key, in the header X-Signature
+    #[arg(long = "notify-hmac-key", env = "MOORING_NOTIFY_HMAC_KEY", value_name = "KEY", allow_hyphen_values = true)]
+    hmac_key: Option<String>,
+    /// The format of the body [default: cloudevents]
+    #[arg(long = "notify-format", env = "MOORING_NOTIFY_FORMAT", value_name = "FORMAT")]
+    body_format: Option<BodyFormat>,
+    /// The reasons of the Events to send, or all [default: deploys, failures, rollbacks, drift and what waits for a person]
+    #[arg(long = "notify-events", env = "MOORING_NOTIFY_EVENTS", value_delimiter = ',', value_name = "A,B")]
+    reasons: Vec<String>,
+    /// This cluster's name in them [default: its name on the manager]
+    #[arg(long = "notify-cluster", env = "MOORING_NOTIFY_CLUSTER", value_name = "NAME")]
+    sender: Option<String>,
+}
+
+impl NotifyFlags {
+    fn webhook(self) -> Result<Option<Webhook>, FlagError> {
+        let format = match self.body_format {
+            Some(BodyFormat::Slack) => NotifyFormat::Slack,
+            Some(BodyFormat::Cloudevents) | None => NotifyFormat::CloudEvents,
+        };
+        match (self.webhook_url, self.hmac_key) {
+            (Some(url), key) => Ok(Some(Webhook::new(&url, key.as_deref(), format, &self.reasons, self.sender)?)),
+            (None, Some(_)) => Err(FlagError::LoneNotifyKey),
+            (None, None) => Ok(None),
+        }
     }
 }
 
@@ -323,6 +373,7 @@ impl AgentFlags {
         (settings.cluster_namespace, settings.helm, settings.kustomize) =
             (self.cluster_namespace, self.helm, self.kustomize);
         settings.election = self.election.election()?;
+        settings.webhook = self.notify.webhook()?;
         self.drift.apply(&mut settings)?;
         self.rollout.apply(&mut settings)?;
         self.removal.apply(&mut settings)?;

@@ -27,6 +27,8 @@ mod cluster;
 
 mod upstream;
 
+mod notify;
+
 mod deployer;
 
 mod monitor;
@@ -44,6 +46,7 @@ pub use cluster::lease::Election;
 pub use health::Readiness;
 pub use helm::child::run_if_child;
 pub use lifecycle::brakes::Brakes;
+pub use notify::{NotifyFormat, Webhook, WebhookError};
 pub use reconcile::probe::Probe;
 pub use reconcile::settings::{Intervals, Rules, RulesError, Settings};
 pub use reconcile::startup::{AgentError, run};

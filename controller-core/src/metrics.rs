@@ -25,6 +25,8 @@ pub struct Metrics {
     pub watches: Gauge,
     pub rollouts: Family<Labels, Gauge>,
     pub rollbacks: Counter,
+    pub notifications: Family<Labels, Counter>,
+    pub notifications_waiting: Gauge,
     pub removals_held: Gauge,
     pub orphans: Gauge,
     pub leader: Gauge,
@@ -71,6 +73,8 @@ impl Metrics {
             watches: add(to, "watches", "Open watches", Gauge::default()),
             rollouts: add(to, "rollouts", "Bundles by the stage of their rollout", Family::default()),
             rollbacks: add(to, "rollbacks", "Deploys that were undone", Counter::default()),
+            notifications: add(to, "notifications", "Notifications by what became of them", Family::default()),
+            notifications_waiting: add(to, "notifications_waiting", "Notifications not yet sent", Gauge::default()),
             removals_held: add(to, "removals_held", "Uninstalls that are being held", Gauge::default()),
             orphans: add(to, "orphans", "Objects that outlived their release, at the last sweep", Gauge::default()),
             leader: add(to, "leader", "1 while this process does the agent's work", Gauge::default()),
@@ -91,6 +95,9 @@ impl Metrics {
         for result in ["ok", "failed", "slowed"] {
             metrics.corrections.get_or_create(&labels([("result", result)])).inc_by(0);
         }
+        for result in ["sent", "merged", "retried", "dropped"] {
+            metrics.notifications.get_or_create(&labels([("result", result)])).inc_by(0);
+        }
         for (verb, result) in ["install", "upgrade", "rollback", "test", "uninstall"]
             .into_iter()
             .flat_map(|verb| [(verb, "ok"), (verb, "failed")])
@@ -102,6 +109,10 @@ impl Metrics {
 
     pub fn correction(&self, result: &str) {
         self.corrections.get_or_create(&labels([("result", result)])).inc();
+    }
+
+    pub fn notification(&self, result: &str) {
+        self.notifications.get_or_create(&labels([("result", result)])).inc();
     }
 
     pub fn helm_run(&self, verb: &str, succeeded: bool, took: Duration) {

@@ -14,6 +14,7 @@ const MAX_OPERATIONS: usize = 10;
 pub enum Reason {
     Deployed,
     DeployFailed,
+    VerificationFailed,
     Recovered,
     RolledBack,
     RollbackFailed,
@@ -33,8 +34,34 @@ pub enum Reason {
 }
 
 impl Reason {
+    pub const ALL: [Self; 19] = [
+        Self::Deployed,
+        Self::DeployFailed,
+        Self::VerificationFailed,
+        Self::Recovered,
+        Self::RolledBack,
+        Self::RollbackFailed,
+        Self::DriftDetected,
+        Self::DriftCorrected,
+        Self::CorrectionFailed,
+        Self::Fight,
+        Self::Pruned,
+        Self::Held,
+        Self::Resumed,
+        Self::Suspended,
+        Self::AwaitingApproval,
+        Self::Approved,
+        Self::RemovalHeld,
+        Self::Removed,
+        Self::RemovalFailed,
+    ];
+
     pub fn is_warning(self) -> bool {
-        self.is_failure() || matches!(self, Self::DriftDetected | Self::Fight | Self::RemovalHeld | Self::RolledBack)
+        self.is_failure()
+            || matches!(
+                self,
+                Self::VerificationFailed | Self::DriftDetected | Self::Fight | Self::RemovalHeld | Self::RolledBack
+            )
     }
 
     fn is_failure(self) -> bool {
@@ -53,7 +80,12 @@ impl Reason {
             Self::Suspended => Some("suspend"),
             Self::Resumed => Some("resume"),
             Self::Approved => Some("approve"),
-            Self::DriftDetected | Self::Fight | Self::Held | Self::AwaitingApproval | Self::RemovalHeld => None,
+            Self::VerificationFailed
+            | Self::DriftDetected
+            | Self::Fight
+            | Self::Held
+            | Self::AwaitingApproval
+            | Self::RemovalHeld => None,
         }
     }
 }

@@ -247,7 +247,7 @@ impl Bundle {
                 Step::Testing(revision, _),
             ) => {
                 self.remediation = Remediation::Idle;
-                self.tests_ended(revision, result.err().map(|failure| failure.message));
+                self.tests_ended(revision, result.err().map(|failure| failure.message), cx);
             }
             (Report::Ended(Ok(_)), _) => self.remediation = Remediation::Idle,
             (Report::Ended(Err(failure)), step) => {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::bundle::Bundle;
 use super::context::Context;
+use super::journal::Reason;
 use super::phase::Phase;
 use super::time::Moment;
 use super::verdicts::Verdicts;
@@ -103,13 +104,17 @@ impl Bundle {
         self.failed_run = self.desired.rollout.rolls_back().then(|| (revision, cause.into()));
     }
 
-    pub(super) fn tests_ended(&mut self, revision: u32, failure: Option<String>) {
+    pub(super) fn tests_ended(&mut self, revision: u32, failure: Option<String>, cx: &mut Context<'_>) {
         let can_undo = self.revision(Some(revision)).is_some_and(|tested| self.can_undo(tested));
         let Some(verification) = self.verification.as_mut().filter(|each| each.revision == revision) else { return };
         verification.is_tested = true;
         match failure {
             Some(cause) if can_undo => verification.stage = Stage::Concluded(Verdict::Failed(cause)),
-            Some(cause) => verification.stage = Stage::TestFailed(cause),
+            Some(cause) => {
+                let message = format!("revision {revision} has failed its tests, and stays: {cause}");
+                verification.stage = Stage::TestFailed(cause);
+                self.record(Reason::VerificationFailed, &message, revision, cx);
+            }
             None => {}
         }
     }
@@ -178,15 +183,19 @@ impl Bundle {
             .filter(|each| each.revision == revision)
             .unwrap_or(Verification::new(revision, watching));
         verification.is_blind = is_blind;
-        let next = match complaint {
+        let next = match &complaint {
             _ if is_blind && verification.stage == Stage::Testing => None,
             None => self.stage_when_healthy(&verification, cx),
-            Some(cause) => self.stage_when_unhealthy(&mut verification, (&cause, is_broken), can_undo, cx),
+            Some(cause) => self.stage_when_unhealthy(&mut verification, (cause, is_broken), can_undo, cx),
         };
         if let Some(next) = next {
             if next == Stage::Confirming {
                 self.observed.is_doubted = true;
                 self.distrust_release(cx.now);
+            }
+            if let (Stage::Overdue, Some(cause)) = (&next, complaint) {
+                let message = format!("revision {revision} is not healthy, and stays: {cause}");
+                self.record(Reason::VerificationFailed, &message, revision, cx);
             }
             verification.stage = next;
             self.report_soon(cx);

@@ -81,7 +81,7 @@ impl Agent {
             started: Instant::now(),
             pools: Pools::new(&settings),
             trackers: Trackers::default(),
-            journal: Journal::new(),
+            journal: Journal::new(settings.webhook.clone()),
             fights: Fights::new(),
             records: RecordIndex::new(),
             sources: SourceWatches::new(cluster.clone(), signals.clone()),

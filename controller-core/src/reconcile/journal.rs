@@ -1,4 +1,4 @@
-//! One log line and one Kubernetes Event for each thing done.
+//! One log line, one Kubernetes Event and perhaps a notification for each thing done.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +13,7 @@ use crate::api::marks;
 use crate::cluster::resource::Kind;
 use crate::lifecycle::journal::Reason;
 use crate::metrics::METRICS;
+use crate::notify::{Notifier, Webhook};
 
 /// Events wait this long, so that they never compete with the corrections that they tell of.
 const LAG: Duration = Duration::from_secs(2);
@@ -30,12 +31,17 @@ struct Entry {
 pub struct Journal {
     sender: flume::Sender<Entry>,
     receiver: flume::Receiver<Entry>,
+    notifier: Option<Notifier>,
 }
 
 impl Journal {
-    pub fn new() -> Self {
+    pub fn new(webhook: Option<Webhook>) -> Self {
         let (sender, receiver) = flume::bounded(BACKLOG);
-        Self { sender, receiver }
+        Self { sender, receiver, notifier: webhook.map(Notifier::new) }
+    }
+
+    pub fn is_notifying(&self) -> bool {
+        self.notifier.as_ref().is_some_and(Notifier::is_delivering)
     }
 
     /// `message` must be masked.
@@ -48,9 +54,18 @@ impl Journal {
         if reason == Reason::RolledBack {
             METRICS.rollbacks.inc();
         }
+        if let Some(notifier) = &self.notifier {
+            notifier.tell(&bundle, reason, &message);
+        }
         let _ =
             self.sender.try_send(Entry { bundle, reason, message, time: Timestamp::now(), due: Instant::now() + LAG });
     }
+}
+
+/// Runs for ever.
+pub async fn notify(agent: Arc<Agent>) {
+    let Some(notifier) = &agent.journal.notifier else { return std::future::pending().await };
+    notifier.run(|| agent.link.cluster_name().unwrap_or_else(|| agent.settings.namespace.clone())).await;
 }
 
 /// Each is an Event of its own: merging by reason would repeat the first message for all.

@@ -14,6 +14,7 @@ use crate::cluster::lease::Election;
 use crate::detect::kube_version;
 use crate::health::{HealthRules, Readiness};
 use crate::lifecycle::brakes::Brakes;
+use crate::notify::Webhook;
 use crate::plan;
 
 /// The agent's settings. Start from [`Settings::new`]; `docs/settings.md` explains each.
@@ -47,6 +48,7 @@ pub struct Settings {
     pub orphan_limit: usize,
     pub intervals: Intervals,
     pub stuck_after: Duration,
+    pub webhook: Option<Webhook>,
 }
 
 /// How often each background job runs. Zero turns a job off, but for the first two.
@@ -105,6 +107,7 @@ impl Settings {
                 source_check: Duration::from_mins(10),
             },
             stuck_after: Duration::from_mins(15),
+            webhook: None,
         }
     }
 }

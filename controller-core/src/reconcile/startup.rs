@@ -176,6 +176,7 @@ async fn start(
     tasks.spawn(effects::run(agent.clone()));
     tasks.spawn(drift::dispatch(agent.clone(), receiver));
     tasks.spawn(journal::publish(agent.clone()));
+    tasks.spawn(journal::notify(agent.clone()));
     tasks.spawn(monitors::follow(agent.clone(), loaded));
     tasks.spawn(follow_default_account(agent.clone()));
     tasks.spawn({
@@ -233,6 +234,10 @@ async fn wind_down(agent: &Agent) {
         }
     };
     until(&|| !agent.view(Lifecycle::is_writing)).await;
-    let is_idle = || agent.effects.1.is_empty() && agent.pools.all().iter().all(|pool| pool.load() == (0, 0));
+    let is_idle = || {
+        agent.effects.1.is_empty()
+            && agent.pools.all().iter().all(|pool| pool.load() == (0, 0))
+            && !agent.journal.is_notifying()
+    };
     let _ = timeout(Duration::from_secs(3), until(&is_idle)).await;
 }

@@ -47,6 +47,12 @@ impl Link {
         self.upstream.lock().clone().filter(|_| self.is_connected())
     }
 
+    /// What the manager calls this cluster, also while it is away. Without a registration, its cluster namespace.
+    pub fn cluster_name(&self) -> Option<String> {
+        let upstream = self.upstream.lock();
+        upstream.as_ref().map(|known| known.cluster.as_ref().map_or(&known.namespace, |cluster| &cluster.name).clone())
+    }
+
     pub fn is_connected(&self) -> bool {
         *self.contact.borrow() == Contact::Connected
     }

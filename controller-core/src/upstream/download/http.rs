@@ -95,6 +95,11 @@ impl Http {
     }
 }
 
+/// The same trust, proxies and deadlines, for a request that is no download. It follows no redirect.
+pub async fn client(access: &Access) -> Result<Client, DownloadError> {
+    Http::client(Client::builder(), access).await
+}
+
 impl Answer {
     /// The response, if it is 200. The body of any other is never quoted: it may echo the credential.
     pub fn success(self) -> Result<Response, DownloadError> {
@@ -157,7 +162,7 @@ pub fn unreachable(url: &Url, cause: reqwest::Error) -> DownloadError {
     DownloadError::Unreachable { url: shown(url), cause }
 }
 
-fn root_cause(error: reqwest::Error) -> String {
+pub fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
     chain.last().map(ToString::to_string).unwrap_or_default()

@@ -25,6 +25,7 @@ pub use self::access::Access;
 use self::artifact::Artifact;
 pub use self::error::DownloadError;
 use self::http::Http;
+pub use self::http::{client, root_cause};
 use self::registry::Registry;
 pub use self::remote_bases::{checkout, remote_bases};
 use crate::api::options::HelmOptions;

@@ -1,0 +1,148 @@
+//! Tells a webhook what was done. Whoever has news only adds it to a queue, which one task works off in order.
+
+mod payload;
+mod post;
+mod queue;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use self::payload::Payload;
+use self::post::{Failure, Poster};
+use self::queue::{Fact, Notice, Pushed, Queue};
+pub use self::settings::{NotifyFormat, Webhook, WebhookError};
+use crate::lifecycle::journal::Reason;
+use crate::metrics::{METRICS, gauge_value};
+
+const MAX_DELAY: Duration = Duration::from_secs(30);
+/// About an hour's worth. A receiver that chokes on one notification must not lose all the later ones.
+const MAX_BUSY_ANSWERS: u32 = 100;
+
+pub struct Notifier {
+    webhook: Webhook,
+    poster: Poster,
+    state: Mutex<State>,
+    news: Notify,
+    is_failing: AtomicBool,
+    first_delay: Duration,
+    max_busy_answers: u32,
+}
+
+#[derive(Default)]
+struct State {
+    queue: Queue,
+    is_sending: bool,
+}
+
+impl State {
+    fn measure(&self) {
+        METRICS.notifications_waiting.set(gauge_value(self.queue.count() + usize::from(self.is_sending)));
+    }
+}
+
+impl Notifier {
+    pub fn new(webhook: Webhook) -> Self {
+        Self {
+            webhook,
+            poster: Poster::default(),
+            state: Mutex::default(),
+            news: Notify::new(),
+            is_failing: false.into(),
+            first_delay: Duration::from_millis(500),
+            max_busy_answers: MAX_BUSY_ANSWERS,
+        }
+    }
+
+    /// Never waits. `message` must be masked.
+    pub fn tell(&self, bundle: &Arc<str>, reason: Reason, message: &str) {
+        if !self.webhook.wants(reason) {
+            return;
+        }
+        let fact = Fact { bundle: bundle.clone(), reason, message: message.into() };
+        let mut state = self.state.lock();
+        match state.queue.push(fact, Timestamp::now(), Instant::now()) {
+            Pushed::Added => {}
+            Pushed::Merged => METRICS.notification("merged"),
+            Pushed::Displaced => METRICS.notification("dropped"),
+        }
+        state.measure();
+        self.news.notify_one();
+    }
+
+    /// Whether a moment's wait would get anything more delivered.
+    pub fn is_delivering(&self) -> bool {
+        let state = self.state.lock();
+        let has_work = state.is_sending || state.queue.next_due().is_some_and(|due| due <= Instant::now());
+        has_work && !self.is_failing.load(Ordering::Relaxed)
+    }
+
+    /// Runs for ever. `cluster` gives this cluster's name, unless the settings do.
+    pub async fn run(&self, cluster: impl Fn() -> String) {
+        loop {
+            let notice = self.next().await;
+            let payload = Payload::new(&self.webhook, &notice, &self.webhook.cluster.clone().unwrap_or_else(&cluster));
+            match self.deliver(&payload).await {
+                Ok(()) => METRICS.notification("sent"),
+                Err(error) => {
+                    METRICS.notification("dropped");
+                    let Fact { bundle, reason, .. } = notice.fact;
+                    tracing::warn!(bundle = &*bundle, ?reason, %error, "a notification was dropped");
+                }
+            }
+        }
+    }
+
+    async fn next(&self) -> Notice {
+        loop {
+            let (notice, due) = {
+                let mut state = self.state.lock();
+                let notice = state.queue.take(Instant::now());
+                state.is_sending = notice.is_some();
+                state.measure();
+                (notice, state.queue.next_due())
+            };
+            match (notice, due) {
+                (Some(notice), _) => return notice,
+                (None, Some(due)) => _ = timeout_at(due, self.news.notified()).await,
+                (None, None) => self.news.notified().await,
+            }
+        }
+    }
+
+    /// A site may be offline for days, so a receiver that does not answer at all is never given up on.
+    async fn deliver(&self, payload: &Payload) -> Result<(), Failure> {
+        let growing = ExponentialBuilder::new().with_min_delay(self.first_delay).with_max_delay(MAX_DELAY);
+        let (mut delays, mut busy_answers) = (growing.with_jitter().without_max_times().build(), 0);
+        loop {
+            let Err(error) = self.poster.post(&self.webhook.url, payload).await else {
+                if self.is_failing.swap(false, Ordering::Relaxed) {
+                    tracing::info!("notifications are delivered again");
+                }
+                return Ok(());
+            };
+            busy_answers += u32::from(matches!(error, Failure::Busy { .. }));
+            let at_least = match error {
+                Failure::Unreachable(_) => Duration::ZERO,
+                Failure::Busy { retry_after, .. } if busy_answers < self.max_busy_answers => retry_after,
+                Failure::Busy { .. } | Failure::Refused(_) => return Err(error),
+            };
+            METRICS.notification("retried");
+            if self.is_failing.swap(true, Ordering::Relaxed) {
+                tracing::debug!(%error, "cannot notify");
+            } else {
+                tracing::warn!(%error, "cannot notify, and will keep trying");
+            }
+            sleep(delays.next().unwrap_or(MAX_DELAY).max(at_least)).await;
+        }
+    }
+}
