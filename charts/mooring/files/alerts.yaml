@@ -57,6 +57,55 @@ groups:
         annotations:
           summary: Another controller keeps undoing the corrections of the agent in {{ $labels.namespace }}.
           description: "`mooring diff` names the rival and the field."
+      - alert: MooringRolledBack
+        expr: >-
+          sum by (namespace) (increase(mooring_rollbacks_total[15m])) > 0
+          or sum by (namespace) (mooring_rollouts{stage="RolledBack"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The agent in {{ $labels.namespace }} has rolled a release back.
+          description: Run `mooring history` for the cause.
+      - alert: MooringRolloutFailed
+        expr: sum by (namespace) (mooring_rollouts{stage="Failed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Releases that have failed their verification and still run: {{ $value }}."
+          description: Run `mooring status`, and perhaps `mooring rollback`.
+      - alert: MooringRolloutStuck
+        expr: sum by (namespace) (mooring_rollouts{stage=~"Verifying|Testing"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Rollouts in {{ $labels.namespace }} have been verified or tested for an hour.
+          description: Run `mooring status`.
+      - alert: MooringRolloutWaiting
+        expr: sum by (namespace, stage) (mooring_rollouts{stage=~"AwaitingApproval|Suspended"}) > 0
+        for: 8h
+        labels: {severity: info}
+        annotations:
+          summary: "Bundles that wait for a person ({{ $labels.stage }}): {{ $value }}."
+          description: Run `mooring approve` or `mooring resume`.
+      - alert: MooringRehearsalFailed
+        expr: sum by (namespace) (mooring_rollouts{stage="RehearsalFailed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Staged versions that would not deploy: {{ $value }}."
+          description: The condition Rehearsed has the cause.
+      - alert: MooringNotificationsDropped
+        expr: sum by (namespace) (increase(mooring_notifications_total{result="dropped"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The agent in {{ $labels.namespace }} has dropped notifications.
+          description: The agent's log has the receiver's answer, and all that was to be told.
+      - alert: MooringNotificationsFailing
+        expr: sum by (namespace) (increase(mooring_notifications_total{result="retried"}[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent in {{ $labels.namespace }} cannot deliver its notifications.
+          description: The agent's log has the cause.
       - alert: MooringRemovalsHeld
         expr: sum by (namespace) (mooring_removals_held) > 0
         for: 2h
