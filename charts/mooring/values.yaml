@@ -93,6 +93,17 @@ mooring:
   healthRules: null
   readiness: null
   offlineLimit: null
+  onFailure: null
+  verifyTimeout: null
+  soak: null
+  test: null
+  approval: null
+  # These two go into the Secret mooring-notify. To bring your own, see `notify`.
+  notifyUrl: null
+  notifyHmacKey: null
+  notifyFormat: null
+  notifyEvents: null
+  notifyCluster: null
   removalGrace: null
   movedGrace: null
   removalLimit: null
@@ -108,6 +119,13 @@ mooring:
   sourceCheckInterval: null
   stuckAfter: null
   gcInterval: null
+
+# A Secret in the release's namespace with the URL for notifications. Restart the agent after changing its data.
+notify:
+  secret: ""
+  urlKey: url
+  # The entry that holds the key to sign with. Empty: nothing is signed.
+  hmacKey: ""
 
 # More variables, as in a container's `env`.
 extraEnv: []

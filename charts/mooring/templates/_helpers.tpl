@@ -40,6 +40,14 @@ labels:
 {{- if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end }}
 {{- end }}
 
+{{/* The data of the Secret mooring-notify, or nothing. */}}
+{{- define "mooring.notifyData" -}}
+{{- $data := dict }}
+{{- with .Values.mooring.notifyUrl }}{{ $_ := set $data "url" (b64enc .) }}{{ end }}
+{{- with .Values.mooring.notifyHmacKey }}{{ $_ := set $data "hmacKey" (b64enc .) }}{{ end }}
+{{- with $data }}{{ toYaml . }}{{ end }}
+{{- end }}
+
 {{- define "mooring.env" -}}
 {{- $values := .Values }}
 {{- $variables := dict
@@ -64,13 +72,21 @@ labels:
 {{- $_ := set $variables "MOORING_DEBUG" "true" }}
 {{- $_ := set $variables "MOORING_DEBUG_LEVEL" $values.debugLevel }}
 {{- end }}
-{{- range $key, $value := $values.mooring }}
-{{- if and (eq $key "orphanNamespaces") (kindIs "slice" $value) }}{{ $value = join "," $value }}{{ end }}
+{{- range $key, $value := omit $values.mooring "notifyUrl" "notifyHmacKey" }}
+{{- if and (has $key (list "orphanNamespaces" "notifyEvents")) (kindIs "slice" $value) }}{{ $value = join "," $value }}{{ end }}
 {{- /* YAML reads a bare `off` as false. */}}
 {{- if and (eq $key "orphans") (kindIs "bool" $value) }}{{ $value = "off" }}{{ end }}
 {{- $_ := set $variables (printf "MOORING_%s" (snakecase $key | upper)) $value }}
 {{- end }}
-{{- range $values.extraEnv }}{{ $_ := unset $variables .name }}{{ end -}}
+{{- /* After `helm upgrade --reuse-values` from an older chart, there is no `notify`. */}}
+{{- $notify := $values.notify | default dict }}
+{{- $secrets := dict }}
+{{- if $notify.secret }}
+{{- $secrets = dict "MOORING_NOTIFY_URL" ($notify.urlKey | default "url") "MOORING_NOTIFY_HMAC_KEY" $notify.hmacKey }}
+{{- else if $values.mooring.notifyUrl }}
+{{- $secrets = dict "MOORING_NOTIFY_URL" "url" "MOORING_NOTIFY_HMAC_KEY" (and $values.mooring.notifyHmacKey "hmacKey") }}
+{{- end }}
+{{- range $values.extraEnv }}{{ $_ := unset $variables .name }}{{ $_ := unset $secrets .name }}{{ end -}}
 - name: NAMESPACE
   valueFrom:
     fieldRef:
@@ -86,6 +102,15 @@ labels:
   {{- /* The kubelet expands `$(NAME)`, and reads `$$` as `$`. */}}
   value: {{ replace "$" "$$" . | toJson }}
 {{- end }}
+{{- end }}
+{{- end }}
+{{- range $name, $key := $secrets }}
+{{- if $key }}
+- name: {{ $name }}
+  valueFrom:
+    secretKeyRef:
+      name: {{ $notify.secret | default "mooring-notify" | quote }}
+      key: {{ quote $key }}
 {{- end }}
 {{- end }}
 {{- with $values.extraEnv }}

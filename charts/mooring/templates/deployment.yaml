@@ -24,7 +24,7 @@ spec:
       labels:
         {{- merge (dict "app" "fleet-agent") (include "mooring.labels" . | fromYaml) $pod.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- merge (dict "checksum/config" (include "mooring.config" . | sha256sum)) $pod.podAnnotations | toYaml | nindent 8 }}
+        {{- merge (dict "checksum/config" (print (include "mooring.config" .) (include "mooring.notifyData" .) | sha256sum)) $pod.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: fleet-agent
       {{- with .Values.global.cattle.imagePullSecrets }}

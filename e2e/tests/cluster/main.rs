@@ -15,5 +15,6 @@ mod install;
 mod lab;
 mod removal;
 mod retries;
+mod notifications;
 mod signals;
 mod sources;
