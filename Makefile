@@ -26,7 +26,7 @@ lint: debug ## Check the format, clippy's lints, and that crds/ is current
 	"$(TARGET)/debug/mooring" crds --dir "$(TARGET)/crds"
 	@diff -ru crds "$(TARGET)/crds" || { echo 'crds/ is stale. Run: make crds' >&2; exit 1; }
 
-demo: debug ## Start two clusters and the agent, deploy an example, and watch drift being put right
+demo: debug ## Start two clusters and the agent, deploy an example, and watch drift and a bad release being put right
 	@"$(LAB)" demo
 
 dev: debug ## Leave the same running until Ctrl-C, and print the kubeconfigs

@@ -1,18 +1,23 @@
 //! A tour of the agent, in commands that a user could type.
 
+use std::fs;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+use e2e::cluster::FAILS;
 use e2e::host::run_with_input;
 use e2e::kind::{CONFIG_MAP, DEPLOYMENT, SERVICE};
 use e2e::site::binary;
 use e2e::wait::{PATIENCE, pause};
-use e2e::{Bundle, Kind, Output, Site, Tool, World, condition, mooring, run, tools};
+use e2e::{Bundle, Kind, Output, Site, Tool, World, condition, mooring, run, tools, workspace};
 use serde_json::{Value, json};
 
 const EXAMPLE: &str = "examples/manifests";
 const BUNDLE: &str = "manifests";
 const NAMESPACE: &str = "demo";
 const SETTINGS: &str = "web-settings";
+const IMAGE: &str = "/spec/template/spec/containers/0/image";
+const ROLLBACK_LABELS: &str = "labels:\n  mooring.dev/on-failure: rollback\n  mooring.dev/verify-timeout: 10s\n";
 
 pub fn demo() {
     let site = start();
@@ -26,10 +31,9 @@ pub fn demo() {
     until_corrected(&bundle, CONFIG_MAP, SETTINGS, || drop(edit_greeting()), has_its_greeting);
 
     heading("Change the Deployment's image");
-    let image = "/spec/template/spec/containers/0/image";
-    let wanted = bundle.live(DEPLOYMENT, "web").pointer(image).cloned();
-    let edit = || drop(bundle.edit(DEPLOYMENT, "web", &json!([{"op": "replace", "path": image, "value": "other:1"}])));
-    until_corrected(&bundle, DEPLOYMENT, "web", edit, |live| live.pointer(image) == wanted.as_ref());
+    let wanted = bundle.live(DEPLOYMENT, "web").pointer(IMAGE).cloned();
+    let edit = || drop(bundle.edit(DEPLOYMENT, "web", &json!([{"op": "replace", "path": IMAGE, "value": "other:1"}])));
+    until_corrected(&bundle, DEPLOYMENT, "web", edit, |live| live.pointer(IMAGE) == wanted.as_ref());
 
     heading("Delete the Service");
     until_corrected(&bundle, SERVICE, "web", || bundle.delete_object(SERVICE, "web"), |_| true);
@@ -49,6 +53,8 @@ pub fn demo() {
     });
     wait_ready(&bundle);
     show(&site, &["status"], 0);
+
+    undo_a_bad_release(&bundle);
 
     heading("Delete the BundleDeployment");
     timed("Uninstalled", || {
@@ -98,15 +104,53 @@ fn start() -> Site {
 
 fn deploy(site: &Site) -> Bundle<'_> {
     heading("Give the manager a bundle");
-    let pack = ["pack", EXAMPLE, "--cluster-namespace", &site.cluster_namespace];
-    println!("  $ mooring {} | kubectl apply -f -", pack.join(" "));
     let bundle = site.bundle_named(BUNDLE, NAMESPACE);
     timed("Deployed and ready", || {
-        let packed = run(&mut mooring(&pack)).success();
-        run_with_input(site.upstream().command(Tool::Kubectl).args(["apply", "-f", "-"]), &packed).success();
+        send(site, Path::new(EXAMPLE));
         wait_ready(&bundle);
     });
     bundle
+}
+
+fn send(site: &Site, folder: &Path) {
+    let pack = ["pack", &folder.to_string_lossy(), "--cluster-namespace", &site.cluster_namespace];
+    println!("  $ mooring {} | kubectl apply -f -", pack.join(" "));
+    let packed = run(&mut mooring(&pack)).success();
+    run_with_input(site.upstream().command(Tool::Kubectl).args(["apply", "-f", "-"]), &packed).success();
+}
+
+fn undo_a_bad_release(bundle: &Bundle) {
+    let site = bundle.site;
+    let image_of = |live: &Value| live.pointer(IMAGE).and_then(Value::as_str).unwrap_or_default().to_owned();
+    let good = image_of(&bundle.live(DEPLOYMENT, "web"));
+
+    heading("Release an image that crashes, with this in fleet.yaml");
+    ROLLBACK_LABELS.lines().for_each(|line| println!("    {line}"));
+    // The folder's name is the bundle's.
+    for file in ["fleet.yaml", "configmap.yaml", "deployment.yaml", "service.yaml"] {
+        let text = fs::read_to_string(workspace().join(EXAMPLE).join(file)).unwrap_or_default();
+        let text = if file == "fleet.yaml" { text + ROLLBACK_LABELS } else { text.replace(&good, FAILS) };
+        site.files.write(&format!("{BUNDLE}/{file}"), text);
+    }
+    timed("Deployed", || {
+        send(site, &site.files.join(BUNDLE));
+        bundle.wait_object(DEPLOYMENT, "web", "it has the bad image", |live| image_of(live) == FAILS);
+        bundle.wait_status("it is being verified", |status| condition(status, "Rollout")["reason"] == "Verifying");
+    });
+
+    heading("Cut the link to the manager, and wait");
+    site.link.cut();
+    timed("Rolled back", || {
+        bundle.wait_object(DEPLOYMENT, "web", "it has the good image", |live| image_of(live) == good);
+        let tells = |operations: &Vec<Value>| operations.iter().any(|each| each["action"] == "rollback");
+        bundle.wait_monitor("it is on record", |monitor| monitor["status"]["operations"].as_array().is_some_and(tells));
+    });
+    show(site, &["history", BUNDLE], 0);
+
+    heading("Restore the link");
+    site.link.restore();
+    let said = timed("Reported", || bundle.wait_false("Ready", "rolled back"));
+    println!("  The manager now reads: {said}");
 }
 
 fn wait_ready(bundle: &Bundle) {
