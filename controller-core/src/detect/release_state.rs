@@ -133,8 +133,9 @@ impl Expectation<'_> {
             Some(revision) if revision.stamp().is_some() => self.is_wanted(revision, history),
             _ => was_known.is_some(),
         };
+        let undoes_ours = undoes_failure && last_deploy(history).is_some_and(|last| self.is_ours(last));
         match &newest.origin {
-            Some(origin) if origin.bundle != self.bundle && !undoes_failure => {
+            Some(origin) if origin.bundle != self.bundle && !undoes_ours => {
                 State::Claimed { by: origin.bundle.clone(), was_ours }
             }
             // Its manifest was cut down for an uninstall, or it is about to be undone.

@@ -276,7 +276,12 @@ impl Bundle {
 
     /// What has become of the wanted version, if it is not to be deployed again.
     pub(super) fn describe_undoing(&self) -> Option<String> {
-        let (condemned, cause) = self.condemned()?;
+        // Another bundle that deploys the same release gives no reason to try this version again.
+        let since_uninstall =
+            self.revisions().iter().rev().take_while(|each| each.phase != revision::Phase::Uninstalled);
+        let own = since_uninstall.filter(|each| !each.rollback).find(|each| self.has_made(each));
+        let condemned = self.condemned().map(|(last, _)| last).or(own)?;
+        let cause = condemned.failure()?;
         let holds = if cause.starts_with(super::remediate::BY_HAND) {
             self.controls.rollback.as_ref().is_some_and(|request| {
                 request.from == condemned.number && request.is_for(&self.desired.deployment_id, condemned)
@@ -287,6 +292,7 @@ impl Bundle {
                 && self.inputs.as_ref().is_none_or(|inputs| inputs.hash == stamp.inputs)
         };
         let fate = match self.restored() {
+            _ if self.condemned().is_none() => "has failed, and another has taken its place".into(),
             Some(restored) => format!("was rolled back, as revision {}", restored.number),
             None => "is being undone".into(),
         };

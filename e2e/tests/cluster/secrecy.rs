@@ -65,7 +65,8 @@ fn assert_is_hidden(bundle: &Bundle, after: &str) {
     let (site, name) = (bundle.site, bundle.name.as_str());
     let folder = site.files.path().to_str().unwrap();
     site.cli(&["snapshot", name, "--dir", folder]).success();
-    let snapshots = ["spec", "status"].map(|part| std::fs::read_to_string(format!("{folder}/{name}.{part}.json")).unwrap());
+    let snapshots =
+        ["spec", "status"].map(|part| std::fs::read_to_string(format!("{folder}/{name}.{part}.json")).unwrap());
     let commands = [&["status", name][..], &["diff", name], &["history", name, "-o", "json"]].map(|command| {
         let output = site.cli(command);
         output.stdout + &output.stderr
@@ -100,7 +101,8 @@ fn a_planted_secret_shows_nowhere_on_any_failure_path() {
         assert_is_hidden(bundle, "drift");
     }
 
-    let refused = merged(deployment("web", "app"), json!({"spec": {"strategy": {"type": "{{ b64enc .Values.password }}"}}}));
+    let refused =
+        merged(deployment("web", "app"), json!({"spec": {"strategy": {"type": "{{ b64enc .Values.password }}"}}}));
     let failures = [
         ("a template that fails", config_map("settings", "{{ fail (toJson .Values) }}"), "execution error"),
         ("an object that is refused", refused, "strategy"),

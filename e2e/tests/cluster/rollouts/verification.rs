@@ -23,7 +23,11 @@ fn bad_versions_in_a_row_go_back_to_the_one_that_passed_and_leave_their_claims()
     });
     bundle.label("mooring.dev/verify-timeout", "3s").options(json!({"helm": {"maxHistory": 2}}));
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    let brought = [object(PERSISTENT_VOLUME_CLAIM, "data", json!({"spec": spec})), config_map("extra", "x"), config_map("by-hand", "ours")];
+    let brought = [
+        object(PERSISTENT_VOLUME_CLAIM, "data", json!({"spec": spec})),
+        config_map("extra", "x"),
+        config_map("by-hand", "ours"),
+    ];
     for (value, revision) in [("two", 2), ("three", 4)] {
         bundle.chart(version(value, UNPULLABLE).into_iter().chain(brought.clone())).apply();
         bundle.wait_false("Rollout", &format!("revision {revision} was rolled back"));
