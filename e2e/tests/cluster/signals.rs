@@ -1,8 +1,8 @@
 //! Events, metrics and log lines tell what the agent did.
 
-use e2e::cluster::NEVER_READY;
+use e2e::cluster::{FAILS, NEVER_READY};
 use e2e::kind::DRIFT_MONITOR;
-use e2e::objects::{IMAGE, config_map, deployment, hook, merged};
+use e2e::objects::{config_map, deployment, hook};
 use e2e::{Bundle, Site};
 use serde_json::{Value, json};
 
@@ -128,7 +128,7 @@ fn counters_count_helm_runs_corrections_and_requests() {
     bundle.edit_value("settings", "edited");
     wait_metric(&site, "mooring_corrections_total", &[("result", "ok")], 1);
     wait_metric(&site, "mooring_correction_seconds_count", &[], 1);
-    bundle.chart([merged(deployment("web", IMAGE), json!({"spec": {"replicas": -1}}))]).apply();
+    bundle.chart([hook("check", "pre-upgrade", FAILS)]).apply();
     wait_metric(&site, "mooring_helm_runs_total", &[("result", "failed")], 1);
     wait_metric(&site, "mooring_operations_running", &[], 0);
     wait_metric(&site, "mooring_operations_waiting", &[], 0);
