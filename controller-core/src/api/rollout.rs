@@ -89,7 +89,7 @@ impl Rollout {
         match name {
             "on-failure" => self.rollback = choice("rollback", "none")?,
             "verify-timeout" => {
-                self.verify_seconds = Some(seconds()?).filter(|seconds| *seconds > 0).ok_or("it must be above zero")?
+                self.verify_seconds = Some(seconds()?).filter(|seconds| *seconds > 0).ok_or("it must be above zero")?;
             }
             "soak" => self.soak_seconds = seconds()?,
             "test" => self.test = choice("true", "false")?,

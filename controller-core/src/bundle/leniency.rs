@@ -36,7 +36,7 @@ fn mend_within(value: &mut Value) {
                     ("metadata", metadata) => quote_scalars(metadata),
                     ("env", Value::Array(variables)) => drop_overridden(variables),
                     ("imagePullSecrets", Value::Array(secrets)) => {
-                        keep_last(secrets, |each| Some(each["name"].to_string()))
+                        keep_last(secrets, |each| Some(each["name"].to_string()));
                     }
                     _ => mend_within(member),
                 }

@@ -50,7 +50,9 @@ pub async fn sync(
 ) -> Result<Vec<Value>, DeployError> {
     let originals = originals(upstream, deployment).await?;
     // A refusal may quote them.
-    originals.iter().for_each(|(original, _)| redactor.learn_object(original));
+    for (original, _) in &originals {
+        redactor.learn_object(original);
+    }
     let target = deployment.spec.options.target_namespace();
     let is_wrongly_marked =
         |live: &Value| deployment.spec.options.keep_resources && !live.annotation(marks::AGENT).is_empty();

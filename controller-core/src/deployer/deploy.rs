@@ -245,7 +245,7 @@ impl<'a> Deploy<'a> {
         for _ in 0..8 {
             match transition.check(self.scope(warrant, &[])).await {
                 Err(DeployError::Judged { awaits_kinds: true, .. }) => {
-                    tokio::time::sleep(Duration::from_millis(750)).await
+                    tokio::time::sleep(Duration::from_millis(750)).await;
                 }
                 checked => return checked,
             }

@@ -115,11 +115,11 @@ impl Inputs {
         copies: &[Value],
     ) -> Result<Self, DeployError> {
         let mut inputs = Self::default();
-        let mut copied = Vec::new();
+        let mut payloads = Vec::new();
         for copy in copies {
             inputs.redactor.learn_object(copy);
             inputs.versions.push(copy.resource_version().into());
-            copied.push(copies::payload(copy));
+            payloads.push(copies::payload(copy));
         }
         for source in value_sources(&deployment.spec.options) {
             let copy = copies.iter().find(|copy| copy.kind() == source.kind.name && copy.name() == source.at.name);
@@ -133,7 +133,7 @@ impl Inputs {
             inputs.layers.push(values);
             inputs.versions.push(version);
         }
-        inputs.hash = names::sha256_hex(json!([inputs.layers, copied]).to_string());
+        inputs.hash = names::sha256_hex(json!([inputs.layers, payloads]).to_string());
         Ok(inputs)
     }
 

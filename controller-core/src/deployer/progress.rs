@@ -101,7 +101,7 @@ impl<'a> Follower<'a> {
             let handle = move |event: Event<'_>| match event {
                 Event::Listing | Event::Listed => is_listed = matches!(event, Event::Listed),
                 Event::Seen(item) if is_listed && item.decode().is_ok_and(|task| has_failed(&task)) => {
-                    seen.store(true, Ordering::Relaxed)
+                    seen.store(true, Ordering::Relaxed);
                 }
                 _ => {}
             };

@@ -71,9 +71,9 @@ impl Rehearsal<'_> {
         renderer.stage(&layout, &std::collections::BTreeMap::new(), &values)?;
         let invocation = command::template(release, &options.helm, true, base.is_some());
         // Helm is ended as soon as it has rendered.
-        let rendered = programs.start(workdir, &invocation, Some(&self.access))?.rendered().await?;
-        redactor.learn_objects(&rendered);
-        let mut objects = renderer.finish(&layout, rendered).await?;
+        let from_helm = programs.start(workdir, &invocation, Some(&self.access))?.rendered().await?;
+        redactor.learn_objects(&from_helm);
+        let mut objects = renderer.finish(&layout, from_helm).await?;
         objects.iter_mut().filter(|object| post_render::is_hook(object)).for_each(deploy::generate_name);
         history::check_size(&layout.chart, &values, &objects).await?;
 

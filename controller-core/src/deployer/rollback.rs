@@ -46,7 +46,9 @@ impl Rollback<'_> {
         // A claim that has grown cannot shrink, and must not keep the rest from going back.
         let irreversible = transition.irreversible(&warrant, method).await;
         if !irreversible.is_empty() {
-            irreversible.into_iter().for_each(|(index, as_it_is)| transition.objects[index] = as_it_is);
+            for (index, as_it_is) in irreversible {
+                transition.objects[index] = as_it_is;
+            }
             self.cluster.write_record(&target.with_objects(&transition.objects)?).await?;
         }
         let scope = Scope {

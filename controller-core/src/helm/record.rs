@@ -216,7 +216,9 @@ impl Record {
             tests.extend(bundle::objects(text.manifest.as_bytes(), &hook.name)?);
         }
         // Older charts say `test-success`.
-        tests.iter_mut().for_each(|test| test.set_annotation(marks::HOOK, "test"));
+        for test in &mut tests {
+            test.set_annotation(marks::HOOK, "test");
+        }
         Ok(tests)
     }
 

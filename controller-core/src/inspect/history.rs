@@ -26,8 +26,12 @@ impl Inspector {
         let stored = self.cluster(monitor.agent_namespace()).history(&monitor.spec.release).await;
         let stored = stored.inspect_err(|error| warnings.push(format!("Helm's revisions are left out: {error}")));
         let is_told = |revision: &&Revision| {
-            revision.is_original()
-                && report.operations.iter().any(|each| each.action == "deploy" && each.revision == revision.number)
+            report.operations.iter().any(|each| match &*each.action {
+                "deploy" => revision.is_original() && each.revision == revision.number,
+                // It names the revision that was undone.
+                "rollback" => revision.rollback && each.revision.checked_add(1) == Some(revision.number),
+                _ => false,
+            })
         };
         let revisions = stored.unwrap_or_default().revisions();
         let untold =

@@ -119,7 +119,7 @@ impl Inspector {
             match Survey::take(cluster, monitor).await {
                 Ok(survey) => survey.report_in(monitor),
                 Err(error) => {
-                    monitor.report.conditions = vec![Condition::from_failure(SYNCED, Some(&error.to_string()))]
+                    monitor.report.conditions = vec![Condition::from_failure(SYNCED, Some(&error.to_string()))];
                 }
             }
         });

@@ -110,7 +110,7 @@ impl Bundle {
         } else if is(self.rehearsal.as_ref().and_then(Rehearsal::job)) {
             self.rehearsal_reported(report, cx);
         } else if is(self.listing.job()) {
-            self.proof_reported(report, cx);
+            self.proof_reported(&report, cx);
         } else if let Some((release, _)) = self.stale.iter().find(|(_, stale)| is(stale.job())) {
             self.removal_reported(&release.clone(), job, report, cx);
         } else if matches!(report, Report::Uninstalled) {

@@ -1,7 +1,6 @@
 //! From a new version to a deployed one: resolve the inputs, see where the release stands, and deploy at most once.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::json;
 
@@ -10,14 +9,14 @@ use super::context::Context;
 use super::decide::{Action, Circumstances, decide};
 use super::dependencies;
 use super::effect::{Job, JobId, Order, Rendering};
-use super::event::{Deployed, Failure, Fault, Outcome, Report, Resolved};
+use super::event::{Report, Resolved};
 use super::gate::{Ground, Warrant};
 use super::intake::Listing;
 use super::journal::Reason;
-use super::phase::{Attempt, Phase, Retry, Run, Step, Wait};
+use super::phase::{Attempt, Phase, Run, Step, Wait};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::INSTALLED;
-use crate::api::drift_monitor::{Rejected, SyncReport, SyncResult};
+use crate::api::drift_monitor::Rejected;
 use crate::api::names;
 use crate::api::revision::{Origin, Stamp};
 use crate::detect::finding::Remediation;
@@ -360,134 +359,6 @@ impl Bundle {
             cx.shared.order(&attempt.job, Order::Stop);
             self.phase = attempt.previous;
         }
-    }
-
-    fn end_attempt(&mut self, result: Result<Outcome, Failure>, cx: &mut Context<'_>) {
-        let (attempt, revision) = match std::mem::take(&mut self.phase) {
-            Phase::Preparing(attempt, _) => (attempt, None),
-            Phase::Deploying(attempt, run) => (attempt, Some(run.revision)),
-            other => return self.phase = other,
-        };
-        let Attempt { deployment, id, previous, .. } = *attempt;
-        let (release, number) = (deployment.release(), revision.unwrap_or_default());
-        match &result {
-            Ok(Outcome::Deployed(Deployed::Installed)) => {
-                self.record(Reason::Deployed, &format!("installed {}", release.at(number)), number, cx);
-            }
-            Ok(Outcome::Deployed(Deployed::Upgraded)) => {
-                self.record(Reason::Deployed, &format!("upgraded to {}", release.at(number)), number, cx);
-            }
-            Err(failure) if !matches!(failure.fault, Fault::Incomplete | Fault::MissingKey) => {
-                self.record(Reason::DeployFailed, &failure.message, 0, cx);
-            }
-            _ => {}
-        }
-        if let (Err(Failure { fault: Fault::Workload | Fault::Bundle, message, .. }), Some(revision)) =
-            (&result, revision)
-            && release == self.desired.release
-        {
-            self.fail_verification(revision, message);
-        }
-        self.phase = previous;
-        // How a version has fared that is no longer wanted says nothing about the one that is.
-        let is_wanted = self.is_wanted() && self.desired.deployment_id == deployment.spec.deployment_id;
-        match result {
-            Ok(Outcome::Deployed(_)) if is_wanted => {
-                (self.report.rejected, self.report.kube_version) = (None, cx.shared.kube_version.clone());
-                self.inputs.iter_mut().for_each(|inputs| inputs.are_outdated = false);
-                self.observed.follows_deploy = revision.is_some();
-                self.enter(Phase::Deployed, cx);
-            }
-            Err(failure) if is_wanted => self.fail(id, failure, cx),
-            _ => self.needs_check = true,
-        }
-    }
-
-    fn fail(&mut self, attempt: String, failure: Failure, cx: &mut Context<'_>) {
-        let Failure { fault, awaits_kinds, message } = failure;
-        let (first, ceiling) = match fault {
-            Fault::Incomplete => (1, 15),
-            Fault::Transient => (1, 120),
-            // Its Secret is watched.
-            Fault::MissingKey => (60, 1800),
-            Fault::Workload => (30, 1800),
-            Fault::Bundle => {
-                // Without resolved inputs, the fault is found again at no cost.
-                let rejected = Rejected { attempt, message: message.clone(), awaits_kinds };
-                self.report.rejected = Some(rejected).filter(|rejected| !rejected.attempt.is_empty());
-                return self.enter(Phase::Rejected(message), cx);
-            }
-        };
-        let failures = match &self.phase {
-            Phase::Retrying(last) if last.attempt == attempt && last.fault == fault => last.failures.saturating_add(1),
-            _ => 1,
-        };
-        let at = cx.now.after_backoff(Duration::from_secs(first), failures, Duration::from_secs(ceiling));
-        self.report.rejected.take_if(|_| !attempt.is_empty());
-        self.enter(Phase::Retrying(Retry { attempt, failures, at, fault, awaits_kinds, message }), cx);
-    }
-
-    fn rest(&mut self, phase: Phase, cx: &mut Context<'_>) {
-        self.needs_check = false;
-        self.enter(phase, cx);
-    }
-
-    /// Enters a phase in which no attempt is under way, and settles the request that led there.
-    pub(super) fn enter(&mut self, phase: Phase, cx: &mut Context<'_>) {
-        // What the DriftReconciler may do depends on the phase.
-        if self.allows_redeploy() != matches!(phase, Phase::Pending | Phase::Deployed) {
-            self.examine_now(cx);
-        }
-        if let Phase::Waiting(Wait::Approval(text)) = &phase
-            && !matches!(&self.phase, Phase::Waiting(Wait::Approval(_)))
-        {
-            self.record(Reason::AwaitingApproval, text, 0, cx);
-        }
-        let (is_over, failure) = match &phase {
-            Phase::Deployed => (true, None),
-            Phase::Rejected(cause) | Phase::RolledBack(cause) => (true, Some(cause.clone())),
-            Phase::Retrying(retry) => (false, Some(retry.message.clone())),
-            Phase::Waiting(wait) => (false, Some(wait.to_string())),
-            _ => (false, Some("the bundle is paused".to_owned())),
-        };
-        self.phase = phase;
-        if let Some(Request::Sync(id)) = self.request.take_if(|request| matches!(request, Request::Sync(_))) {
-            let (succeeded, message) = (failure.is_none(), failure.unwrap_or_default());
-            let result = if succeeded { "done" } else { "failed" }.into();
-            let results = vec![SyncResult { object: None, action: "deploy".into(), result, message }];
-            self.report.sync = Some(SyncReport { id, succeeded, message: String::new(), results });
-            self.request = Some(Request::Drift(Remediation::Redeploy));
-            self.monitor.due.by(cx.now.moment);
-        }
-        self.request.take_if(|_| is_over);
-        self.report_soon(cx);
-    }
-
-    pub(super) fn allows_redeploy(&self) -> bool {
-        matches!(self.phase.at_rest(), Phase::Pending | Phase::Deployed)
-    }
-
-    pub(super) fn ask_for_deploy(&mut self, remediation: Remediation) {
-        if matches!(self.request, None | Some(Request::Drift(Remediation::Rerender))) {
-            self.request = Some(Request::Drift(remediation));
-        }
-        self.needs_check = true;
-    }
-
-    pub(super) fn retry_now(&mut self, cx: &mut Context<'_>) {
-        if let Phase::Retrying(retry) = self.phase.at_rest_mut()
-            && retry.fault != Fault::Workload
-        {
-            retry.at = cx.now.moment;
-        }
-        self.needs_check = true;
-    }
-
-    pub(super) fn kinds_changed(&mut self, cx: &mut Context<'_>) {
-        if matches!(self.phase.at_rest(), Phase::Rejected(_)) {
-            self.ask_for_deploy(Remediation::Rerender);
-        }
-        self.retry_now(cx);
     }
 }
 

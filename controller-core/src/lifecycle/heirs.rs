@@ -73,7 +73,7 @@ impl Bundle {
         let ground = Ground::Remains {
             bundle: self.name.clone(),
             needed: (!is_in_use).then(|| neighbours().flat_map(Self::copies).collect()),
-            namespace: self.deletes_namespace(stale, cx)
+            namespace: stale.deletes_namespace(cx)
                 && release.namespace != self.agent_namespace
                 && neighbours().next().is_none(),
         };

@@ -46,7 +46,7 @@ impl Listing {
 }
 
 impl Bundle {
-    pub(super) fn seen(&mut self, deployment: Arc<BundleDeployment>, spec: DriftMonitorSpec, cx: &mut Context<'_>) {
+    pub(super) fn seen(&mut self, deployment: &Arc<BundleDeployment>, spec: DriftMonitorSpec, cx: &mut Context<'_>) {
         let old = self.deployment().cloned();
         self.listing = Listing::Listed(deployment.clone());
         if deployment.spec.is_only_staged() {
@@ -110,7 +110,7 @@ impl Bundle {
         }
     }
 
-    pub(super) fn proof_reported(&mut self, report: Report, cx: &mut Context<'_>) {
+    pub(super) fn proof_reported(&mut self, report: &Report, cx: &mut Context<'_>) {
         if let Report::Ended(Ok(Outcome::Answered(Answer::ProvenGone))) = report {
             self.listing = Listing::Gone;
             self.give_up_release();

@@ -42,6 +42,7 @@ pub(crate) mod gate;
 mod heirs;
 mod intake;
 pub(crate) mod journal;
+mod outcome;
 mod phase;
 mod progress;
 mod rehearse;
@@ -141,7 +142,7 @@ impl Lifecycle {
             }
             Event::Seen { deployment, spec } => {
                 let name = self.add(deployment.name());
-                self.with(&name, now, |bundle, cx| bundle.seen(deployment, *spec, cx));
+                self.with(&name, now, |bundle, cx| bundle.seen(&deployment, *spec, cx));
             }
             Event::Deleted(name) => self.with(&name, now, Bundle::unlisted),
             Event::Listed { manager, names } => {

@@ -53,7 +53,7 @@ enum Stage {
 /// What the survey and the brakes allow.
 enum Ruling {
     Proceed,
-    Hold(HeldRemoval),
+    Hold(Box<HeldRemoval>),
     /// The release is not this bundle's concern.
     Drop,
     /// The manager or another bundle is to be heard first.
@@ -184,7 +184,9 @@ impl Bundle {
         let mut claimants = cx.claimants(release);
         claimants.retain(|other| !survey.powerless.contains(&other.desired.service_account));
         if !claimants.is_empty() {
-            claimants.iter().for_each(|other| cx.tell(&other.name, Message::Retry));
+            for other in &claimants {
+                cx.tell(&other.name, Message::Retry);
+            }
             return Ruling::Drop;
         }
         let (Some(origin), Some(newest)) = (self.origin_of(survey), survey.revisions.last()) else {
@@ -218,7 +220,7 @@ impl Bundle {
             .config
             .brakes
             .apply(&case, &mut shared.recent_removals, cx.now.wall)
-            .map_or(Ruling::Proceed, Ruling::Hold)
+            .map_or(Ruling::Proceed, |held| Ruling::Hold(Box::new(held)))
     }
 
     /// The newest revision that an agent made says whose the release is.
@@ -241,8 +243,10 @@ impl Bundle {
         }
         // Times are stored in whole seconds.
         let until = held.until.parse::<Timestamp>().ok().map(|until| cx.now.moment_of(until) + Duration::from_secs(1));
-        until.into_iter().for_each(|until| _ = cx.is_due(until));
-        (stale.stage, stale.held, stale.failures) = (Stage::Held(until), Some(held), 0);
+        if let Some(until) = until {
+            cx.is_due(until);
+        }
+        (stale.stage, stale.held, stale.failures) = (Stage::Held(until), Some(*held), 0);
         true
     }
 
@@ -250,7 +254,7 @@ impl Bundle {
         let Some(mut stale) = self.stale.remove(release) else { return };
         let is_open = match (report, std::mem::take(&mut stale.stage)) {
             (Report::Surveyed(mut survey), _) => {
-                if self.deletes_namespace(&stale, cx) {
+                if stale.deletes_namespace(cx) {
                     survey.claim.add_namespace(&release.namespace);
                 }
                 stale.stage = Stage::Queued(job.clone(), Box::new(survey));
@@ -272,7 +276,7 @@ impl Bundle {
                 stale.stage = Stage::Tidying(job.clone());
                 true
             }
-            (Report::Ended(Ok(_)), stage) => !matches!(stage, Stage::Tidying(_)),
+            (Report::Ended(Ok(_)), last) => !matches!(last, Stage::Tidying(_)),
             (Report::Ended(Err(failure)), _) => {
                 self.record(Reason::RemovalFailed, &format!("release {release}: {}", failure.message), 0, cx);
                 let held = HoldReason::Failed.hold(release, failure.message, stale.held.as_ref(), None, cx.now.wall);
@@ -340,10 +344,6 @@ impl Bundle {
         true
     }
 
-    pub(super) fn deletes_namespace(&self, stale: &StaleRelease, cx: &Context<'_>) -> bool {
-        cx.shared.config.delete_namespaces && stale.desired.as_ref().is_some_and(|desired| desired.delete_namespace)
-    }
-
     fn note_removed(&mut self, release: &ReleaseKey, keeps_objects: bool, cx: &mut Context<'_>) {
         // To a bundle that returns this moment, the release must not look like one that a person has uninstalled.
         if release.revision_in(&self.report.release).is_some() {
@@ -355,6 +355,10 @@ impl Bundle {
 }
 
 impl StaleRelease {
+    pub fn deletes_namespace(&self, cx: &Context<'_>) -> bool {
+        cx.shared.config.delete_namespaces && self.desired.as_ref().is_some_and(|desired| desired.delete_namespace)
+    }
+
     fn back_off(&mut self, cx: &Context<'_>) {
         self.failures = self.failures.saturating_add(1);
         let at = cx.now.after_backoff(Duration::from_millis(250), self.failures, Duration::from_secs(30));

@@ -43,7 +43,9 @@ impl Sweeps {
         }
         // No bundle has an empty name.
         let job = shared.start(&Name::default(), Job::Sweep(stray.clone()));
-        release.into_iter().for_each(|release| shared.arbiter.lock(release, &job));
+        if let Some(release) = release {
+            shared.arbiter.lock(release, &job);
+        }
         self.0.insert(job, *stray);
     }
 

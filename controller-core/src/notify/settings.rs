@@ -84,8 +84,8 @@ impl Webhook {
 }
 
 fn reasons(events: &[String]) -> Result<Option<Vec<Reason>>, WebhookError> {
-    let names = events.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
-    let (all, named): (Vec<_>, Vec<_>) = names.partition(|name| name.eq_ignore_ascii_case("all"));
+    let given = events.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+    let (all, named): (Vec<_>, Vec<_>) = given.partition(|name| name.eq_ignore_ascii_case("all"));
     let find = |name: &str| {
         let found = Reason::ALL.into_iter().find(|reason| format!("{reason:?}").eq_ignore_ascii_case(name));
         found.ok_or_else(|| WebhookError::Event(name.into()))

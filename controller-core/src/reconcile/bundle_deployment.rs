@@ -52,7 +52,7 @@ impl BundleDeploymentReconciler<'_> {
         let (agent, deployment) = (self.agent, self.deployment);
         let has_inputs = deployment.spec.options.has_inputs();
         let cluster = if has_inputs { self.account().await? } else { agent.cluster.clone() };
-        let inputs = Inputs::resolve(&cluster, &agent.upstream()?, deployment, warrant, &mut self.redactor).await?;
+        let inputs = Inputs::resolve(&cluster, &agent.upstream()?, deployment, warrant, self.redactor).await?;
         self.redactor.extend(&inputs.redactor);
         agent.trackers.of(&session.bundle).learn_inputs(&inputs.redactor);
         let are_outdated = self.has_outdated_values(&inputs, inherited).await?;

@@ -60,7 +60,7 @@ impl Runner {
                 self.workers.spawn(work(agent.clone(), id, job, orders));
             }
             // A worker that has ended says so itself.
-            Effect::Order(id, order) => drop(self.orders.get(&id.number).map(|orders| orders.send(order))),
+            Effect::Order(id, order) => _ = self.orders.get(&id.number).and_then(|orders| orders.send(order).ok()),
             Effect::Timer(name, at) => {
                 if let Some(earlier) = self.timer_of.insert(name.clone(), at) {
                     self.timers.remove(&(earlier, name.clone()));

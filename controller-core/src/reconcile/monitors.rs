@@ -23,11 +23,13 @@ pub async fn install_crd(cluster: &Downstream) -> Result<(), ApiError> {
 
 /// Sends on `loaded` once the first list is in.
 pub async fn follow(agent: Arc<Agent>, loaded: oneshot::Sender<()>) {
-    let (mut loaded, mut listed) = (Some(loaded), None);
+    let (mut loaded, mut listed) = (Some(loaded), None::<BTreeSet<_>>);
     let handle = |event: watch::Event<'_>| match event {
         watch::Event::Listing => listed = Some(BTreeSet::new()),
         watch::Event::Seen(item) => {
-            listed.iter_mut().for_each(|names: &mut BTreeSet<_>| _ = names.insert(item.name.into()));
+            for names in &mut listed {
+                _ = names.insert(item.name.into())
+            }
             agent.tell(Event::Monitor(item.name.into(), Box::new(decode(&item.decode().unwrap_or_default()))));
         }
         watch::Event::Deleted(item) => agent.tell(Event::MonitorDeleted(item.name.into())),

@@ -97,7 +97,7 @@ pub async fn sweep(
                 tracing::info!(object = %key, %release, "deleted an orphan");
             }
             Owner::Bundle(bundle) => {
-                tracing::info!(object = %key, bundle = &**bundle, "deleted a copy whose bundle is gone")
+                tracing::info!(object = %key, bundle = &**bundle, "deleted a copy whose bundle is gone");
             }
         }
         Ok(Outcome::Done)

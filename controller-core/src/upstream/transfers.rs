@@ -90,6 +90,6 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_transfer_that_crawls_gives_up_its_turn_and_goes_on() {
-        assert_eq!(burst(&Transfers::new(), 2, Duration::from_secs(600)).await, [600, 645]);
+        assert_eq!(burst(&Transfers::new(), 2, Duration::from_mins(10)).await, [600, 645]);
     }
 }

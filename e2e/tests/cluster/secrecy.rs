@@ -5,7 +5,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use e2e::kind::{CONFIG_MAP, SECRET};
 use e2e::objects::{config_map, deployment, hook, merged, namespace, secret, secret_text};
-use e2e::{Bundle, Site, cluster};
+use e2e::{Bundle, Scratch, Site, cluster};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -63,7 +63,8 @@ fn planted(site: &Site) -> [Bundle<'_>; 3] {
 #[track_caller]
 fn assert_is_hidden(bundle: &Bundle, after: &str) {
     let (site, name) = (bundle.site, bundle.name.as_str());
-    let folder = site.files.path().to_str().unwrap();
+    let scratch = Scratch::new("snapshot");
+    let folder = scratch.path().to_str().unwrap();
     site.cli(&["snapshot", name, "--dir", folder]).success();
     let snapshots =
         ["spec", "status"].map(|part| std::fs::read_to_string(format!("{folder}/{name}.{part}.json")).unwrap());

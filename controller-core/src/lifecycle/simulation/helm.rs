@@ -315,7 +315,7 @@ impl Worker {
                     .objects
                     .values_mut()
                     .filter(|each| each.holder == *release)
-                    .for_each(|each| each.is_marked = false)
+                    .for_each(|each| each.is_marked = false);
             })
             .await?;
             self.forget(release).await?;

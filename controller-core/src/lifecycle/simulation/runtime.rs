@@ -64,9 +64,11 @@ pub struct Process {
     pub told: Offers,
 }
 
+type Work = Pin<Box<dyn Future<Output = ()>>>;
+
 pub struct Simulation {
     pub world: Rc<RefCell<World>>,
-    workers: Vec<(u64, Pin<Box<dyn Future<Output = ()>>>)>,
+    workers: Vec<(u64, Work)>,
     pub backups: Vec<(Offers, Cluster)>,
 }
 

@@ -20,7 +20,7 @@ fn wait_unready(bundle: &Bundle, revision: u64) {
 
 fn has_passed(bundle: &Bundle) -> bool {
     let record = bundle.wait_record("deployed");
-    record.secret["metadata"]["labels"]["mooring.dev/passed"] == record.revision.to_string()
+    record.secret["metadata"]["labels"]["mooring.dev/passed"].as_str() == Some(&record.revision.to_string())
 }
 
 #[test]

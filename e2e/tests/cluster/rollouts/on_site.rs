@@ -47,7 +47,7 @@ fn a_suspension_defers_a_deploy_while_drift_is_corrected() {
     let suspended = site.cli(&["suspend", &bundle.name, "--reason", "stock taking"]);
     assert_eq!((suspended.code, suspended.stderr.as_str()), (Some(0), ""));
     bundle.chart(version("two", IMAGE)).apply();
-    bundle.wait_false("Deployed", "stock taking");
+    assert!(wait_reason(&bundle, "Deployed", "Deferred").contains("stock taking"));
     assert_is_corrected_to(&bundle, "one");
     assert!(site.cli(&["status", &bundle.name]).success().contains("stock taking"));
     site.cli(&["suspend", &bundle.name, "--reason", "nearly done", "--for", "2s"]).success();
