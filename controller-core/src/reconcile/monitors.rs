@@ -27,8 +27,8 @@ pub async fn follow(agent: Arc<Agent>, loaded: oneshot::Sender<()>) {
     let handle = |event: watch::Event<'_>| match event {
         watch::Event::Listing => listed = Some(BTreeSet::new()),
         watch::Event::Seen(item) => {
-            for names in &mut listed {
-                _ = names.insert(item.name.into())
+            if let Some(names) = &mut listed {
+                names.insert(item.name.into());
             }
             agent.tell(Event::Monitor(item.name.into(), Box::new(decode(&item.decode().unwrap_or_default()))));
         }
