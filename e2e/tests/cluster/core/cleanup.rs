@@ -73,7 +73,9 @@ fn the_periodic_collection_removes_a_release_that_no_event_tells_of() {
     let site = Site::builder().config(json!({"garbageCollectionInterval": "1s"})).start();
     let mut bundle = site.bundle("restored");
     bundle.manifests([config_map("settings", "one")]).deploy();
-    let backup = bundle.wait_record("deployed");
+    let mut backup = bundle.wait_record("deployed");
+    // With an old time in it, the record would be held as a restored one.
+    backup.release["info"].as_object_mut().unwrap().remove("last_deployed");
     bundle.delete();
     bundle.wait_uninstalled();
     site.eventually("the DriftMonitor is gone", || bundle.monitor().is_none());

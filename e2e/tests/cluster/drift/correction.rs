@@ -146,9 +146,10 @@ fn a_hold_that_is_set_during_a_fight_ends_it_quietly() {
     let audit = site.audit_downstream();
     // Past the moment at which the next correction would have been due.
     pause(Duration::from_secs(32));
-    // The Events of the fight may still be on their way.
-    let requests = audit.work().into_iter().filter(|request| request.resource != "events").count();
-    assert!(requests < 10, "{requests} requests");
+    // The Events of the fight may still be on their way, and the cluster is shared with other tests.
+    let is_about_it = |request: &e2e::Request| request.namespace == bundle.namespace || request.name == bundle.name;
+    let requests: Vec<_> = audit.work().into_iter().filter(is_about_it).map(|request| request.uri).collect();
+    assert!(requests.len() < 10, "{requests:#?}");
     assert_eq!(bundle.value("contested"), "mine");
 }
 
