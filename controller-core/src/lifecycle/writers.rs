@@ -55,6 +55,8 @@ enum MonitorWork {
     Idle,
     Writing {
         job: JobId,
+        /// The version that was known when it began.
+        over: Option<String>,
         content: Content,
         spends_confirmation: bool,
     },
@@ -69,6 +71,10 @@ impl StatusWriter {
 }
 
 impl MonitorWriter {
+    fn version(&self) -> Option<String> {
+        self.stored.as_ref().map(|stored| stored.version.clone())
+    }
+
     pub fn job(&self) -> Option<&JobId> {
         if let MonitorWork::Writing { job, .. } | MonitorWork::Deleting(job) = &self.work { Some(job) } else { None }
     }
@@ -138,7 +144,8 @@ impl Bundle {
         } else if let Some(write) = self.monitor_write(cx) {
             let (content, spends_confirmation) = (write.content.clone(), write.spends_confirmation);
             let job = cx.shared.start(&self.name, Job::WriteMonitor(write));
-            self.monitor.work = MonitorWork::Writing { job, content, spends_confirmation };
+            self.monitor.work =
+                MonitorWork::Writing { job, over: self.monitor.version(), content, spends_confirmation };
         }
         true
     }
@@ -184,9 +191,12 @@ impl Bundle {
         match (report, std::mem::take(&mut self.monitor.work)) {
             (
                 Report::Ended(Ok(Outcome::MonitorWritten { uid, version })),
-                MonitorWork::Writing { content, spends_confirmation, .. },
+                MonitorWork::Writing { over, content, spends_confirmation, .. },
             ) => {
-                self.monitor.stored = Some(Stored { uid, version, content });
+                // What the watch has told meanwhile may be newer. If it is not, the watch tells of this write too.
+                if self.monitor.version() == over {
+                    self.monitor.stored = Some(Stored { uid, version, content });
+                }
                 self.monitor.due.succeeded();
                 if self
                     .controls
