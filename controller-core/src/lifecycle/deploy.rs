@@ -197,6 +197,7 @@ impl Bundle {
             (Report::Waiting(Some(progress)), Phase::Deploying(_, run)) => {
                 let since = run.waits_for.take().filter(|(old, _)| old.what == progress.what).map(|(_, since)| since);
                 run.waits_for = Some((progress, since.unwrap_or(cx.now.wall)));
+                self.monitor.due.by(cx.now.moment);
             }
             (Report::Ended(result), _) => self.end_attempt(result, cx),
             _ => {}

@@ -163,7 +163,8 @@ impl Bundle {
         }
         self.status.due.by(cx.now.moment);
         let is_rolling = self.observed.verdicts.as_ref().is_some_and(|verdicts| verdicts.is_rolling);
-        let is_urgent = self.monitor.stored.is_none() && !is_rolling;
+        // Whoever reads on the manager what a deploy waits for may ask `mooring status` next.
+        let is_urgent = (self.monitor.stored.is_none() && !is_rolling) || self.waiting_run().is_some();
         self.monitor.due.by(cx.now.after(Duration::from_secs((!is_urgent).into())));
     }
 
