@@ -78,17 +78,14 @@ impl State {
 impl Expectation<'_> {
     pub fn release_state(&self, history: &[Revision], now: i64) -> ReleaseState {
         let state = self.state(history, now);
-        // An uninstall that is under way must not make an older revision look like the deployed one.
+        // An uninstall that has begun must not make an older revision look like the deployed one.
+        let mut newest_first = history.iter().rev().take_while(|revision| !revision.removing);
         let usable = |revision: &&Revision| {
-            let has_objects = has_run(revision) || revision.phase == Phase::Uninstalling;
-            self.is_ours(revision) && has_objects && !revision.removing
+            self.is_ours(revision) && (has_run(revision) || revision.phase == Phase::Uninstalling)
         };
         // What a failed upgrade has written is what runs.
-        let is_upgrade = history.iter().any(|revision| usable(&revision));
-        let has_written = |revision: &&Revision| {
-            is_upgrade && self.is_ours(revision) && revision.reached_objects && !revision.removing
-        };
-        let mut newest_first = history.iter().rev();
+        let is_upgrade = newest_first.clone().any(|revision| usable(&revision));
+        let has_written = |revision: &&Revision| is_upgrade && self.is_ours(revision) && revision.reached_objects;
         let baseline = match state {
             State::Absent | State::Uninstalled | State::OtherAgent { .. } => None,
             State::Current => newest_first.next(),

@@ -83,6 +83,14 @@ fn our_unfinished_revision_is_stuck_at_once_and_a_persons_after_a_while() {
 }
 
 #[test]
+fn nothing_is_put_back_to_the_revision_before_an_interrupted_uninstall() {
+    for (phase, state) in [(Deployed, State::Failed), (Uninstalling, State::Stuck), (Failed, State::Failed)] {
+        let history = [ours(1, Superseded, "old"), Revision { removing: true, ..ours(2, phase, "new") }];
+        assert_eq!(state_of(&history, None), (state, None));
+    }
+}
+
+#[test]
 fn a_failed_deploy_leaves_the_last_good_revision_as_the_baseline() {
     assert_eq!(state_of(&[ours(1, Deployed, "old"), ours(2, Failed, "new")], None), (State::Failed, Some(1)));
 }
