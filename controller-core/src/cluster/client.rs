@@ -19,17 +19,20 @@ use super::kubeconfig::{ConfigError, Target};
 use super::resource::{Kind, Url};
 use super::transport::Transport;
 use crate::api::object::Object;
+use crate::api::yaml;
+use crate::compute;
 use crate::lifecycle::gate::{Deletion, Role};
 
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
+const APPLY_PATCH: &str = "application/apply-patch+yaml";
 /// An API server allows 100 streams on a connection, and a watch keeps its stream.
 const WATCHES_PER_CONNECTION: usize = 32;
 
 struct Shared {
-    transport: Transport,
+    transport: Arc<Transport>,
     requests: kube::Client,
     /// The first is `requests`. The count of each tells how many watches use it.
     lanes: Mutex<Vec<Arc<kube::Client>>>,
@@ -45,7 +48,15 @@ pub struct Client {
 impl Client {
     /// `cluster` labels the metrics. Bursts may reach twice `per_second`.
     pub fn new(target: Target, cluster: &'static str, per_second: NonZeroU32) -> Result<Self, ConfigError> {
-        let transport = Transport::new(target, cluster, per_second);
+        Self::over(Arc::new(Transport::new(target, cluster, per_second)))
+    }
+
+    /// The same server and rate limit over a connection of its own, on the runtime that is current.
+    pub fn with_own_connection(&self) -> Result<Self, ConfigError> {
+        Self::over(self.shared.transport.clone())
+    }
+
+    fn over(transport: Arc<Transport>) -> Result<Self, ConfigError> {
         let requests = transport.connect().map_err(|error| ConfigError::Connect(causes(error.as_ref())))?;
         let lanes = Mutex::new(vec![Arc::new(requests.clone())]);
         Ok(Self { shared: Arc::new(Shared { transport, requests, lanes }), impersonated: None })
@@ -95,16 +106,20 @@ impl Client {
 
     /// The objects at `url`, a page at a time.
     pub fn list<'a>(&'a self, kind: &'a Kind, url: Url) -> impl Stream<Item = Result<Value, ApiError>> + 'a {
-        self.list_as(kind, url, JSON)
+        self.list_as(kind, url.query("limit", "100"), JSON)
+    }
+
+    /// For objects that may each be as large as etcd allows.
+    pub fn list_large<'a>(&'a self, kind: &'a Kind, url: Url) -> impl Stream<Item = Result<Value, ApiError>> + 'a {
+        self.list_as(kind, url.query("limit", "16"), JSON)
     }
 
     pub fn list_metadata<'a>(&'a self, kind: &'a Kind, url: Url) -> impl Stream<Item = Result<Value, ApiError>> + 'a {
-        self.list_as(kind, url, METADATA_LIST)
+        self.list_as(kind, url.query("limit", "100"), METADATA_LIST)
     }
 
     /// kube follows `continue` only inside its watcher.
     fn list_as<'a>(&'a self, kind: &'a Kind, url: Url, accept: &'a str) -> impl Stream<Item = Result<Value, ApiError>> {
-        let url = url.query("limit", "100");
         let pages = stream::try_unfold(Some(url.clone()), move |next| {
             let url = url.clone();
             async move {
@@ -139,8 +154,7 @@ impl Client {
 
     /// A forced server-side apply.
     pub async fn apply(&self, url: Url, object: &Value) -> Result<Value, ApiError> {
-        self.send(Method::PATCH, &url.query("force", "true"), JSON, Some(("application/apply-patch+yaml", object)))
-            .await
+        self.send(Method::PATCH, &url.query("force", "true"), JSON, Some((APPLY_PATCH, object))).await
     }
 
     /// Deletes the object as the gate saw it, unless it has changed since. One that is gone already is no error.
@@ -168,11 +182,17 @@ impl Client {
         if let Some(user) = self.impersonated() {
             request = request.header("Impersonate-User", user);
         }
+        let encode = |style, body: &Value| match style {
+            // YAML refuses or folds some characters that JSON leaves as they are.
+            APPLY_PATCH => yaml::one_line_of(body),
+            _ => body.to_string(),
+        };
         let request = match body {
-            Some((style, body)) => request.header(header::CONTENT_TYPE, style).body(body.to_string().into()),
+            Some((style, body)) => request.header(header::CONTENT_TYPE, style).body(encode(style, body).into()),
             None => request.body(Vec::new()),
         };
         let text = self.shared.requests.request_text(request.map_err(kube::Error::HttpError)?).await?;
+        compute::weigh(text.len()).await;
         serde_json::from_str(&text).map_err(|error| ApiError::unreadable(&error))
     }
 }

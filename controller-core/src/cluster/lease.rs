@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use super::client::Client;
 use super::downstream::Downstream;
 use super::error::ApiError;
 use super::resource::{Kind, Url};
 use crate::api::marks;
 use crate::api::object::Object;
+use crate::compute;
 
 pub const NAME: &str = "fleet-agent";
 
@@ -33,10 +36,13 @@ pub enum LeaseLost {
     Taken(String),
     #[error("the Lease {NAME} could not be renewed in time")]
     Expired,
+    #[error("the Lease {NAME} cannot be renewed: {0}")]
+    Local(String),
 }
 
 pub struct Leadership {
-    cluster: Downstream,
+    cluster: Client,
+    namespace: String,
     election: Election,
     lease: Value,
     /// Taken before the write, so it is never later than what others count from.
@@ -49,8 +55,9 @@ pub fn micro_time(time: Timestamp) -> String {
 
 impl Leadership {
     /// Waits for as long as it takes. Expiry is judged by this process's clock, never by the times in the Lease.
-    pub async fn acquire(cluster: Downstream, election: Election) -> Self {
-        let mut this = Self { cluster, election, lease: Value::Null, renewed: Instant::now() };
+    pub async fn acquire(cluster: &Downstream, election: Election) -> Self {
+        let (namespace, cluster) = (cluster.agent_namespace().into(), Client::clone(cluster));
+        let mut this = Self { cluster, namespace, election, lease: Value::Null, renewed: Instant::now() };
         let mut unchanged_since = Instant::now();
         let mut said = String::new();
         loop {
@@ -87,8 +94,23 @@ impl Leadership {
         Ok(is_free)
     }
 
-    /// Renews until that fails. The caller must then stop all work at once.
-    pub async fn keep(&mut self) -> LeaseLost {
+    /// Renews until `done` ends, and then releases. After an error, the caller must stop all work at once.
+    ///
+    /// It has a thread and a connection of its own, so that no bundle's work can cost the lease.
+    pub async fn hold(mut self, done: oneshot::Receiver<()>) -> Result<(), LeaseLost> {
+        let held = compute::apart(async move {
+            self.cluster = self.cluster.with_own_connection().map_err(|error| LeaseLost::Local(error.to_string()))?;
+            tokio::select! {
+                lost = self.keep() => return Err(lost),
+                _ = done => {}
+            }
+            self.release().await;
+            Ok(())
+        });
+        held.await.map_err(|error| LeaseLost::Local(error.to_string()))?
+    }
+
+    async fn keep(&mut self) -> LeaseLost {
         let mut pause = self.election.retry_period;
         loop {
             let deadline = self.renewed + self.election.renew_deadline;
@@ -119,7 +141,7 @@ impl Leadership {
     }
 
     /// Lets a standby take over at once.
-    pub async fn release(self) {
+    async fn release(self) {
         let release = async {
             let mut lease = self.cluster.get(&self.url()).await?;
             if lease.text("/spec/holderIdentity") == self.election.identity {
@@ -153,9 +175,7 @@ impl Leadership {
             spec["renewTime"] = now.into();
         }
         self.lease = if is_new {
-            self.cluster
-                .create(&Kind::leases().all(self.cluster.agent_namespace()).by(marks::OWN_MANAGER), &lease)
-                .await?
+            self.cluster.create(&Kind::leases().all(&self.namespace).by(marks::OWN_MANAGER), &lease).await?
         } else {
             self.cluster.replace(&self.url().by(marks::OWN_MANAGER), &lease).await?
         };
@@ -168,6 +188,6 @@ impl Leadership {
     }
 
     fn url(&self) -> Url {
-        Kind::leases().one(self.cluster.agent_namespace(), NAME)
+        Kind::leases().one(&self.namespace, NAME)
     }
 }

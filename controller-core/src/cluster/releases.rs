@@ -10,7 +10,6 @@ use crate::api::keys::ReleaseKey;
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::api::revision::{Phase, Revision};
-use crate::compute;
 use crate::helm::record::{self, Record, RecordError};
 use crate::lifecycle::gate::{self, Candidate, Role, Warrant};
 
@@ -44,15 +43,26 @@ impl History {
             .or_else(|| since_uninstall().any(|record| record.revision.phase == Phase::Superseded).then_some(newest))
     }
 
+    /// Whether no failed revision has written to the objects since the base.
+    pub fn is_sound(&self) -> bool {
+        let mut since_base = self.0.iter().rev().take_while(|record| record.revision.phase != Phase::Deployed);
+        !since_base.any(|record| record.revision.reached_objects)
+    }
+
+    /// How Helm has last applied the release; `None` if there is nothing to upgrade.
+    pub fn is_server_side(&self) -> Option<bool> {
+        self.base().and(self.0.last()).map(|newest| newest.revision.server_side)
+    }
+
     /// Each record's revision and resource version, to tell whether anything has changed.
     pub fn versions(&self) -> Vec<(u32, String)> {
         self.0.iter().map(|record| (record.revision.number, record.secret().resource_version().to_owned())).collect()
     }
 
     async fn add(&mut self, secret: Value) -> Result<(), RecordError> {
-        // Unpacked, a record is several times larger.
-        let record = compute::heavy(secret.text("/data/release").len() * 2, move || Record::decode(secret)).await?;
-        if self.0.iter().chain([&record]).map(|each| each.manifest().len()).sum::<usize>() > record::MAX_MANIFESTS {
+        let _turn = record::turn_to_unpack(&secret).await;
+        let record = Record::decode(secret)?;
+        if self.0.iter().chain([&record]).map(Record::size).sum::<usize>() > record::MAX_HISTORY {
             return Err(RecordError::TooMany(record.secret().name().into()));
         }
         self.0.push(record);
@@ -66,7 +76,7 @@ impl Downstream {
         let (kind, mut history) = (Kind::secrets(), History::default());
         let url =
             kind.all(&release.namespace).query("labelSelector", &format!("{},name={}", record::SELECTOR, release.name));
-        let mut secrets = std::pin::pin!(self.list(&kind, url));
+        let mut secrets = std::pin::pin!(self.list_large(&kind, url));
         while let Some(secret) = secrets.try_next().await? {
             history.add(secret).await?;
         }

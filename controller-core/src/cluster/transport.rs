@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use http::{HeaderValue, Request, Response, StatusCode, Uri, header};
+use hyper::body::Body as _;
 use hyper::rt::{Read, Write};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::proxy::Tunnel;
@@ -27,6 +28,8 @@ use crate::metrics::METRICS;
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// Until the answer's headers. Longer than a webhook may take.
 const ANSWER_LIMIT: Duration = Duration::from_secs(35);
+/// In bytes a second. A large request gets the time that it needs at this rate.
+const THINNEST_LINK: u64 = 4 << 10;
 /// A link that hangs without closing is noticed within two of these.
 const PING: Duration = Duration::from_secs(15);
 const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("mooring/", env!("CARGO_PKG_VERSION")));
@@ -101,9 +104,10 @@ impl Transport {
                 if !uri.path().ends_with("/leases/fleet-agent") {
                     limiter.until_ready().await;
                 }
-                let answer: Result<_, BoxError> = match timeout(ANSWER_LIMIT, http.oneshot(request)).await {
+                let limit = ANSWER_LIMIT + Duration::from_secs(request.body().size_hint().lower() / THINNEST_LINK);
+                let answer: Result<_, BoxError> = match timeout(limit, http.oneshot(request)).await {
                     Ok(answer) => answer.map_err(Into::into),
-                    Err(_) => Err(format!("no answer within {} s", ANSWER_LIMIT.as_secs()).into()),
+                    Err(_) => Err(format!("no answer within {} s", limit.as_secs()).into()),
                 };
                 let status = answer.as_ref().ok().map(Response::status);
                 METRICS.request(cluster, status.as_ref().map_or("error", StatusCode::as_str));

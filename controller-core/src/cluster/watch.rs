@@ -20,9 +20,6 @@ use super::error::{ApiError, causes};
 use super::resource::Kind;
 use crate::metrics::{Counted, METRICS};
 
-/// For one page of a list.
-const PAGE_LIMIT: Duration = Duration::from_mins(2);
-
 #[derive(Clone, Debug)]
 pub struct Scope {
     pub kind: Kind,
@@ -163,23 +160,14 @@ async fn follow<const METADATA: bool>(
         ..watcher::Config::default()
     };
     let mut events = std::pin::pin!(watcher(api, config));
-    let mut listing = true;
     loop {
-        let event = if listing {
-            tokio::time::timeout(PAGE_LIMIT, events.next()).await.unwrap_or(None)
-        } else {
-            events.next().await
-        };
-        match event {
+        match events.next().await {
             Some(Ok(watcher::Event::Init)) => handle(Event::Listing),
             Some(Ok(watcher::Event::InitApply(raw) | watcher::Event::Apply(raw))) => {
                 handle(Event::Seen(raw.item(&scope.kind)));
             }
             Some(Ok(watcher::Event::Delete(raw))) => handle(Event::Deleted(raw.item(&scope.kind))),
-            Some(Ok(watcher::Event::InitDone)) => {
-                listing = false;
-                handle(Event::Listed);
-            }
+            Some(Ok(watcher::Event::InitDone)) => handle(Event::Listed),
             Some(Err(
                 watcher::Error::InitialListFailed(error)
                 | watcher::Error::WatchStartFailed(error)
@@ -189,7 +177,7 @@ async fn follow<const METADATA: bool>(
             }
             Some(Err(watcher::Error::WatchError(status))) => return ApiError::Refused(status),
             Some(Err(other)) => return ApiError::Unreadable(causes(&other)),
-            None => return ApiError::Unreachable("the list did not finish in time".into()),
+            None => return ApiError::Unreachable("the watch has ended".into()),
         }
     }
 }

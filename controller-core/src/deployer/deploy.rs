@@ -57,14 +57,14 @@ impl<'a> Deploy<'a> {
         }
         let waits = self.order.rollout.waits() && self.layout.chart.mentions(&format!("post-{}", self.verb()));
         let guess = Start { method: self.method(), waits };
-        let Some(rendered) = session.compute(self.render(guess, redactor)).await else {
+        let Some(rendered) = session.unless_stopped(self.render(guess, redactor)).await else {
             return Ok(Outcome::Stopped);
         };
         let (run, objects) = rendered?;
         if self.order.only_if_changed && self.renders_as_before(&objects).await? {
             return Ok(Outcome::Deployed(Deployed::Unchanged));
         }
-        history::check_size(&self.layout.chart, self.values, &objects).await?;
+        history::check_size(&self.layout.chart, self.values, &objects)?;
         let mut transition = self.transition(objects, redactor).await?;
         let left_over = history::left_by_failures(self.history).await?;
         let tried = candidates::identities(self.cluster, self.release, &left_over).await;
@@ -145,13 +145,8 @@ impl<'a> Deploy<'a> {
     }
 
     fn method(&self) -> Method {
-        let (spec, helm) = (&self.deployment.spec, &self.deployment.spec.options.helm);
-
-        Method::choose(
-            helm,
-            spec.is_forced(),
-            self.history.base().and(self.history.0.last()).map(|newest| newest.revision.server_side),
-        )
+        let spec = &self.deployment.spec;
+        Method::choose(&spec.options.helm, spec.is_forced(), self.history.is_server_side())
     }
 
     fn scope<'s>(&'s self, warrant: &'s Warrant, crds: &'s [Value]) -> Scope<'s> {
@@ -222,9 +217,7 @@ impl<'a> Deploy<'a> {
     async fn transition(&self, objects: Vec<Value>, redactor: &mut Redactor) -> Result<Transition<'a>, DeployError> {
         let before = if let Some(base) = self.history.base() { base.objects().await? } else { Vec::new() };
         redactor.learn_objects(&before);
-        let since_base = self.history.0.iter().rev().take_while(|record| record.revision.phase != Phase::Deployed);
-        let is_sound = !since_base.into_iter().any(|record| record.revision.reached_objects);
-        Ok(Transition::new(self.cluster, self.release, self.verb(), (before, is_sound), objects).await)
+        Ok(Transition::new(self.cluster, self.release, self.verb(), (before, self.history.is_sound()), objects).await)
     }
 
     async fn crds_needed_first(&self, transition: &Transition<'_>) -> Result<Vec<Value>, DeployError> {
@@ -301,7 +294,7 @@ impl<'a> Deploy<'a> {
         session: &Session,
     ) -> Result<(), DeployError> {
         if !left_over.is_empty() {
-            let staying = candidates::identities(self.cluster, self.release, &transition.objects).await;
+            let staying = transition.keys().iter().map(ObjectKey::to_identity).collect();
             history::prune(self.cluster, left_over, &staying, warrant, session).await?;
         }
         // An install keeps no limit on history.

@@ -12,17 +12,17 @@ use crate::api::revision::Phase;
 use crate::bundle::Chart;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::History;
-use crate::compute;
 use crate::helm::record::{self, Record};
 use crate::lifecycle::event::Identities;
 use crate::lifecycle::gate::{Role, Warrant};
 
 /// Refuses a release that Helm could store once and then never update, or not store at all.
-pub async fn check_size(chart: &Chart, values: &Map<String, Value>, objects: &[Value]) -> Result<(), DeployError> {
+pub fn check_size(chart: &Chart, values: &Map<String, Value>, objects: &[Value]) -> Result<(), DeployError> {
     use base64::prelude::{BASE64_STANDARD, Engine};
     let none = BTreeMap::new();
     let files = || chart.files(&none).filter(|(name, _)| !name.starts_with("charts/"));
-    let size = files().map(|(_, data)| data.len() * 4 / 3).sum::<usize>() + json!([values, objects]).to_string().len();
+    let as_json = serde_json::to_vec(&(values, objects)).map_or(0, |text| text.len());
+    let size = files().map(|(_, data)| data.len() * 4 / 3).sum::<usize>() + as_json;
     if size * 4 / 3 < record::MAX_SIZE {
         return Ok(());
     }
@@ -37,7 +37,7 @@ pub async fn check_size(chart: &Chart, values: &Map<String, Value>, objects: &[V
         _ => json!({"name": name, "data": BASE64_STANDARD.encode(data)}),
     };
     let content = json!([files().map(encode).collect::<Vec<_>>(), values, crate::api::yaml::stream(objects)]);
-    let size = compute::heavy(size, move || record::size_of(&content)).await;
+    let size = record::size_of(&content);
     if size > record::MAX_SIZE {
         let (size, limit) = (size.div_ceil(1024), record::MAX_SIZE >> 10);
         return Err(DeployError::BadOption(format!(

@@ -1,7 +1,5 @@
 //! From a bundle's packed files to its layout and values, decrypted with the keys on this cluster.
 
-use std::sync::Arc;
-
 use serde_json::{Map, Value};
 
 use super::error::DeployError;
@@ -35,21 +33,16 @@ pub fn key_sources(options: &Options, agent_namespace: &str) -> Vec<ValueSource>
 /// `cluster` acts as the bundle's account, and `values` are the manager's. `redactor` learns what is decrypted.
 pub async fn load(
     cluster: &Downstream,
-    deployment: &Arc<BundleDeployment>,
+    deployment: &BundleDeployment,
     (source, mut values): (Source, Map<String, Value>),
     inputs: &Inputs,
     redactor: &mut Redactor,
 ) -> Result<(Layout, Map<String, Value>), DeployError> {
-    let own = deployment.clone();
-    let scanned =
-        compute::heavy(usize::MAX, move || Ok::<_, DeployError>(sops::scan(source.unpack(&own)?, &own)?)).await?;
+    compute::step_aside().await;
+    let scanned = sops::scan(source.unpack(deployment)?, deployment)?;
     let sources = key_sources(&deployment.spec.options, cluster.agent_namespace());
     let (keys, problems) = if scanned.needs_keys() { read_keys(cluster, &sources).await? } else { Default::default() };
-    let Decrypted { files, values: decrypted, redactor: learnt } = match compute::heavy(usize::MAX, move || {
-        scanned.decrypt(&keys)
-    })
-    .await
-    {
+    let Decrypted { files, values: decrypted, redactor: learnt } = match scanned.decrypt(&keys) {
         Err(error @ BundleError::MissingKey { .. }) => {
             let named: Vec<_> = sources.iter().map(|source| format!("{}/{KEY_SECRET}", source.at.namespace)).collect();
             let advice = format!("{error}; add it as an entry *.agekey to the Secret {}", named.join(" or "));
@@ -60,8 +53,7 @@ pub async fn load(
     };
     redactor.extend(&learnt);
     bundle::merge_values(&mut values, decrypted);
-    let own = deployment.clone();
-    Ok((compute::heavy(usize::MAX, move || bundle::layout(files, &own)).await?, inputs.merged_over(values)))
+    Ok((bundle::layout(files, deployment)?, inputs.merged_over(values)))
 }
 
 /// Also returns why some could not be had, which matters only if the right one is not among the rest.

@@ -126,7 +126,7 @@ impl<'a> Follower<'a> {
 
     pub async fn follow(&mut self, run: Run<'_>, session: &mut Session, redactor: &Redactor, warrant: &Warrant) -> End {
         if self.tasks.is_empty() && self.unready.is_empty() {
-            return End::Exited(session.outwait(run.finish(), false).await);
+            return End::Exited(run.finish().await);
         }
         let watching = async {
             sleep(WAITING).await;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::error::DeployError;
 use super::inputs::Inputs;
@@ -10,13 +10,14 @@ use super::render::Renderer;
 use super::transition::{Scope, Transition};
 use super::{crds, deploy, handover, history, load, namespace};
 use crate::api::bundle_deployment::BundleDeployment;
-use crate::bundle::post_render;
 use crate::bundle::redact::Redactor;
+use crate::bundle::{Layout, post_render};
 use crate::cluster::downstream::Downstream;
 use crate::helm::command::{self, Method};
 use crate::helm::programs::Programs;
 use crate::helm::run::Access;
 use crate::lifecycle::gate::Warrant;
+use crate::upstream::download::Shelf;
 use crate::upstream::manager::Upstream;
 
 pub struct Rehearsal<'a> {
@@ -40,24 +41,41 @@ pub struct Rehearsed {
     pub refusal: Option<DeployError>,
 }
 
+/// The version's files and values.
+pub struct Loaded {
+    deployment: Arc<BundleDeployment>,
+    has_namespace: bool,
+    layout: Layout,
+    values: Map<String, Value>,
+}
+
 impl Rehearsal<'_> {
     /// `redactor` learns the Secrets on the way.
     pub async fn run(&self, redactor: &mut Redactor) -> Result<Rehearsed, DeployError> {
-        let (cluster, programs) = (self.cluster, self.programs);
+        let loaded = self.load(&Shelf::new(self.programs.folder()?), redactor).await?;
+        self.check(loaded, redactor).await
+    }
+
+    pub async fn load(&self, shelf: &Shelf, redactor: &mut Redactor) -> Result<Loaded, DeployError> {
+        let cluster = self.cluster;
         let values = self.upstream.values(self.deployment, self.is_staged).await?;
         if !self.deployment.spec.values_hash.is_empty() {
             values.values().for_each(|value| redactor.learn_values(value));
         }
         let deployment = &if self.is_staged { Arc::new(self.deployment.staged()) } else { self.deployment.clone() };
-        let (release, options) = (&deployment.release(), &deployment.spec.options);
         deployment.check_names().map_err(DeployError::BadOption)?;
         let has_namespace = namespace::check(cluster, deployment).await?.is_some();
         let inputs = Inputs::foresee(cluster, self.upstream, deployment).await?;
         redactor.extend(&inputs.redactor);
-        let workdir = &programs.workdir()?;
-        let source = self.upstream.source(deployment, workdir.path()).await?;
+        let source = self.upstream.source(deployment, shelf).await?;
         let (layout, values) = load::load(cluster, deployment, (source, values), &inputs, redactor).await?;
+        Ok(Loaded { deployment: deployment.clone(), has_namespace, layout, values })
+    }
 
+    pub async fn check(&self, loaded: Loaded, redactor: &mut Redactor) -> Result<Rehearsed, DeployError> {
+        let Loaded { deployment, has_namespace, layout, values } = loaded;
+        let (cluster, programs, workdir) = (self.cluster, self.programs, &self.programs.workdir()?);
+        let (release, options) = (&deployment.release(), &deployment.spec.options);
         let history = cluster.as_account(None).history(release).await?;
         let (base, set_id) = (history.base(), self.set_id);
         let renderer = Renderer {
@@ -75,7 +93,7 @@ impl Rehearsal<'_> {
         redactor.learn_objects(&from_helm);
         let mut objects = renderer.finish(&layout, from_helm).await?;
         objects.iter_mut().filter(|object| post_render::is_hook(object)).for_each(deploy::generate_name);
-        history::check_size(&layout.chart, &values, &objects).await?;
+        history::check_size(&layout.chart, &values, &objects)?;
 
         let before = if let Some(base) = base { base.objects().await? } else { Vec::new() };
         redactor.learn_objects(&before);
@@ -84,7 +102,7 @@ impl Rehearsal<'_> {
             cluster,
             release,
             if base.is_some() { "upgrade" } else { "install" },
-            (before, true),
+            (before, history.is_sound()),
             objects,
         )
         .await;
@@ -95,11 +113,7 @@ impl Rehearsal<'_> {
         );
         let scope = Scope {
             warrant: &Warrant::for_rehearsal(release, options.helm.force),
-            method: Method::choose(
-                &options.helm,
-                deployment.spec.is_forced(),
-                base.map(|base| base.revision.server_side),
-            ),
+            method: Method::choose(&options.helm, deployment.spec.is_forced(), history.is_server_side()),
             crds: &crds,
             adopts: None,
             trusts_hooks: true,

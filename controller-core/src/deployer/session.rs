@@ -1,32 +1,53 @@
 //! A worker's line to the lifecycle: reports go out, orders come in.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{sleep, timeout};
 
+use crate::cluster::watch::Task;
 use crate::lifecycle::effect::Order;
 use crate::lifecycle::event::Report;
 use crate::lifecycle::gate::Warrant;
 use crate::lifecycle::{Claim, Name};
 
-/// After this long, a Helm that has nothing to wait for gives up its permit all the same.
-pub const COMPUTING: Duration = Duration::from_secs(10);
+/// How long one step of a job keeps its worker and its Helm permit. A template may loop, and a webhook may hang.
+const TURN: Duration = Duration::from_secs(10);
 /// After this long, a Helm that has hooks is taken to wait for them.
 pub const WAITING: Duration = Duration::from_millis(500);
 
 pub struct Session {
     pub bundle: Name,
-    pub report: Box<dyn Fn(Report) + Send + Sync>,
-    pub orders: UnboundedReceiver<Order>,
+    pub report: Arc<dyn Fn(Report) + Send + Sync>,
+    orders: UnboundedReceiver<Order>,
+    turn: Option<Task>,
 }
 
 impl Session {
-    pub async fn ask(&mut self, report: Report) -> Order {
-        (self.report)(report);
-        self.next_order().await
+    pub fn new(bundle: Name, report: Arc<dyn Fn(Report) + Send + Sync>, orders: UnboundedReceiver<Order>) -> Self {
+        Self { bundle, report, orders, turn: None }
     }
 
-    pub async fn next_order(&mut self) -> Order {
+    /// Each answer begins a turn.
+    pub async fn ask(&mut self, report: Report) -> Order {
+        self.turn = None;
+        (self.report)(report);
+        let order = self.next_order().await;
+        self.begin_turn();
+        order
+    }
+
+    /// On a task of its own, since the job may be computing when the time is up.
+    pub fn begin_turn(&mut self) {
+        let report = self.report.clone();
+        self.turn = Some(Task::spawn(async move {
+            sleep(TURN).await;
+            report(Report::Slow);
+        }));
+    }
+
+    async fn next_order(&mut self) -> Order {
         self.orders.recv().await.unwrap_or(Order::Stop)
     }
 
@@ -43,23 +64,38 @@ impl Session {
         }
     }
 
-    /// The same for work under a Helm permit, which is given up if that takes long: a template may loop.
-    pub async fn compute<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        let mut work = std::pin::pin!(work);
-        if let Ok(done) = tokio::time::timeout(COMPUTING, self.unless_stopped(&mut work)).await {
-            return done;
-        }
-        (self.report)(Report::Waiting(None));
-        self.unless_stopped(work).await
-    }
-
-    /// Waits for a run of Helm, and gives up the Helm permit if that takes long.
+    /// Waits for a run of Helm, and gives up the Helm permit early if that has hooks to wait for.
     pub async fn outwait<T>(&self, run: impl Future<Output = T>, has_hooks: bool) -> T {
         let mut run = std::pin::pin!(run);
-        if let Ok(done) = tokio::time::timeout(if has_hooks { WAITING } else { COMPUTING }, &mut run).await {
-            return done;
+        if has_hooks {
+            match timeout(WAITING, &mut run).await {
+                Ok(done) => return done,
+                Err(_) => (self.report)(Report::Waiting(None)),
+            }
         }
-        (self.report)(Report::Waiting(None));
         run.await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::mpsc::unbounded_channel;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_step_that_outlasts_its_turn_is_reported_and_a_wait_for_an_order_is_not() {
+        let ((orders, receiver), (reports, reported)) = (unbounded_channel(), flume::unbounded());
+        let mut session = Session::new("shop".into(), Arc::new(move |each| reports.send(each).unwrap()), receiver);
+        let slow_reports = || reported.drain().filter(|each| matches!(each, Report::Slow)).count();
+        session.begin_turn();
+        sleep(TURN / 2).await;
+        tokio::join!(session.ask(Report::Fetched), async {
+            sleep(TURN * 3).await;
+            orders.send(Order::Read).unwrap();
+        });
+        assert_eq!(slow_reports(), 0);
+        sleep(TURN * 3).await;
+        assert_eq!(slow_reports(), 1);
     }
 }

@@ -15,8 +15,8 @@ const LAUNCH: &str = "__launch";
 pub(super) const RELAY: &str = "__relay";
 /// As a shell has it. The programs themselves never exit so.
 const CANNOT_START: u8 = 127;
-/// Stops a template that allocates without end.
-pub(super) const MAX_MEMORY: u64 = 4 << 30;
+/// Stops one huge allocation, which would be filled before [`super::guard`] looks again.
+const MAX_MAPPED: u64 = 4 << 30;
 
 /// Runs this process as the agent's helper if it was started as one. Call it first in `main`.
 pub fn run_if_child() -> Option<ExitCode> {
@@ -44,7 +44,7 @@ fn launch(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()> 
         return Err(std::io::Error::other("the agent has ended"));
     }
     let limit = rustix::process::getrlimit(Resource::Data);
-    let current = Some(limit.current.map_or(MAX_MEMORY, |current| current.min(MAX_MEMORY)));
+    let current = Some(limit.current.map_or(MAX_MAPPED, |current| current.min(MAX_MAPPED)));
     // Not every system enforces or allows this limit.
     let _ = rustix::process::setrlimit(Resource::Data, Rlimit { current, ..limit });
     let error = std::process::Command::new(&program).args(arguments).exec();

@@ -20,7 +20,7 @@ pub fn message(stderr: &str) -> String {
     // Go's runtime has several ways to say it, with figures that differ from run to run.
     let is_out_of_memory = |line: &str| line.starts_with("fatal error: ") && line.contains(" memory");
     if stderr.lines().any(|line| is_out_of_memory(line) && !line.contains("address")) {
-        return format!("it needs more memory than the limit of {} GiB", super::child::MAX_MEMORY >> 30);
+        return super::guard::out_of_memory();
     }
     let is_about_secrets = stderr.contains("Secret") || stderr.contains("literal source");
     let masked = QUOTED_DATA.as_ref().filter(|_| is_about_secrets).map(|data| data.replace_all(stderr, "[data] "));
@@ -47,7 +47,7 @@ mod tests {
             "runtime: cannot allocate 8192-byte block\nfatal error: out of memory\n",
             "fatal error: runtime: cannot allocate memory",
         ] {
-            assert_eq!(message(stderr), "it needs more memory than the limit of 4 GiB");
+            assert_eq!(message(stderr), crate::helm::guard::out_of_memory());
         }
     }
 

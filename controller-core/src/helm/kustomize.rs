@@ -9,7 +9,7 @@ use tokio::io::AsyncReadExt;
 
 use super::programs::Programs;
 use super::workdir::Workdir;
-use super::{ProgramError, child, failure};
+use super::{ProgramError, child, failure, guard};
 use crate::bundle::{self, Kustomization};
 
 const TREE: &str = "kustomize";
@@ -32,7 +32,7 @@ impl Programs {
             command.spawn().map_err(|source| ProgramError::Start { program: "kustomize".into(), source })?;
         let errors = tokio::spawn(child::read_tail(child.stderr.take()));
         let limit = bundle::MAX_BYTES as u64;
-        let mut text = Vec::new();
+        let (mut text, too_large) = (Vec::new(), guard::until_too_large(child.id()));
         let run = async {
             if let Some(output) = child.stdout.take()
                 && output.take(limit + 1).read_to_end(&mut text).await? as u64 > limit
@@ -46,11 +46,12 @@ impl Programs {
         };
         let late =
             |_| ProgramError::failed(format!("kustomize: it ran for more than the limit of {} s", LIMIT.as_secs()));
-        let status = tokio::time::timeout(LIMIT, run).await.map_err(late)??;
+        let status = tokio::select! {
+            status = tokio::time::timeout(LIMIT, run) => status.map_err(late)??,
+            () = too_large => return Err(ProgramError::failed(format!("kustomize: {}", guard::out_of_memory()))),
+        };
         if status.success() {
-            return Ok(
-                crate::compute::heavy(text.len(), move || bundle::objects(&text, "the output of kustomize")).await?
-            );
+            return Ok(bundle::objects(&text, "the output of kustomize")?);
         }
         let tree = workdir.path().join(TREE).display().to_string();
         let message =

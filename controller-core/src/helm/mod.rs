@@ -3,6 +3,7 @@
 pub(crate) mod child;
 pub(crate) mod command;
 pub(crate) mod failure;
+mod guard;
 mod kind_cache;
 mod kustomize;
 pub(crate) mod programs;

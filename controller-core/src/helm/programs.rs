@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::process::Command;
 
 use super::workdir::{Root, Workdir};
-use super::{ProgramError, child};
+use super::{ProgramError, child, guard};
 
 const SOUND_HELM: [u32; 3] = [4, 2, 4];
 const HELM_DEFECT: &str = "it can drop the last newline of block text, which changes keys and config files";
@@ -93,6 +93,11 @@ impl Programs {
         Ok(Workdir::create(self.root()?)?)
     }
 
+    /// The private folder of this process.
+    pub fn folder(&self) -> Result<PathBuf, ProgramError> {
+        Ok(self.root()?.path().into())
+    }
+
     pub fn is_helm_running(&self) -> bool {
         self.running.load(Ordering::Relaxed) > 0
     }
@@ -102,7 +107,10 @@ impl Programs {
     }
 
     pub(super) fn command(&self, program: &Path, home: &Path) -> Command {
-        child::command(&self.own_binary, program, home)
+        let mut command = child::command(&self.own_binary, program, home);
+        // So that Go collects its garbage before that counts against the limit.
+        command.env("GOMEMLIMIT", (*guard::MEMORY_LIMIT / 4 * 3).to_string());
+        command
     }
 
     pub(super) fn helm_command(&self, workdir: &Workdir) -> Command {

@@ -11,12 +11,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::api::names::sha256_hex;
 use crate::api::object::Object;
 use crate::api::revision::{Origin, Phase, Revision, Verdict};
 use crate::api::{marks, yaml};
 use crate::bundle::{self, BundleError};
+use crate::compute;
 use crate::lifecycle::effect::Mark;
 use crate::lifecycle::gate::{Clearance, Deletion};
 
@@ -34,8 +36,8 @@ pub const MAX_SIZE: usize = (1 << 20) - (16 << 10);
 /// A record has at most 1 MiB, but gzip can unpack that a thousandfold.
 pub const MAX_UNPACKED: usize = 48 << 20;
 
-/// For all revisions of one release, which are held together.
-pub const MAX_MANIFESTS: usize = 3 * MAX_UNPACKED;
+/// For all records of one release, as they are stored, and their manifests.
+pub const MAX_HISTORY: usize = 3 * MAX_UNPACKED;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RecordError {
@@ -44,7 +46,7 @@ pub enum RecordError {
     Decode(String),
     #[error("Helm's record {0} unpacks to more than the limit of {limit} MiB", limit = MAX_UNPACKED >> 20)]
     TooLarge(String),
-    #[error("the manifests in Helm's records up to {0} exceed the limit of {limit} MiB; delete old ones", limit = MAX_MANIFESTS >> 20)]
+    #[error("Helm's records up to {0} together exceed the limit of {limit} MiB; delete old ones", limit = MAX_HISTORY >> 20)]
     TooMany(String),
     #[error("Helm's record {0} cannot be encoded")]
     Encode(String),
@@ -58,7 +60,8 @@ pub struct Record {
     pub has_delete_hooks: bool,
     pub hooks: Vec<Hook>,
     has_crds: bool,
-    manifest: String,
+    /// The manifest itself is unpacked again when it is needed, so that a history costs little memory.
+    manifest_size: usize,
     secret: Value,
 }
 
@@ -170,21 +173,33 @@ impl Record {
                 .is_some_and(|(written, created)| created > written.saturating_add(CLOCK_SKEW_SECONDS)),
         };
         let has_delete_hooks = hooks.iter().any(|hook| hook.runs_on("pre-delete") || hook.runs_on("post-delete"));
-        Ok(Self { revision, has_delete_hooks, hooks, has_crds, manifest: stored.manifest, secret })
+        Ok(Self { revision, has_delete_hooks, hooks, has_crds, manifest_size: stored.manifest.len(), secret })
     }
 
     pub fn secret(&self) -> &Value {
         &self.secret
     }
 
-    pub fn manifest(&self) -> &str {
-        &self.manifest
+    /// What it counts toward [`MAX_HISTORY`].
+    pub fn size(&self) -> usize {
+        self.manifest_size + self.secret.text("/data/release").len()
     }
 
     /// The objects of the manifest, without hooks.
     pub async fn objects(&self) -> Result<Vec<Value>, RecordError> {
-        let (text, origin) = (self.manifest.clone(), format!("the manifest in {}", self.secret.name()));
-        Ok(crate::compute::heavy(text.len(), move || bundle::objects(text.as_bytes(), &origin)).await?)
+        #[derive(Deserialize)]
+        struct Whole {
+            #[serde(default)]
+            manifest: String,
+        }
+        let _turn = turn_to_unpack(&self.secret).await;
+        compute::weigh(self.manifest_size).await;
+        let text = unpack::<Whole>(&self.secret)?.manifest;
+        // With an anchor, a short text can stand for much.
+        if text.contains('&') {
+            compute::step_aside().await;
+        }
+        Ok(bundle::objects(text.as_bytes(), &format!("the manifest in {}", self.secret.name()))?)
     }
 
     /// The values that the revision was deployed with.
@@ -331,6 +346,17 @@ pub fn size_of(content: &Value) -> usize {
     let mut packed = GzEncoder::new(Vec::new(), Compression::best());
     let written = serde_json::to_writer(std::io::BufWriter::new(&mut packed), content).ok();
     written.and_then(|()| packed.finish().ok()).map_or(0, |bytes| bytes.len().div_ceil(3) * 4)
+}
+
+/// A record may unpack a thousandfold, so only two that could grow large do so at once.
+pub async fn turn_to_unpack(secret: &Value) -> Option<SemaphorePermit<'static>> {
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    const HARMLESS: usize = 8 << 10;
+    if secret.text("/data/release").len() <= HARMLESS {
+        return None;
+    }
+    compute::step_aside().await;
+    TURNS.acquire().await.ok()
 }
 
 fn unpack<T: DeserializeOwned>(secret: &Value) -> Result<T, RecordError> {

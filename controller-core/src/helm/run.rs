@@ -14,7 +14,7 @@ use super::command::Invocation;
 use super::kind_cache::KindCache;
 use super::programs::Programs;
 use super::workdir::Workdir;
-use super::{ProgramError, child, failure, relay};
+use super::{ProgramError, child, failure, guard, relay};
 use crate::api::yaml;
 use crate::bundle;
 use crate::lifecycle::gate::Clearance;
@@ -83,6 +83,7 @@ impl Run<'_> {
     pub async fn rendered(&mut self) -> Result<Vec<Value>, ProgramError> {
         let connected = tokio::select! {
             connected = timeout(RENDER_LIMIT, self.listener.accept()) => connected,
+            () = guard::until_too_large(self.child.id()) => return Err(ProgramError::failed(guard::out_of_memory())),
             _ = self.child.wait() => {
                 self.outcome().await?;
                 return Err(stopped("it ended before it had rendered the chart"));
@@ -103,7 +104,7 @@ impl Run<'_> {
                 limit >> 20
             )));
         }
-        Ok(crate::compute::heavy(text.len(), move || bundle::objects(&text, "the rendered chart")).await?)
+        Ok(bundle::objects(&text, "the rendered chart")?)
     }
 
     /// Hands `objects` to Helm in place of what it rendered. It then deletes what has left the release.

@@ -135,8 +135,8 @@ async fn fetch(wanted: &Download) -> Result<Files, SourceError> {
 }
 
 async fn archive(helm: &HelmOptions) -> Result<Vec<u8>, SourceError> {
-    let folder = tempfile::tempdir()?;
-    let file = folder.path().join("chart.tgz");
-    download::chart(helm, &download::Access::default(), &file).await?;
-    Ok(std::fs::read(file)?)
+    let (mut file, mut bytes) =
+        (download::chart(helm, &download::Access::default(), &download::Shelf::default()).await?, Vec::new());
+    std::io::Read::read_to_end(&mut file, &mut bytes)?;
+    Ok(bytes)
 }

@@ -65,7 +65,7 @@ fn a_helm_record_opens_with_its_stamp() {
     assert_whole(&revision, &json!(record.revision), "");
     assert!(record.revision.is_original() && record.has_delete_hooks);
     assert_eq!(json!(record.values().unwrap()), json!({"greeting": "hello", "token": "made-up-token"}));
-    let objects = crate::bundle::objects(record.manifest().as_bytes(), "the manifest").unwrap();
+    let objects = futures::FutureExt::now_or_never(record.objects()).unwrap().unwrap();
     assert_eq!(objects.iter().map(Object::name).collect::<Vec<_>>(), ["login", "settings", "web"]);
 }
 

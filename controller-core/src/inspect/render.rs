@@ -1,6 +1,5 @@
 //! A local folder, rendered by the agent's own steps.
 
-use std::fs::File;
 use std::io::BufReader;
 use std::path::PathBuf;
 
@@ -161,9 +160,10 @@ impl Rendering<'_> {
         if deployment.spec.helm_chart_options.is_none() {
             return Ok(files.clone());
         }
-        let (options, archive) = (&deployment.spec.options, workdir.path().join("download"));
-        download::chart(&options.helm, &download::Access::default(), &archive).await.map_err(SourceError::from)?;
-        Ok(bundle::decode_chart_archive(BufReader::new(File::open(archive)?), options)?)
+        let (options, shelf) = (&deployment.spec.options, download::Shelf::new(workdir.path().into()));
+        let archive =
+            download::chart(&options.helm, &download::Access::default(), &shelf).await.map_err(SourceError::from)?;
+        Ok(bundle::decode_chart_archive(BufReader::new(archive), options)?)
     }
 }
 

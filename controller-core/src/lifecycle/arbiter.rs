@@ -158,12 +158,19 @@ impl Arbiter {
         false
     }
 
+    /// Lets the next job compute or rehearse, while this one keeps its lock and its claim.
+    pub fn end_turn(&mut self, job: &JobId) {
+        self.return_permit(job);
+        if self.rehearsal.take_if(|rehearsal| rehearsal == job).is_some() {
+            self.woken.append(&mut self.refused);
+        }
+    }
+
     /// Takes back all that the job has held. Returns the release whose lock it had.
     pub fn end(&mut self, job: &JobId) -> Option<ReleaseKey> {
-        self.return_permit(job);
+        self.end_turn(job);
         self.correcting.remove(job);
         self.claims.remove(job);
-        self.rehearsal.take_if(|rehearsal| rehearsal == job);
         self.woken.append(&mut self.refused);
         self.locks.extract_if(.., |_, holder| holder == job).map(|(release, _)| release).next()
     }

@@ -119,8 +119,8 @@ impl Bundle {
         };
         let (job, previous) = (cx.shared.start(&self.name, job), std::mem::take(&mut self.phase));
         self.needs_check = false;
-        self.phase =
-            Phase::Preparing(Box::new(Attempt { job, deployment, id: String::new(), previous }), Step::Resolving);
+        let attempt = Attempt { job, deployment, id: String::new(), previous, is_overtaken: false, slow_since: None };
+        self.phase = Phase::Preparing(Box::new(attempt), Step::Resolving);
     }
 
     fn drive_attempt(&mut self, cx: &mut Context<'_>) {
@@ -201,6 +201,15 @@ impl Bundle {
             }
             (Report::Ended(result), _) => self.end_attempt(result, cx),
             _ => {}
+        }
+    }
+
+    /// A retry keeps showing why the last attempt has failed, and a release that is in place stays ready.
+    pub(super) fn note_slow(&mut self, job: &JobId, cx: &Context<'_>) {
+        let is_new = matches!(self.phase.at_rest(), Phase::Pending) && self.release_state(cx).state != State::Current;
+        if let Some(attempt) = self.phase.attempt_mut().filter(|attempt| is_new && attempt.job == *job) {
+            attempt.slow_since.get_or_insert(cx.now.wall);
+            self.report_soon(cx);
         }
     }
 

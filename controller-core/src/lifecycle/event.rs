@@ -83,7 +83,7 @@ pub struct Monitor {
     pub controls: Controls,
 }
 
-/// What a worker says of its job. After each but `Waiting`, `Bequeathed` and `Ended`, it waits for an order.
+/// What a worker says of its job. After each but `Waiting`, `Slow`, `Bequeathed` and `Ended`, it waits for an order.
 #[derive(Debug)]
 pub enum Report {
     Resolved(Resolved),
@@ -94,6 +94,8 @@ pub enum Report {
     Claims(Claim),
     /// Helm only waits, so it needs no permit.
     Waiting(Option<Progress>),
+    /// It has had its turn, and goes on without keeping others out.
+    Slow,
     Surveyed(Survey),
     Answered(Answer),
     /// This bundle has inherited an object.

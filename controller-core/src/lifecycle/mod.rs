@@ -202,6 +202,10 @@ impl Lifecycle {
                 self.shared.arbiter.return_permit(job);
                 None
             }
+            Report::Slow => {
+                self.shared.arbiter.end_turn(job);
+                return self.with(&job.bundle, now, |bundle, cx| bundle.note_slow(job, cx));
+            }
             _ => None,
         };
         // Whoever had the lock may have changed the release, also for a bundle that no longer waits for this answer.

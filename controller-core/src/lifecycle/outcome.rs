@@ -17,7 +17,7 @@ impl Bundle {
             Phase::Deploying(attempt, run) => (attempt, Some(run.revision)),
             other => return self.phase = other,
         };
-        let Attempt { deployment, id, previous, .. } = *attempt;
+        let Attempt { deployment, id, previous, is_overtaken, .. } = *attempt;
         let (release, number) = (deployment.release(), revision.unwrap_or_default());
         match &result {
             Ok(Outcome::Deployed(Deployed::Installed)) => {
@@ -47,7 +47,12 @@ impl Bundle {
                 self.observed.follows_deploy = revision.is_some();
                 self.enter(Phase::Deployed, cx);
             }
-            Err(failure) if is_wanted => self.fail(id, failure, cx),
+            Err(failure) if is_wanted => {
+                self.fail(id, failure, cx);
+                if is_overtaken {
+                    self.retry_now(cx);
+                }
+            }
             _ => self.needs_check = true,
         }
     }
@@ -129,6 +134,7 @@ impl Bundle {
         {
             retry.at = cx.now.moment;
         }
+        self.phase.attempt_mut().into_iter().for_each(|attempt| attempt.is_overtaken = true);
         self.needs_check = true;
     }
 

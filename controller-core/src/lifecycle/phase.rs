@@ -61,6 +61,10 @@ pub(super) struct Attempt {
     pub id: String,
     /// What the status keeps saying meanwhile, and what the bundle returns to if there is nothing to do.
     pub previous: Phase,
+    /// Something has happened since it began that may mend a failure, so the retry does not wait.
+    pub is_overtaken: bool,
+    /// Since when it has taken so long that the status tells of it.
+    pub slow_since: Option<Timestamp>,
 }
 
 #[derive(Debug)]
@@ -99,6 +103,13 @@ pub(super) struct Retry {
 
 impl Phase {
     pub fn attempt(&self) -> Option<&Attempt> {
+        match self {
+            Self::Preparing(attempt, _) | Self::Deploying(attempt, _) => Some(attempt),
+            _ => None,
+        }
+    }
+
+    pub fn attempt_mut(&mut self) -> Option<&mut Attempt> {
         match self {
             Self::Preparing(attempt, _) | Self::Deploying(attempt, _) => Some(attempt),
             _ => None,

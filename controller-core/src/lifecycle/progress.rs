@@ -4,17 +4,35 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::bundle::Bundle;
 use super::context::Context;
-use super::phase::{Phase, Wait};
+use super::phase::{Phase, Step, Wait};
 use super::verify::Stage;
 use crate::api::condition::{Condition, REHEARSED, ROLLOUT, format_time};
 
+fn with(text: String, cause: &str) -> String {
+    if cause.is_empty() { text } else { format!("{text}: {cause}") }
+}
+
 impl Bundle {
-    /// What a deploy in progress waits for, since when, and why.
+    /// What the attempt that is under way waits for, since when, and why.
+    pub(super) fn describe_attempt(&self) -> Option<String> {
+        let waiting = |since, what: &str| format!("waiting since {} for {what}", format_time(since));
+        let what = match &self.phase {
+            Phase::Deploying(_, run) if let Some((progress, since)) = &run.waits_for => {
+                return Some(with(waiting(*since, &progress.what), &progress.cause));
+            }
+            Phase::Preparing(_, Step::Resolving | Step::Fetching) => "its files to be downloaded",
+            Phase::Preparing(_, Step::Queued | Step::Claiming(_)) => "its turn",
+            Phase::Preparing(_, Step::Reading | Step::Rendering) => "its files to be rendered",
+            _ => "its objects to be written",
+        };
+        Some(waiting(self.phase.attempt()?.slow_since?, what))
+    }
+
+    /// The same, or else what the verification of a revision waits for.
     pub(super) fn describe_progress(&self) -> Option<String> {
-        let with = |text: String, cause: &str| if cause.is_empty() { text } else { format!("{text}: {cause}") };
-        if let Phase::Deploying(_, run) = &self.phase {
-            let (progress, since) = run.waits_for.as_ref()?;
-            return Some(with(format!("waiting since {} for {}", format_time(*since), progress.what), &progress.cause));
+        let of_attempt = self.describe_attempt();
+        if of_attempt.is_some() || matches!(self.phase, Phase::Deploying(..)) {
+            return of_attempt;
         }
         let revision =
             self.unverified().filter(|_| matches!(self.phase.at_rest(), Phase::Pending | Phase::Deployed))?;
@@ -55,7 +73,7 @@ impl Bundle {
     }
 
     fn rollout_condition(&self, cx: &Context<'_>) -> Option<Condition> {
-        let verifying = self.describe_progress().filter(|_| !matches!(self.phase, Phase::Deploying(..)));
+        let verifying = self.describe_progress().filter(|_| self.describe_attempt().is_none());
         let (status, reason, message) = match (self.phase.at_rest(), verifying, self.stage()) {
             (Phase::RolledBack(cause), ..) => (Some(false), "RolledBack", cause.clone()),
             (_, Some(text), _) if self.is_overdue() => (Some(false), "Failed", text),

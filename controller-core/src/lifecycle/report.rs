@@ -91,11 +91,14 @@ impl Bundle {
                 let held = self.report.held_removals.first().map(|held| held.message.clone());
                 waiting("Removing", held.unwrap_or_else(|| "the bundle is gone".into()))
             }
-            _ if let Some(progress) = self.describe_progress() => match self.phase {
-                Phase::Deploying(..) => waiting("Deploying", progress),
-                _ if self.is_overdue() => failed("Unverified", &progress),
-                _ => waiting("Verifying", progress),
-            },
+            _ if let Some(progress) = self.describe_attempt() => waiting("Deploying", progress),
+            _ if let Some(progress) = self.describe_progress() => {
+                if self.is_overdue() {
+                    failed("Unverified", &progress)
+                } else {
+                    waiting("Verifying", progress)
+                }
+            }
             (Phase::RolledBack(cause), _) => failed("RolledBack", cause),
             (Phase::Rejected(cause), _) => failed("Rejected", cause),
             _ if let Some(rejected) = rejected => failed("Rejected", &rejected.message),

@@ -101,7 +101,7 @@ impl Bundle {
         status: &mut BundleStatus,
     ) -> Vec<Condition> {
         let fine = |kind| Condition::from_failure(kind, None);
-        let is_deploying = matches!(self.phase, Phase::Deploying(..)) || self.desired.rollout.waits();
+        let is_deploying = self.describe_attempt().is_some() || self.desired.rollout.waits();
         let unfinished = match (self.phase.at_rest(), progress.filter(|_| is_deploying)) {
             (_, Some(progress)) if self.is_overdue() => Condition::from_failure(DEPLOYED, Some(&progress)),
             // To the manager, False would be an error.

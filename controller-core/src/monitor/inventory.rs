@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
+use std::num::NonZeroU32;
 use std::sync::{Arc, LazyLock};
 
 use flate2::Compression;
@@ -146,7 +147,8 @@ pub fn digest(live: &Value) -> u64 {
 #[derive(Clone)]
 pub struct Packed {
     bytes: Arc<[u8]>,
-    deflated: bool,
+    /// Of the text, if it is deflated.
+    size: Option<NonZeroU32>,
 }
 
 impl Packed {
@@ -158,13 +160,18 @@ impl Packed {
             encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).ok()
         };
         match (text.len() > WORTH_DEFLATING).then(deflate).flatten() {
-            Some(bytes) => Self { bytes: bytes.into(), deflated: true },
-            None => Self { bytes: text.as_bytes().into(), deflated: false },
+            Some(bytes) => Self { bytes: bytes.into(), size: u32::try_from(text.len()).ok().and_then(NonZeroU32::new) },
+            None => Self { bytes: text.as_bytes().into(), size: None },
         }
     }
 
+    /// Of the text.
+    pub fn size(&self) -> usize {
+        self.size.map_or(self.bytes.len(), |size| size.get() as usize)
+    }
+
     pub fn unpack(&self) -> Result<Value, serde_json::Error> {
-        if self.deflated {
+        if self.size.is_some() {
             serde_json::from_reader(std::io::BufReader::new(DeflateDecoder::new(&*self.bytes)))
         } else {
             serde_json::from_slice(&self.bytes)

@@ -65,7 +65,9 @@ impl Manifest {
 
         let previous =
             history.0.iter().rev().find(|each| each.revision.number < baseline && each.revision.origin.is_some());
-        if let Some(previous) = previous.filter(|previous| previous.manifest() != record.manifest()) {
+        if let Some(previous) =
+            previous.filter(|previous| previous.revision.manifest_hash != record.revision.manifest_hash)
+        {
             let mut earlier = previous.objects().await?;
             // An API that is down must not be missed for a kind that we no longer use.
             let unknown = cluster.place(&mut earlier, &release.namespace).await;

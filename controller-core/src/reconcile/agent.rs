@@ -15,6 +15,7 @@ use super::journal::Journal;
 use super::link::Link;
 use super::pool::Pools;
 use super::settings::Settings;
+use super::shelves::Shelves;
 use crate::cluster::downstream::{DEFAULT_ACCOUNT, Downstream};
 use crate::deployer::error::DeployError;
 use crate::detect::{Detector, default_detectors};
@@ -43,6 +44,7 @@ pub struct Agent {
     pub started: Instant,
     pub pools: Pools,
     pub trackers: Trackers,
+    pub shelves: Shelves,
     pub journal: Journal,
     pub fights: Fights,
 
@@ -81,6 +83,7 @@ impl Agent {
             started: Instant::now(),
             pools: Pools::new(&settings),
             trackers: Trackers::default(),
+            shelves: Shelves::default(),
             journal: Journal::new(settings.webhook.clone()),
             fights: Fights::new(),
             records: RecordIndex::new(),

@@ -10,7 +10,6 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::names;
 use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
-
 use crate::deployer::deploy::Deploy;
 use crate::deployer::error::DeployError;
 use crate::deployer::inputs::{self, Inputs};
@@ -19,7 +18,6 @@ use crate::deployer::rehearse::Rehearsal;
 use crate::deployer::render::Renderer;
 use crate::deployer::session::Session;
 use crate::helm::record::Record;
-use crate::helm::workdir::Workdir;
 use crate::lifecycle::effect::Order;
 use crate::lifecycle::event::{Fault, Outcome, Report, Resolved};
 use crate::lifecycle::gate::Warrant;
@@ -36,7 +34,6 @@ pub struct BundleDeploymentReconciler<'a> {
 struct Fetched {
     /// Acts as the bundle's account.
     cluster: Downstream,
-    workdir: Workdir,
     source: Source,
     values: Map<String, Value>,
 }
@@ -60,7 +57,7 @@ impl BundleDeploymentReconciler<'_> {
         let Order::Fetch = session.ask(Report::Resolved(resolved)).await else { return Ok(Outcome::Stopped) };
 
         let Some(fetched) = session.unless_stopped(self.fetch()).await else { return Ok(Outcome::Stopped) };
-        let Fetched { cluster, workdir, source, values } = fetched?;
+        let Fetched { cluster, source, values } = fetched?;
         let Order::Read = session.ask(Report::Fetched).await else { return Ok(Outcome::Stopped) };
 
         let release = &deployment.release();
@@ -81,7 +78,7 @@ impl BundleDeploymentReconciler<'_> {
             cluster: &cluster,
             renderer: Renderer {
                 programs: &agent.programs,
-                workdir: &workdir,
+                workdir: &agent.programs.workdir()?,
                 options: &deployment.spec.options,
                 set_id: &names::set_id(deployment.name(), &settings.scope),
                 agent_namespace: &settings.namespace,
@@ -113,8 +110,13 @@ impl BundleDeploymentReconciler<'_> {
             set_id: &names::set_id(staged.name(), &agent.settings.scope),
             upgrade_crds: agent.settings.upgrade_crds,
         };
-        let _downloading = agent.downloading.clone();
-        let Some(rehearsed) = session.unless_stopped(rehearsal.run(self.redactor)).await else {
+        let (shelf, _downloading) = (agent.shelves.of(&session.bundle, &agent.programs)?, agent.downloading.clone());
+        let Some(loaded) = session.unless_stopped(rehearsal.load(&shelf, self.redactor)).await else {
+            return Ok(Outcome::Stopped);
+        };
+        // Not before, or rehearsals would pile up in the queue of downloads, ahead of real deploys.
+        session.begin_turn();
+        let Some(rehearsed) = session.unless_stopped(rehearsal.check(loaded?, self.redactor)).await else {
             return Ok(Outcome::Stopped);
         };
         rehearsed?.refusal.map_or(Ok(Outcome::Done), Err)
@@ -150,12 +152,12 @@ impl BundleDeploymentReconciler<'_> {
         if !self.deployment.spec.values_hash.is_empty() {
             values.values().for_each(|value| self.redactor.learn_values(value));
         }
-        let workdir = self.agent.programs.workdir()?;
+        let shelf = self.agent.shelves.of(&self.deployment.name().into(), &self.agent.programs)?;
         let _downloading = self.agent.downloading.clone();
-        let source = upstream.source(self.deployment, workdir.path()).await;
+        let source = upstream.source(self.deployment, &shelf).await;
         if self.deployment.spec.is_downloaded() {
             jobs::note_source(self.agent, self.deployment.name(), source.as_ref().err());
         }
-        Ok(Fetched { cluster, source: source?, workdir, values })
+        Ok(Fetched { cluster, source: source?, values })
     }
 }

@@ -16,6 +16,7 @@ use super::drift::DriftReconciler;
 use super::{remediation, removal, writers};
 use crate::bundle::redact::Redactor;
 use crate::cluster::watch::Task;
+use crate::compute;
 use crate::deployer::error::DeployError;
 use crate::deployer::inputs;
 use crate::deployer::session::Session;
@@ -57,7 +58,7 @@ impl Runner {
             Effect::Start(id, job) => {
                 let (sender, orders) = unbounded_channel();
                 self.orders.insert(id.number, sender);
-                self.workers.spawn(work(agent.clone(), id, job, orders));
+                self.workers.spawn(compute::movable(work(agent.clone(), id, job, orders)));
             }
             // A worker that has ended says so itself.
             Effect::Order(id, order) => _ = self.orders.get(&id.number).and_then(|orders| orders.send(order).ok()),
@@ -81,6 +82,7 @@ impl Runner {
                 agent.objects.untrack(&name);
                 agent.sources.track(&name, Vec::new());
                 agent.trackers.forget(&name);
+                agent.shelves.clear(&name);
             }
         }
     }
@@ -89,8 +91,8 @@ impl Runner {
 async fn work(agent: Arc<Agent>, id: JobId, job: Box<Job>, orders: UnboundedReceiver<Order>) -> u64 {
     let (_turn, worker) = agent.pools.of(&job).enter(id.number).await;
     let (worker, teller, own) = (Mutex::new(worker), agent.clone(), id.clone());
-    let report = Box::new(move |report| {
-        if matches!(report, Report::Waiting(_)) {
+    let report = Arc::new(move |report| {
+        if matches!(report, Report::Waiting(_) | Report::Slow) {
             worker.lock().take();
         }
         let wants_turn = matches!(report, Report::Claims(_) | Report::Surveyed(_));
@@ -99,7 +101,7 @@ async fn work(agent: Arc<Agent>, id: JobId, job: Box<Job>, orders: UnboundedRece
             tracing::debug!(bundle = &*own.bundle, "asked for its turn at its objects");
         }
     });
-    let mut session = Session { bundle: id.bundle.clone(), report, orders };
+    let mut session = Session::new(id.bundle.clone(), report, orders);
     // A bug that one bundle trips must not take the others with it.
     let result = AssertUnwindSafe(perform(&agent, *job, &mut session)).catch_unwind().await;
     (session.report)(Report::Ended(
@@ -137,5 +139,10 @@ async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Result<
         Job::WriteMonitor(write) => Box::pin(writers::write_monitor(agent, &name, write)).await,
         Job::DeleteMonitor(warrant) => Box::pin(writers::delete_monitor(agent, &name, &warrant)).await,
     };
+    match &result {
+        Ok(Outcome::Deployed(_)) => agent.shelves.clear(&name),
+        Ok(_) => {}
+        Err(error) => agent.shelves.clear_after(&name, error),
+    }
     result.map_err(|error| error.failure(&redactor))
 }

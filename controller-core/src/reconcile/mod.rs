@@ -20,6 +20,7 @@ mod remediation;
 mod removal;
 mod retry;
 pub(crate) mod settings;
+mod shelves;
 pub(crate) mod startup;
 mod writers;
 

@@ -74,12 +74,12 @@ async fn live(settings: Settings, probe: &Probe, stop: impl Future<Output = ()>)
         probe.set_ready();
         crate::cluster::legacy_agent::wait_until_gone(&agent.cluster).await;
         let leadership = match agent.settings.election.clone() {
-            Some(election) => Some(Leadership::acquire(agent.cluster.clone(), election).await),
+            Some(election) => Some(Leadership::acquire(&agent.cluster, election).await),
             None => None,
         };
         Ok::<_, Fatal>((Arc::new(agent), upstream, leadership))
     };
-    let (agent, upstream, mut leadership) = tokio::select! {
+    let (agent, upstream, leadership) = tokio::select! {
         prepared = prepare => prepared?,
         () = &mut stop => return Ok(()),
     };
@@ -99,13 +99,21 @@ async fn live(settings: Settings, probe: &Probe, stop: impl Future<Output = ()>)
         }
         Ok(())
     };
-    let result = match &mut leadership {
-        Some(leadership) => tokio::select! { result = work => result, lost = leadership.keep() => Err(lost.into()) },
-        None => work.await,
+    let (done, is_done) = oneshot::channel();
+    let mut lease = pin!(async {
+        match leadership {
+            Some(leadership) => leadership.hold(is_done).await,
+            None => is_done.await.or(Ok(())),
+        }
+    });
+    let (result, is_held) = tokio::select! {
+        result = work => (result, true),
+        lost = &mut lease => (lost.map_err(Fatal::from), false),
     };
     tasks.shutdown().await;
-    if let Some(leadership) = leadership.filter(|_| !matches!(result, Err(Fatal::Lease(_)))) {
-        leadership.release().await;
+    drop(done);
+    if is_held {
+        lease.await?;
     }
     result
 }

@@ -11,6 +11,7 @@ use crate::api::object::Object;
 use crate::api::status::BundleStatus;
 use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
+use crate::compute;
 use crate::deployer::error::DeployError;
 use crate::lifecycle::effect::MonitorWrite;
 use crate::lifecycle::event::Outcome;
@@ -22,6 +23,7 @@ pub async fn write_status(
     deployment: &BundleDeployment,
     new: &BundleStatus,
 ) -> Result<Outcome, DeployError> {
+    compute::weigh(new.resources.len() * 256).await;
     let Some(patch) = status::patch(deployment.status.as_ref(), new) else { return Ok(Outcome::Stopped) };
     match agent.upstream()?.write_status(deployment, patch).await {
         Ok(version) => Ok(Outcome::StatusWritten(version)),

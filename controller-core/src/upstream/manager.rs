@@ -28,6 +28,8 @@ pub struct ClusterName {
 #[derive(Clone)]
 pub struct Upstream {
     pub(super) client: Client,
+    /// For Contents, so that no heartbeat, status or event of the watch queues behind one.
+    pub(super) bulk: Client,
     pub(super) transfers: Arc<Transfers>,
     /// Where this cluster's BundleDeployments live.
     pub namespace: String,
@@ -42,12 +44,8 @@ impl Upstream {
         cluster: Option<ClusterName>,
         per_second: NonZeroU32,
     ) -> Result<Self, ConfigError> {
-        Ok(Self {
-            client: Client::new(target.compressing(), "upstream", per_second)?,
-            transfers: Arc::new(Transfers::new()),
-            namespace,
-            cluster,
-        })
+        let client = Client::new(target.compressing(), "upstream", per_second)?;
+        Ok(Self { bulk: client.with_own_connection()?, client, transfers: Arc::default(), namespace, cluster })
     }
 
     pub fn client(&self) -> &Client {

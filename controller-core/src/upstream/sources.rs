@@ -2,11 +2,10 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::download::{self, Access, DownloadError};
+use super::download::{self, Access, DownloadError, Shelf};
 use super::manager::Upstream;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::content::Content;
@@ -28,7 +27,7 @@ pub enum SourceError {
     StaleValues(String),
     #[error(transparent)]
     Download(#[from] DownloadError),
-    #[error("cannot read the download back: {0}")]
+    #[error("cannot store the download, or read it back: {0}")]
     Disk(#[from] std::io::Error),
     #[error(transparent)]
     Bundle(#[from] BundleError),
@@ -47,9 +46,9 @@ impl SourceError {
 
 /// A bundle's files, still packed, so that one that waits for its turn costs little memory.
 pub enum Source {
-    Content(Box<Content>),
-    OciContents(PathBuf),
-    ChartArchive(PathBuf),
+    Content(File),
+    OciContents(File),
+    ChartArchive(File),
 }
 
 impl Source {
@@ -57,51 +56,69 @@ impl Source {
     pub fn unpack(self, deployment: &BundleDeployment) -> Result<Files, SourceError> {
         let name = deployment.spec.content_name();
         Ok(match self {
-            Self::Content(content) => bundle::decode_content(&content, name)?,
-            Self::OciContents(path) => bundle::decode_json(BufReader::new(File::open(path)?), name)?,
-            Self::ChartArchive(path) => {
-                bundle::decode_chart_archive(BufReader::new(File::open(path)?), &deployment.spec.options)?
+            Self::Content(file) => {
+                let content = serde_json::from_reader(BufReader::new(file)).map_err(std::io::Error::from)?;
+                bundle::decode_content(&content, name)?
             }
+            Self::OciContents(file) => bundle::decode_json(BufReader::new(file), name)?,
+            Self::ChartArchive(file) => bundle::decode_chart_archive(BufReader::new(file), &deployment.spec.options)?,
         })
     }
 }
 
+fn required<T>(kind: &Kind, name: &str, found: Result<Option<T>, ApiError>) -> Result<T, SourceError> {
+    match found {
+        Ok(found) => found.ok_or_else(|| SourceError::Absent { kind: kind.name.clone(), name: name.into() }),
+        Err(error) => Err(SourceError::Read { kind: kind.name.clone(), name: name.into(), error }),
+    }
+}
+
+/// Of a URL, with or without its scheme.
+fn host_of(url: &str) -> &str {
+    url.split_once("://").map_or(url, |(_, rest)| rest).split('/').next().unwrap_or_default()
+}
+
 impl Upstream {
     pub async fn require(&self, kind: &Kind, name: &str) -> Result<Value, SourceError> {
-        match self.find(kind, name).await {
-            Ok(found) => found.ok_or_else(|| SourceError::Absent { kind: kind.name.clone(), name: name.into() }),
-            Err(error) => Err(SourceError::Read { kind: kind.name.clone(), name: name.into(), error }),
-        }
+        required(kind, name, self.find(kind, name).await)
     }
 
-    /// Downloads go into `folder`.
-    pub async fn source(&self, deployment: &BundleDeployment, folder: &Path) -> Result<Source, SourceError> {
-        let (spec, file) = (&deployment.spec, folder.join("download"));
-        if spec.oci_contents {
-            download::contents(spec.content_name(), &self.access(deployment).await?, &file).await?;
-            return Ok(Source::OciContents(file));
+    /// Downloads only what is not on the `shelf`.
+    pub async fn source(&self, deployment: &BundleDeployment, shelf: &Shelf) -> Result<Source, SourceError> {
+        let (spec, name) = (&deployment.spec, deployment.spec.content_name());
+        if !spec.is_downloaded() {
+            return Ok(Source::Content(self.content(name, shelf).await?));
         }
-        if spec.helm_chart_options.is_some() {
-            download::chart(&spec.options.helm, &self.access(deployment).await?, &file).await?;
-            return Ok(Source::ChartArchive(file));
+        let (access, helm) = (&self.access(deployment).await?, &spec.options.helm);
+        if spec.oci_contents {
+            let file = self.transfers.run(host_of(&access.reference), download::contents(name, access, shelf));
+            return Ok(Source::OciContents(file.await?));
+        }
+        let host = host_of(if helm.repo.is_empty() { &helm.chart } else { &helm.repo });
+        Ok(Source::ChartArchive(self.transfers.run(host, download::chart(helm, access, shelf)).await?))
+    }
+
+    /// The API server sends no part of an object, so a Content is kept only once it is whole.
+    async fn content(&self, name: &str, shelf: &Shelf) -> Result<File, SourceError> {
+        let mut slot = shelf.slot(name, Vec::new()).await;
+        if let Some(file) = slot.get() {
+            return Ok(file);
         }
         let kind = Kind::cluster_scoped("fleet.cattle.io/v1alpha1", "Content", "contents");
-        let content = lenient::decode(self.transfers.run(self.require(&kind, spec.content_name())).await?);
-        let unreadable = |error| SourceError::Read {
-            kind: kind.name,
-            name: spec.content_name().into(),
-            error: ApiError::unreadable(&error),
-        };
-        Ok(Source::Content(content.map_err(unreadable)?))
+        let found = self.transfers.run("", self.bulk.find(&kind.one("", name))).await;
+        let unreadable = |error| ApiError::unreadable(&error);
+        let decoded = found.and_then(|found| found.map(lenient::decode::<Content>).transpose().map_err(unreadable));
+        let content = required(&kind, name, decoded)?;
+        Ok(slot.put(&serde_json::to_vec(&content).map_err(std::io::Error::from)?)?)
     }
 
     /// Whether a download would work now.
-    pub async fn check_source(&self, deployment: &BundleDeployment) -> Result<(), SourceError> {
+    pub async fn check_source(&self, deployment: &BundleDeployment, shelf: &Shelf) -> Result<(), SourceError> {
         let (spec, access) = (&deployment.spec, self.access(deployment).await?);
         if spec.oci_contents {
-            return Ok(download::check_contents(spec.content_name(), &access).await?);
+            return Ok(download::check_contents(spec.content_name(), &access, shelf).await?);
         }
-        Ok(download::check_chart(&spec.options.helm, &access).await?)
+        Ok(download::check_chart(&spec.options.helm, &access, shelf).await?)
     }
 
     async fn access(&self, deployment: &BundleDeployment) -> Result<Access, SourceError> {

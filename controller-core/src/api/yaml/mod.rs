@@ -18,7 +18,7 @@ use serde_json::Value;
 pub(crate) use self::budget::Budget;
 pub(crate) use self::scalar::plain as plain_scalar;
 pub use self::source::text;
-pub use self::write::{stream, to_string};
+pub use self::write::{one_line_of, stream, to_string};
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum YamlError {

@@ -29,6 +29,13 @@ pub fn stream(objects: &[Value]) -> String {
     out
 }
 
+/// As it stands in a [`stream`].
+pub fn one_line_of(value: &Value) -> String {
+    let mut out = String::new();
+    flow(&mut out, value);
+    out
+}
+
 fn flow(out: &mut String, value: &Value) {
     match value {
         Value::Null => out.push_str("null"),

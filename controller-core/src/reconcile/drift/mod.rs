@@ -21,6 +21,7 @@ use super::agent::Agent;
 use crate::api::keys::ReleaseKey;
 use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
+use crate::compute;
 use crate::deployer::error::DeployError;
 use crate::deployer::session::Session;
 use crate::detect::finding::{Finding, FindingId};
@@ -85,6 +86,8 @@ impl DriftReconciler<'_> {
             *memory = Memory { release: release.clone(), ..Memory::default() };
             agent.objects.untrack(&session.bundle);
         }
+        // A pass goes over the whole inventory, at about the cost of this many bytes for each object.
+        compute::weigh(memory.inventory.len() * 64).await;
         let is_resync = memory.schedule.start_resync(agent.settings.intervals.resync);
         let history = release::read(agent, memory, read).await?;
         let revisions = memory.view.as_ref().map(|view| view.revisions.clone()).unwrap_or_default();

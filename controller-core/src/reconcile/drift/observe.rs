@@ -14,6 +14,7 @@ use crate::api::object::Object;
 use crate::api::{marks, names};
 use crate::cluster::answer::typed;
 use crate::cluster::error::ApiError;
+use crate::compute;
 use crate::deployer::PARALLEL_REQUESTS;
 use crate::detect::snapshot::{Observed, ObservedObject, Wanted};
 use crate::driftdetect::{Change, Source};
@@ -141,6 +142,9 @@ impl DriftReconciler<'_> {
     async fn read(&self, shared: Arc<ObjectKey>, change: Change) -> Look {
         let key = &*shared;
         let Some(memory) = self.recall(key) else { return Look::Unchanged };
+        if let Change::Seen { json, .. } | Change::Deleted(json) = &change {
+            compute::weigh(json.len()).await;
+        }
         let parse = |json: &str| serde_json::from_str(json).map(|object| typed(object, &key.api_version, &key.kind));
         let mut expiring = memory.expiring;
         let from_event = match &change {
@@ -171,6 +175,7 @@ impl DriftReconciler<'_> {
         {
             return Look::Health(shared, live);
         }
+        compute::weigh(memory.desired.as_ref().map_or(0, Packed::size)).await;
         object.extra = memory.desired.is_none();
         let desired = memory.desired.map(|packed| packed.unpack()).transpose().unwrap_or_else(|error| {
             object.error = Some(ApiError::unreadable(&error).to_string());

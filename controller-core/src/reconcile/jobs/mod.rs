@@ -20,6 +20,7 @@ use super::agent::Agent;
 use super::link::Contact;
 use super::retry::backoff;
 use crate::cleanup::orphans::OrphanMode;
+use crate::compute;
 use crate::metrics::{METRICS, labels};
 
 type JobResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
@@ -60,7 +61,7 @@ fn spawn<J: Job>(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, interval: Duration
         return;
     }
     let agent = agent.clone();
-    tasks.spawn(async move {
+    tasks.spawn(compute::movable(async move {
         let (mut contacts, mut failures) = (agent.link.contacts(), 0);
         if J::TRIGGER == Trigger::Time {
             sleep(interval.min(Duration::from_mins(10))).await;
@@ -85,5 +86,5 @@ fn spawn<J: Job>(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, interval: Duration
                 () = agent.reconnected.notified(), if J::TRIGGER == Trigger::Cluster => {}
             }
         }
-    });
+    }));
 }

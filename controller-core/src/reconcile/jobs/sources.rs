@@ -5,6 +5,7 @@ use crate::api::condition::{Condition, SOURCE_ACCESSIBLE};
 use crate::bundle::redact::shorten;
 use crate::lifecycle::event::Event;
 use crate::reconcile::agent::Agent;
+use crate::upstream::download::Shelf;
 use crate::upstream::sources::SourceError;
 
 pub struct SourceCheck;
@@ -19,7 +20,8 @@ impl Job for SourceCheck {
         let downloaded: Vec<_> =
             agent.view(|all| all.deployments().filter(|each| each.spec.is_downloaded()).cloned().collect());
         for deployment in downloaded {
-            note_source(agent, deployment.name(), upstream.check_source(&deployment).await.err().as_ref());
+            let shelf = Shelf::new(agent.programs.folder()?);
+            note_source(agent, deployment.name(), upstream.check_source(&deployment, &shelf).await.err().as_ref());
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use crate::api::bundle_deployment::HelmChartOptions;
 pub struct Access {
     username: Vec<u8>,
     password: Vec<u8>,
-    pub(super) reference: String,
+    pub reference: String,
     pub(super) plain_http: bool,
     pub(super) insecure: bool,
     /// PEM, trusted beside the system's roots.

@@ -1,48 +1,53 @@
 //! A body that has begun to arrive, read under a limit and checked against its hashes.
 
-use std::path::Path;
+use std::fs::File;
+use std::io::Write;
+use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::Response;
-use tokio::io::AsyncWriteExt;
+use tokio::time::Instant;
 
 use super::checksum::Checksum;
 use super::error::MIB;
 use super::{DownloadError, http};
+use crate::compute;
 
 const FILE_LIMIT: u64 = 100 * MIB;
 /// For manifests, tokens and pages of tags. Registries need not accept a larger manifest.
 const MEMORY_LIMIT: u64 = 4 * MIB;
+/// An answer that trickles is ended. One that flows may take as long as it needs.
+const LEAST_PROGRESS: (u64, Duration) = (4 << 10, Duration::from_mins(1));
 
 pub struct Artifact {
     response: Response,
-    checksums: Vec<Checksum>,
+    checksum: Option<Checksum>,
     limit: u64,
     received: u64,
+    /// How much must have been received by when.
+    due: (u64, Instant),
 }
 
 impl Artifact {
-    pub fn new(response: Response, checksums: impl IntoIterator<Item = Checksum>) -> Result<Self, DownloadError> {
-        let artifact = Self { response, checksums: checksums.into_iter().collect(), limit: FILE_LIMIT, received: 0 };
-        artifact.admit(artifact.response.content_length().unwrap_or(0))?;
+    pub fn new(response: Response, checksum: Option<Checksum>) -> Result<Self, DownloadError> {
+        Ok(Self { checksum, ..Self::after(0, response)? })
+    }
+
+    /// The rest of a file, of which `received` bytes are there.
+    pub fn after(received: u64, response: Response) -> Result<Self, DownloadError> {
+        let artifact = Self { response, checksum: None, limit: FILE_LIMIT, received, due: due_after(received) };
+        artifact.admit(received.saturating_add(artifact.response.content_length().unwrap_or(0)))?;
         Ok(artifact)
     }
 
-    /// The file appears only when it is whole and right, also if this future is dropped.
-    pub async fn save(self, to: &Path) -> Result<(), DownloadError> {
-        let folder = to.parent().unwrap_or(Path::new("."));
-        let (file, path) = tempfile::NamedTempFile::new_in(folder).map_err(DownloadError::local)?.into_parts();
-        self.write(file).await?;
-        path.persist(to).map_err(DownloadError::local)
-    }
-
-    pub async fn write(mut self, file: std::fs::File) -> Result<std::fs::File, DownloadError> {
-        let mut file = tokio::fs::File::from_std(file);
+    /// No write is still under way when this is dropped, so the file's length says how far it got.
+    pub async fn write(mut self, file: &mut File) -> Result<(), DownloadError> {
+        compute::weigh(self.response.content_length().and_then(|size| size.try_into().ok()).unwrap_or(usize::MAX))
+            .await;
         while let Some(chunk) = self.next().await? {
-            file.write_all(&chunk).await.map_err(DownloadError::local)?;
+            file.write_all(&chunk).map_err(DownloadError::local)?;
         }
-        file.flush().await.map_err(DownloadError::local)?;
-        Ok(file.into_std().await)
+        Ok(())
     }
 
     pub async fn bytes(mut self) -> Result<Vec<u8>, DownloadError> {
@@ -50,6 +55,7 @@ impl Artifact {
         while let Some(chunk) = self.next().await? {
             body.extend_from_slice(&chunk);
         }
+        compute::weigh(body.len()).await;
         Ok(body)
     }
 
@@ -66,9 +72,15 @@ impl Artifact {
         if let Some(chunk) = &chunk {
             self.received += chunk.len() as u64;
             self.admit(self.received)?;
-            self.checksums.iter_mut().for_each(|checksum| checksum.update(chunk));
+            self.checksum.iter_mut().for_each(|checksum| checksum.update(chunk));
+            if self.received >= self.due.0 {
+                self.due = due_after(self.received);
+            } else if Instant::now() > self.due.1 {
+                let cause = "its answer has all but stopped".into();
+                return Err(DownloadError::Unreachable { url: http::shown(self.response.url()), cause });
+            }
         } else {
-            let verified = self.checksums.drain(..).try_for_each(Checksum::verify);
+            let verified = self.checksum.iter_mut().try_for_each(Checksum::verify);
             verified.map_err(|cause| DownloadError::answer(self.response.url(), cause))?;
         }
         Ok(chunk)
@@ -80,4 +92,8 @@ impl Artifact {
         }
         Ok(())
     }
+}
+
+fn due_after(received: u64) -> (u64, Instant) {
+    (received + LEAST_PROGRESS.0, Instant::now() + LEAST_PROGRESS.1)
 }

@@ -1,5 +1,9 @@
 //! A hash that a download must have.
 
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
 use sha2::digest::DynDigest;
 
 pub struct Checksum {
@@ -28,16 +32,37 @@ impl Checksum {
         Self { hasher: Box::new(sha2::Sha256::default()), expected }
     }
 
+    pub fn expected(&self) -> &str {
+        &self.expected
+    }
+
+    pub fn verify_file(&mut self, path: &Path) -> Result<(), String> {
+        self.hasher.reset();
+        let copied = File::open(path).and_then(|mut file| io::copy(&mut file, self));
+        copied.map_err(|cause| format!("its copy cannot be read: {cause}")).and_then(|_| self.verify())
+    }
+
     pub fn update(&mut self, bytes: &[u8]) {
         self.hasher.update(bytes);
     }
 
-    pub fn verify(self) -> Result<(), String> {
-        let actual = hex::encode(self.hasher.finalize());
+    pub fn verify(&mut self) -> Result<(), String> {
+        let actual = hex::encode(self.hasher.finalize_reset());
         if actual.starts_with(&self.expected) {
             Ok(())
         } else {
             Err(format!("its digest is {actual}, but should be {}", self.expected))
         }
+    }
+}
+
+impl io::Write for Checksum {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

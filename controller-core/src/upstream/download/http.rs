@@ -11,8 +11,6 @@ use crate::cluster::proxy;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
 const STALL_DEADLINE: Duration = Duration::from_secs(30);
-/// Ends an answer that trickles for ever.
-const REQUEST_DEADLINE: Duration = Duration::from_mins(15);
 const REDIRECT_LIMIT: usize = 10;
 
 /// Takes its proxies from `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`.
@@ -50,17 +48,25 @@ impl Http {
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_DEADLINE)
             .read_timeout(STALL_DEADLINE)
-            .timeout(REQUEST_DEADLINE)
             .build()
             .map_err(|cause| DownloadError::Local(root_cause(cause)))
     }
 
-    /// The answer at the end of the redirects, whatever its status. With no `credential`, one in the URL is used.
     pub async fn get(
         &self,
         first: &Url,
         credential: Option<&HeaderValue>,
-        accept: &str,
+        accept: &'static str,
+    ) -> Result<Answer, DownloadError> {
+        self.get_with(first, credential, &accepting(accept)).await
+    }
+
+    /// The answer at the end of the redirects, whatever its status. With no `credential`, one in the URL is used.
+    pub async fn get_with(
+        &self,
+        first: &Url,
+        credential: Option<&HeaderValue>,
+        headers: &HeaderMap,
     ) -> Result<Answer, DownloadError> {
         let mut url = first.clone();
         for _ in 0..=REDIRECT_LIMIT {
@@ -74,7 +80,7 @@ impl Http {
                 Some(credential) => self.client.get(without_user(&url)).header(AUTHORIZATION, credential),
                 None => self.client.get(url.clone()),
             };
-            let request = request.header(ACCEPT, accept).build().map_err(|cause| unreachable(&url, cause))?;
+            let request = request.headers(headers.clone()).build().map_err(|cause| unreachable(&url, cause))?;
             let authorized = request.headers().contains_key(AUTHORIZATION);
             let response = self.client.execute(request).await.map_err(|cause| unreachable(&url, cause))?;
             match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
@@ -93,6 +99,10 @@ impl Http {
         let sent = self.client.post(url.clone()).header(CONTENT_TYPE, content_type).body(body).send().await;
         Ok(Answer { response: sent.map_err(|cause| unreachable(url, cause))?, authorized: !url.username().is_empty() })
     }
+}
+
+pub fn accepting(types: &'static str) -> HeaderMap {
+    HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(types))])
 }
 
 /// The same trust, proxies and deadlines, for a request that is no download. It follows no redirect.

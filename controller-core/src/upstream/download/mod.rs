@@ -1,7 +1,7 @@
 //! What the agent downloads by itself: charts, bundle contents that are kept in an OCI registry, and the remote
 //! parts of kustomizations.
 //!
-//! Each source is first resolved to one [`Artifact`]. A download saves it; a check only opens it.
+//! Each source is first resolved to one file. A download puts it on a [`Shelf`]; a check only opens it.
 
 mod access;
 mod artifact;
@@ -14,43 +14,45 @@ mod link_local;
 mod registry;
 mod remote_bases;
 mod repository;
+mod shelf;
 #[cfg(test)]
 mod tests;
 mod tls;
 mod version;
 
-use std::path::Path;
+use std::fs::File;
 
 pub use self::access::Access;
-use self::artifact::Artifact;
 pub use self::error::DownloadError;
 use self::http::Http;
 pub use self::http::{client, root_cause};
 use self::registry::Registry;
 pub use self::remote_bases::{checkout, remote_bases};
+use self::shelf::Arriving;
+pub use self::shelf::Shelf;
 use crate::api::options::HelmOptions;
 
-/// Saves the chart's archive as the file `to`. After an error there is no such file.
-pub async fn chart(helm: &HelmOptions, access: &Access, to: &Path) -> Result<(), DownloadError> {
-    open_chart(helm, access).await?.save(to).await
+/// The chart's archive.
+pub async fn chart(helm: &HelmOptions, access: &Access, shelf: &Shelf) -> Result<File, DownloadError> {
+    open_chart(helm, access, shelf).await?.finish().await
 }
 
-/// Saves the plain JSON of the Content `name` as the file `to`. After an error there is no such file.
-pub async fn contents(name: &str, access: &Access, to: &Path) -> Result<(), DownloadError> {
-    open_contents(name, access).await?.save(to).await
+/// The plain JSON of the Content `name`.
+pub async fn contents(name: &str, access: &Access, shelf: &Shelf) -> Result<File, DownloadError> {
+    open_contents(name, access, shelf).await?.finish().await
 }
 
 /// Goes as far as [`chart`] does, but hangs up when the archive begins to arrive.
-pub async fn check_chart(helm: &HelmOptions, access: &Access) -> Result<(), DownloadError> {
-    open_chart(helm, access).await.map(drop)
+pub async fn check_chart(helm: &HelmOptions, access: &Access, shelf: &Shelf) -> Result<(), DownloadError> {
+    open_chart(helm, access, shelf).await.map(drop)
 }
 
 /// Goes as far as [`contents`] does, but hangs up when the JSON begins to arrive.
-pub async fn check_contents(name: &str, access: &Access) -> Result<(), DownloadError> {
-    open_contents(name, access).await.map(drop)
+pub async fn check_contents(name: &str, access: &Access, shelf: &Shelf) -> Result<(), DownloadError> {
+    open_contents(name, access, shelf).await.map(drop)
 }
 
-async fn open_chart(helm: &HelmOptions, access: &Access) -> Result<Artifact, DownloadError> {
+async fn open_chart(helm: &HelmOptions, access: &Access, shelf: &Shelf) -> Result<Arriving, DownloadError> {
     let http = Http::new(access).await?;
     // With a registry in `repo`, that URL names the chart, and Fleet does not read `chart`.
     let (url, listed_version) = if helm.repo.is_empty() {
@@ -60,21 +62,21 @@ async fn open_chart(helm: &HelmOptions, access: &Access) -> Result<Artifact, Dow
         if repo.scheme() == "oci" {
             (repo, None)
         } else {
-            let listed = repository::look_up(&http, access, &repo, helm).await?;
+            let listed = repository::look_up(&http, access, shelf, &repo, helm).await?;
             if listed.url.scheme() != "oci" {
-                return repository::open_listed(&http, access, &repo, listed).await;
+                return repository::open_listed(&http, access, shelf, &repo, listed).await;
             }
             (listed.url, Some(listed.version))
         }
     };
     if url.scheme() == "oci" {
-        Registry::new(&http, access, &url)?.open_chart(listed_version.as_ref().unwrap_or(&helm.version)).await
+        Registry::new(&http, access, &url)?.open_chart(listed_version.as_ref().unwrap_or(&helm.version), shelf).await
     } else {
-        repository::open_archive(&http, access, url).await
+        repository::open_archive(&http, access, shelf, url).await
     }
 }
 
-async fn open_contents(name: &str, access: &Access) -> Result<Artifact, DownloadError> {
+async fn open_contents(name: &str, access: &Access, shelf: &Shelf) -> Result<Arriving, DownloadError> {
     let reference = access.reference.trim().trim_start_matches("oci://").trim_end_matches('/');
     if reference.is_empty() {
         return Err(DownloadError::Secret("it has no key `reference`".into()));
@@ -82,5 +84,5 @@ async fn open_contents(name: &str, access: &Access) -> Result<Artifact, Download
     let url = http::parse_url(&format!("oci://{reference}/{name}"), "`reference`")
         .map_err(|cause| DownloadError::Secret(cause.to_string()))?;
     let http = Http::new(access).await?;
-    Registry::new(&http, access, &url)?.open_contents(name).await
+    Registry::new(&http, access, &url)?.open_contents(name, shelf).await
 }

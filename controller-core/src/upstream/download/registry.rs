@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use reqwest::header::{HeaderValue, LINK, WWW_AUTHENTICATE};
+use reqwest::header::{HeaderMap, HeaderValue, LINK, WWW_AUTHENTICATE};
 use reqwest::{Response, StatusCode, Url};
 use serde::Deserialize;
 
 use super::artifact::Artifact;
 use super::checksum::Checksum;
-use super::http::{self, Http};
+use super::http::{self, Answer, Http};
+use super::shelf::{Arriving, Shelf};
 use super::version::{self, Wanted};
 use super::{Access, DownloadError, access};
 
@@ -69,7 +70,7 @@ impl<'a> Registry<'a> {
         Ok(Self { http, access, base, repository, tag, digest, credential: None })
     }
 
-    pub async fn open_chart(mut self, version: &str) -> Result<Artifact, DownloadError> {
+    pub async fn open_chart(mut self, version: &str, shelf: &Shelf) -> Result<Arriving, DownloadError> {
         let version = version.trim();
         let mut reference = self.choose(version).await?;
         let may_lack_its_build = self.tag.is_none() && reference == version && !version.contains('_');
@@ -87,16 +88,16 @@ impl<'a> Registry<'a> {
         let layer = layers.iter().find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str()));
         let layer =
             layer.ok_or_else(|| DownloadError::NotFound(format!("{} is no Helm chart", self.name(&reference))))?;
-        self.open(layer, None).await
+        self.open(layer, None, shelf).await
     }
 
-    pub async fn open_contents(mut self, name: &str) -> Result<Artifact, DownloadError> {
+    pub async fn open_contents(mut self, name: &str, shelf: &Shelf) -> Result<Arriving, DownloadError> {
         let is_ours = |layer: &Layer| {
             let id = layer.annotations.as_ref().and_then(|annotations| annotations.get("id"));
             layer.media_type == CONTENTS_LAYER && id.is_some_and(|id| id == name)
         };
         match self.layers("latest").await?.as_slice() {
-            [layer] if is_ours(layer) => self.open(layer, Some(Checksum::of_content(name))).await,
+            [layer] if is_ours(layer) => self.open(layer, Some(Checksum::of_content(name)), shelf).await,
             _ => Err(DownloadError::answer(
                 &self.base,
                 format!("expected one {CONTENTS_LAYER} layer with the id {name}"),
@@ -152,19 +153,24 @@ impl<'a> Registry<'a> {
         Ok(Artifact::new(response, Checksum::parse(reference))?.json::<Manifest>().await?.layers)
     }
 
-    async fn open(&mut self, layer: &Layer, also: Option<Checksum>) -> Result<Artifact, DownloadError> {
+    async fn open(&mut self, layer: &Layer, also: Option<Checksum>, shelf: &Shelf) -> Result<Arriving, DownloadError> {
         let checksum = Checksum::parse(&layer.digest);
         let checksum = checksum.ok_or_else(|| DownloadError::answer(&self.base, "a layer's digest is malformed"))?;
-        let response = self.get(&self.url(&format!("blobs/{}", layer.digest))?, "*/*").await?;
-        Artifact::new(response, also.into_iter().chain([checksum]))
+        let slot = shelf.slot(&layer.digest, also.into_iter().chain([checksum]).collect()).await;
+        let answer = self.send(&self.url(&format!("blobs/{}", layer.digest))?, &slot.headers()).await?;
+        slot.receive(answer).await
+    }
+
+    async fn get(&mut self, url: &Url, accept: &'static str) -> Result<Response, DownloadError> {
+        self.send(url, &http::accepting(accept)).await?.success()
     }
 
     /// Answers the registry's challenge, once. That of a server to which it redirects is not answered.
-    async fn get(&mut self, url: &Url, accept: &str) -> Result<Response, DownloadError> {
+    async fn send(&mut self, url: &Url, headers: &HeaderMap) -> Result<Answer, DownloadError> {
         let at_home = |url: &Url| http::shares_credentials(&self.base, url);
-        let answer = self.http.get(url, self.credential.as_ref().filter(|_| at_home(url)), accept).await?;
+        let answer = self.http.get_with(url, self.credential.as_ref().filter(|_| at_home(url)), headers).await?;
         if answer.response.status() != StatusCode::UNAUTHORIZED || !at_home(url) || !at_home(answer.response.url()) {
-            return answer.success();
+            return Ok(answer);
         }
         let challenges = answer.response.headers().get_all(WWW_AUTHENTICATE);
         let bearer = challenges
@@ -176,9 +182,9 @@ impl<'a> Registry<'a> {
             None => self.access.basic(),
         };
         if self.credential.is_none() {
-            return answer.success();
+            return Ok(answer);
         }
-        self.http.get(url, self.credential.as_ref(), accept).await?.success()
+        self.http.get_with(url, self.credential.as_ref(), headers).await
     }
 
     /// The registry names the server that takes the password. Often it is another host.

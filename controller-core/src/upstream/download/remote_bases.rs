@@ -30,6 +30,7 @@ pub async fn remote_bases(
         kustomization.refuse_references()?;
         return Ok(Cow::Borrowed(kustomization));
     }
+    compute::step_aside().await;
     let mut fetcher = Fetcher::new().await?;
     let (deadline, mut all) = (Instant::now() + TIME_LIMIT, BTreeMap::new());
     let mut kustomization = kustomization.clone();
@@ -43,8 +44,7 @@ pub async fn remote_bases(
             }
             all.insert(reference.remote.clone(), fetcher.fetch_by(deadline, reference).await?);
         }
-        let so_far = all.clone();
-        kustomization = compute::heavy(SIZE_LIMIT - fetcher.room, move || kustomization.resolve(&so_far)).await?;
+        kustomization = kustomization.resolve(&all)?;
     }
     Ok(Cow::Owned(kustomization))
 }
@@ -109,14 +109,10 @@ impl Fetcher {
         }
         let url = http::parse_url(&repository.url, "a remote base")?;
         let (commit, pack) = git::fetch(&self.http, &url, &repository.reference).await?;
-        let mut room = self.room;
-        let unpack = move || git::unpack(&pack, &commit, &mut room).map(|checkout| (checkout, room));
-        // A small pack can hold much.
-        let (checkout, room) = compute::heavy(SIZE_LIMIT, unpack).await.map_err(|error| match error {
+        let checkout = git::unpack(&pack, &commit, &mut self.room).map_err(|error| match error {
             git::PackError::TooLarge => DownloadError::TooLarge { url: http::shown(&url), limit: SIZE_LIMIT as u64 },
             git::PackError::Damaged => DownloadError::answer(&url, "its pack is damaged or incomplete"),
         })?;
-        self.room = room;
         Ok(self.repositories.entry(repository.clone()).or_insert(checkout.into()).clone())
     }
 }

@@ -3,14 +3,13 @@
 use reqwest::Url;
 use tokio::sync::Semaphore;
 
-use super::artifact::Artifact;
 use super::checksum::Checksum;
 use super::http::{self, Http};
+use super::shelf::{Arriving, Shelf};
 use super::version::Wanted;
 use super::{Access, DownloadError, index};
 use crate::api::options::HelmOptions;
-
-const ANYTHING: &str = "*/*";
+use crate::compute;
 
 /// A large index takes seconds to read, and many bundles may name it at once.
 static INDEX_READERS: Semaphore = Semaphore::const_new(2);
@@ -22,22 +21,23 @@ pub struct Listed {
     checksum: Option<Checksum>,
 }
 
-pub async fn look_up(http: &Http, access: &Access, repo: &Url, helm: &HelmOptions) -> Result<Listed, DownloadError> {
+pub async fn look_up(
+    http: &Http,
+    access: &Access,
+    shelf: &Shelf,
+    repo: &Url,
+    helm: &HelmOptions,
+) -> Result<Listed, DownloadError> {
     let wanted = Wanted::parse(&helm.version)?;
     if helm.chart.is_empty() {
         return Err(DownloadError::Address("helm.chart must name a chart of the repository".into()));
     }
     let url = resolve(repo, "index.yaml")?;
-    let response = http.get(&url, access.basic().as_ref(), ANYTHING).await?.success()?;
-    let file = Artifact::new(response, None)?.write(tempfile::tempfile().map_err(DownloadError::local)?).await?;
-
-    let chart = helm.chart.clone();
-    let turn = INDEX_READERS.acquire().await.map_err(DownloadError::local)?;
-    let read = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        index::versions(file, &chart)
-    });
-    let entries = read.await.map_err(DownloadError::local)?.map_err(|cause| DownloadError::answer(&url, cause))?;
+    let file = open(http, access, shelf, &url, None).await?.finish().await?;
+    compute::step_aside().await;
+    let turn = INDEX_READERS.acquire().await;
+    let entries = index::versions(file, &helm.chart).map_err(|cause| DownloadError::answer(&url, cause))?;
+    drop(turn);
 
     let absent = |what: String| DownloadError::NotFound(format!("{} has no {what}", http::shown(repo)));
     if entries.is_empty() {
@@ -53,19 +53,30 @@ pub async fn look_up(http: &Http, access: &Access, repo: &Url, helm: &HelmOption
 }
 
 /// Fleet sends the repository's credential wherever the index points. Here another origin must first ask for it.
-pub async fn open_listed(http: &Http, access: &Access, repo: &Url, listed: Listed) -> Result<Artifact, DownloadError> {
-    let credential = access.basic();
+pub async fn open_listed(
+    http: &Http,
+    access: &Access,
+    shelf: &Shelf,
+    repo: &Url,
+    listed: Listed,
+) -> Result<Arriving, DownloadError> {
+    let (credential, slot) = (access.basic(), shelf.slot(listed.url.as_str(), Vec::from_iter(listed.checksum)).await);
     let at_home = http::shares_credentials(repo, &listed.url);
-    let mut answer = http.get(&listed.url, credential.as_ref().filter(|_| at_home), ANYTHING).await?;
+    let mut answer = http.get_with(&listed.url, credential.as_ref().filter(|_| at_home), &slot.headers()).await?;
     // Some servers hide what is private behind a 404.
     if !at_home && credential.is_some() && matches!(answer.response.status().as_u16(), 401 | 403 | 404) {
-        answer = http.get(&listed.url, credential.as_ref(), ANYTHING).await?;
+        answer = http.get_with(&listed.url, credential.as_ref(), &slot.headers()).await?;
     }
-    Artifact::new(answer.success()?, listed.checksum)
+    slot.receive(answer).await
 }
 
 /// As in Fleet, the parameters `checksum` and `archive` are for the agent, not for the server.
-pub async fn open_archive(http: &Http, access: &Access, mut url: Url) -> Result<Artifact, DownloadError> {
+pub async fn open_archive(
+    http: &Http,
+    access: &Access,
+    shelf: &Shelf,
+    mut url: Url,
+) -> Result<Arriving, DownloadError> {
     let malformed =
         || DownloadError::Address("?checksum= must be md5, sha1, sha256 or sha512, a colon, and the hex".into());
     let checksum = url.query_pairs().find(|(key, _)| key == "checksum");
@@ -77,7 +88,19 @@ pub async fn open_archive(http: &Http, access: &Access, mut url: Url) -> Result<
         .collect::<Vec<_>>()
         .join("&");
     url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-    Artifact::new(http.get(&url, access.basic().as_ref(), ANYTHING).await?.success()?, checksum)
+    open(http, access, shelf, &url, checksum).await
+}
+
+async fn open(
+    http: &Http,
+    access: &Access,
+    shelf: &Shelf,
+    url: &Url,
+    checksum: Option<Checksum>,
+) -> Result<Arriving, DownloadError> {
+    let slot = shelf.slot(url.as_str(), Vec::from_iter(checksum)).await;
+    let answer = http.get_with(url, access.basic().as_ref(), &slot.headers()).await?;
+    slot.receive(answer).await
 }
 
 /// A relative link lies under the repository, even with a leading slash as Fleet reads it, and inherits its query.

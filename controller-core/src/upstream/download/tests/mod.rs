@@ -1,11 +1,12 @@
 mod registry;
 mod repository;
+mod resume;
 mod server;
 mod transport;
 
 use sha2::{Digest, Sha256};
 
-use super::{Access, DownloadError};
+use super::{Access, DownloadError, Shelf};
 use crate::api::options::HelmOptions;
 
 const PASSWORD: &str = "hunter2";
@@ -28,13 +29,16 @@ fn sha256(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }
 
-/// The text that was saved. A failure must leave nothing behind.
+/// The text that was saved. Nothing may outlast the shelf.
 async fn fetch(helm: &HelmOptions, access: &Access) -> Result<String, DownloadError> {
     let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("chart.tgz");
-    let outcome = super::chart(helm, access, &file).await;
-    assert_eq!(folder.path().read_dir().unwrap().count(), usize::from(outcome.is_ok()));
-    outcome.map(|()| std::fs::read_to_string(file).unwrap())
+    let outcome = fetch_onto(&Shelf::new(folder.path().into()), helm, access).await;
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    outcome
+}
+
+async fn fetch_onto(shelf: &Shelf, helm: &HelmOptions, access: &Access) -> Result<String, DownloadError> {
+    super::chart(helm, access, shelf).await.map(|file| std::io::read_to_string(file).unwrap())
 }
 
 #[track_caller]
@@ -43,15 +47,6 @@ fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, DownloadError>, reason: &
     assert_eq!((error.reason(), error.is_transient()), (reason, is_transient), "{error}");
     assert!(error.to_string().contains(cause), "{error}");
     assert!(!format!("{error} {error:?}").contains(PASSWORD), "{error:?}");
-}
-
-#[test]
-fn downloads_can_run_on_any_thread() {
-    fn sendable(_: impl Send) {}
-    let (helm, access, file) = (helm("", "", ""), Access::default(), std::path::Path::new(""));
-    sendable(super::chart(&helm, &access, file));
-    sendable(super::contents("", &access, file));
-    assert!(access.basic().is_none());
 }
 
 #[test]

@@ -60,7 +60,9 @@ async fn an_index_past_the_parsers_default_budgets_is_read() {
 async fn each_failure_of_a_repository_has_its_reason() {
     let server = repository(index());
     let repo = server.url("/charts");
-    let check = async |chart, version, access| check_chart(&helm(&repo, chart, version), &access).await;
+    let check = async |chart, version, access| {
+        check_chart(&helm(&repo, chart, version), &access, &super::Shelf::default()).await
+    };
     check("web", "", reader()).await.unwrap();
     assert_fails(check("wbe", "", reader()).await, "ChartNotFound", true, "no chart \"wbe\"");
     assert_fails(check("web", "3.x", reader()).await, "ChartNotFound", true, "matches \"3.x\"");

@@ -1,0 +1,162 @@
+//! What has been downloaded for one bundle, whole or in part, so that a retry asks only for the rest.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use reqwest::header::{CONTENT_RANGE, ETAG, HeaderMap, HeaderValue, IF_RANGE, RANGE};
+use reqwest::{StatusCode, Url};
+use tempfile::{NamedTempFile, TempPath};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::DownloadError;
+use super::artifact::Artifact;
+use super::checksum::Checksum;
+use super::http::{self, Answer};
+use crate::compute;
+
+/// An index, the version that is wanted, and the one that is staged.
+const PLACES: usize = 3;
+
+/// Dropping it deletes its files.
+pub struct Shelf {
+    folder: PathBuf,
+    /// By checksum or URL. The last is the one that was used last.
+    items: parking_lot::Mutex<VecDeque<(String, Arc<Mutex<Item>>)>>,
+}
+
+#[derive(Default)]
+struct Item {
+    path: Option<TempPath>,
+    /// A strong one, which says that the server still has the same bytes.
+    etag: Option<HeaderValue>,
+}
+
+/// The place of one file, which nobody else writes to meanwhile.
+pub struct Slot {
+    folder: PathBuf,
+    item: OwnedMutexGuard<Item>,
+    checksums: Vec<Checksum>,
+    /// How many bytes of it are there.
+    length: u64,
+}
+
+/// A file that the server has begun to send the rest of.
+pub struct Arriving {
+    slot: Slot,
+    url: Url,
+    rest: Option<Artifact>,
+}
+
+impl Default for Shelf {
+    fn default() -> Self {
+        Self::new(std::env::temp_dir())
+    }
+}
+
+impl Shelf {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, items: parking_lot::Mutex::default() }
+    }
+
+    /// For the file with these checksums, or if there are none, for what `name` stands for.
+    pub async fn slot(&self, name: &str, checksums: Vec<Checksum>) -> Slot {
+        let key = checksums.first().map_or(name, Checksum::expected).to_owned();
+        let item = {
+            let mut items = self.items.lock();
+            let known = items.iter().position(|(each, _)| *each == key).and_then(|at| items.remove(at));
+            let item = known.map(|(_, item)| item).unwrap_or_default();
+            items.push_back((key, Arc::clone(&item)));
+            if items.len() > PLACES {
+                items.pop_front();
+            }
+            item
+        };
+        let item = item.lock_owned().await;
+        let length = item.path.as_ref().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len());
+        Slot { folder: self.folder.clone(), item, checksums, length }
+    }
+}
+
+impl Slot {
+    /// What [`Self::put`] has stored.
+    pub fn get(&self) -> Option<File> {
+        File::open(self.item.path.as_ref()?).ok()
+    }
+
+    pub fn put(&mut self, bytes: &[u8]) -> io::Result<File> {
+        let mut file = NamedTempFile::new_in(&self.folder)?;
+        file.write_all(bytes)?;
+        File::open(self.item.path.insert(file.into_temp_path()))
+    }
+
+    /// Ask for what is missing, if it can be told that it belongs to what is there.
+    pub(super) fn headers(&self) -> HeaderMap {
+        let etag = self.item.etag.clone().filter(|_| self.checksums.is_empty());
+        let can_resume = self.length > 0 && (etag.is_some() || !self.checksums.is_empty());
+        let range = HeaderValue::try_from(format!("bytes={}-", self.length)).ok().filter(|_| can_resume);
+        let guard = etag.filter(|_| can_resume).map(|etag| (IF_RANGE, etag));
+        range.map(|range| (RANGE, range)).into_iter().chain(guard).collect()
+    }
+
+    /// Takes the answer to a request with those headers.
+    pub(super) async fn receive(mut self, answer: Answer) -> Result<Arriving, DownloadError> {
+        let (url, headers) = (answer.response.url().clone(), answer.response.headers());
+        let has_asked = self.headers().contains_key(RANGE);
+        let range = headers.get(CONTENT_RANGE).and_then(|range| range.to_str().ok()).unwrap_or_default();
+        let rest = match answer.response.status() {
+            StatusCode::PARTIAL_CONTENT if has_asked && range.starts_with(&format!("bytes {}-", self.length)) => {
+                Some(answer.response)
+            }
+            StatusCode::RANGE_NOT_SATISFIABLE if has_asked && self.is_whole(range) => None,
+            StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE => {
+                *self.item = Item::default();
+                return Err(DownloadError::answer(&url, "it is not the part of the file that was asked for"));
+            }
+            _ if self.is_verified().await && answer.response.status() == StatusCode::OK => None,
+            _ => {
+                let etag = headers.get(ETAG).filter(|etag| etag.as_bytes().starts_with(b"\"")).cloned();
+                let response = answer.success()?;
+                self.put(&[]).map_err(DownloadError::local)?;
+                (self.item.etag, self.length) = (etag, 0);
+                Some(response)
+            }
+        };
+        let rest = rest.map(|response| Artifact::after(self.length, response)).transpose()?;
+        Ok(Arriving { slot: self, url, rest })
+    }
+
+    /// `range` is that of a refusal. A checksum has the last word.
+    fn is_whole(&self, range: &str) -> bool {
+        !self.checksums.is_empty() || range == format!("bytes */{}", self.length)
+    }
+
+    /// For a server that knows no ranges.
+    async fn is_verified(&mut self) -> bool {
+        self.length > 0 && !self.checksums.is_empty() && self.verify().await.is_ok()
+    }
+
+    async fn verify(&mut self) -> Result<(), String> {
+        let Some(path) = &self.item.path else { return Err("it has not been stored".into()) };
+        let length = path.metadata().map_or(0, |file| file.len());
+        compute::weigh(usize::try_from(length / 16).unwrap_or(usize::MAX)).await;
+        self.checksums.iter_mut().try_for_each(|checksum| checksum.verify_file(path))
+    }
+}
+
+impl Arriving {
+    /// What has arrived stays on the shelf if this fails or is dropped, unless it is proven wrong.
+    pub async fn finish(self) -> Result<File, DownloadError> {
+        let Self { mut slot, url, rest } = self;
+        if let Some((rest, path)) = rest.zip(slot.item.path.as_ref()) {
+            rest.write(&mut File::options().append(true).open(path).map_err(DownloadError::local)?).await?;
+        }
+        if let Err(cause) = slot.verify().await {
+            *slot.item = Item::default();
+            return Err(DownloadError::answer(&url, cause));
+        }
+        slot.get().ok_or_else(|| DownloadError::Local(format!("the copy of {} is gone", http::shown(&url))))
+    }
+}
