@@ -27,6 +27,7 @@ pub mod image;
 pub mod objects;
 pub mod site;
 pub mod tools;
+pub mod troubles;
 pub mod wait;
 
 pub use cluster::{Api, ApiError, ControlPlane, Gate, Kind, Request, World, kind};

@@ -176,7 +176,7 @@ impl Agent {
     }
 
     #[track_caller]
-    pub(super) fn assert_not_crashed(&self) {
+    pub fn assert_not_crashed(&self) {
         if self.should_run.load(Ordering::Relaxed) {
             self.assert_running();
         }

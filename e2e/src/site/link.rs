@@ -5,7 +5,9 @@ use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
+use super::bottleneck::Bottleneck;
 use crate::host::lock;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -28,6 +30,7 @@ struct Connection {
 struct State {
     mode: Mode,
     connections: Vec<Arc<Connection>>,
+    bottleneck: Option<Arc<Bottleneck>>,
 }
 
 #[derive(Default)]
@@ -83,6 +86,11 @@ impl Link {
         }
     }
 
+    /// Makes it thin for the connections that are opened from now on.
+    pub fn narrow(&self, kbit_per_second: u32, round_trip: Duration) {
+        lock(&self.shared.state).bottleneck = Some(Arc::new(Bottleneck::new(kbit_per_second, round_trip)));
+    }
+
     /// Lets new connections through.
     pub fn restore(&self) {
         lock(&self.shared.state).mode = Mode::Up;
@@ -119,19 +127,26 @@ fn connect(shared: &Arc<Shared>, state: &mut State, agent: TcpStream, target: u1
     state.connections.push(Arc::clone(&connection));
     for outward in [true, false] {
         let (shared, connection) = (Arc::clone(shared), Arc::clone(&connection));
-        thread::spawn(move || pump(&connection, outward, &shared.bytes));
+        let bottleneck = state.bottleneck.clone();
+        thread::spawn(move || pump(&connection, outward, &shared.bytes, bottleneck.as_deref()));
     }
 }
 
-fn pump(connection: &Connection, outward: bool, bytes: &AtomicU64) {
+fn pump(connection: &Connection, outward: bool, bytes: &AtomicU64, bottleneck: Option<&Bottleneck>) {
     let Connection { agent, manager, lost } = connection;
     let (mut from, mut to) = if outward { (agent, manager) } else { (manager, agent) };
     let _ = to.set_nodelay(true);
-    let mut buffer = vec![0; 64 * 1024];
-    while let Ok(count @ 1..) = from.read(&mut buffer) {
-        if !lost.load(SeqCst) {
-            bytes.fetch_add(count as u64, SeqCst);
-            if to.write_all(&buffer[..count]).is_err() {
+    let admit = |count: usize| {
+        let arrives = !lost.load(SeqCst);
+        bytes.fetch_add(if arrives { count as u64 } else { 0 }, SeqCst);
+        arrives
+    };
+    if let Some(bottleneck) = bottleneck {
+        bottleneck.relay(from, to, outward, admit);
+    } else {
+        let mut buffer = vec![0; 64 * 1024];
+        while let Ok(count @ 1..) = from.read(&mut buffer) {
+            if admit(count) && to.write_all(&buffer[..count]).is_err() {
                 break;
             }
         }
@@ -177,6 +192,16 @@ mod tests {
         link.restore();
         echo(&dial(&link)).unwrap();
         assert_eq!(link.bytes(), 16);
+    }
+
+    #[test]
+    fn a_narrowed_link_takes_at_least_its_round_trip_and_the_time_of_its_bytes() {
+        let link = link_to_an_echo();
+        link.narrow(256, Duration::from_millis(200));
+        let (mut stream, start) = (dial(&link), std::time::Instant::now());
+        stream.write_all(&vec![7; 16_000]).unwrap();
+        stream.read_exact(&mut vec![0; 16_000]).unwrap();
+        assert!(start.elapsed() >= Duration::from_millis(600), "{:?}", start.elapsed());
     }
 
     #[test]

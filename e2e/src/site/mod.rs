@@ -1,6 +1,7 @@
 //! One agent in a world, and the bundles that the rig gives it as its manager.
 
 mod agent;
+mod bottleneck;
 mod builder;
 mod bundle;
 mod link;
@@ -9,6 +10,7 @@ mod metrics;
 mod observe;
 mod record;
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -107,6 +109,11 @@ impl Site {
     /// The text of the agent's kubeconfig for the manager, by way of the link.
     pub fn upstream_kubeconfig(&self) -> String {
         self.upstream().kubeconfig_for(&self.link.server(), &self.upstream_token, &self.cluster_namespace)
+    }
+
+    /// The file with the agent's access to its own cluster.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.files.join("kubeconfig")
     }
 
     /// Puts a proxy between the agent, Helm included, and its own cluster, from the agent's next start.

@@ -1,73 +1,91 @@
-//! The cases. Each public one runs on new clusters, if it was asked for.
+//! The cases of a good day. Each that takes a program runs on new clusters, if it was asked for.
 
+use std::iter;
 use std::path::Path;
 use std::time::{Duration, Instant};
-use std::{iter, slice};
 
 use e2e::kind::POD;
 use e2e::objects::{IMAGE, crd, namespace, pod, secret};
 use e2e::wait::pause;
 use e2e::{Bundle, Site};
 
-use super::meter::{Meter, memory_mib, number, settle, with_peak_memory};
-use super::table::{Figures, Row};
-use super::work::{self, Editor};
-use super::{Case, Options};
+use super::editor::Editor;
+use super::meter::{Subject, number};
+use super::rows::{MANY, Row};
+use super::table::Figures;
+use super::{Case, Options, work};
 
 const IDLE: Duration = Duration::from_secs(30);
 const EDITS: usize = 11;
-/// They all hit one object, so they stay too few to be a fight.
-const EDITS_OF_LARGE: usize = 3;
+/// Time, peak memory, CPU and requests.
+pub const INSTALL: [Row; 4] = [Row::InstallTime, Row::InstallMemory, Row::InstallCpu, Row::InstallRequests];
+pub const UPGRADE: [Row; 4] = [Row::UpgradeTime, Row::UpgradeMemory, Row::UpgradeCpu, Row::UpgradeRequests];
 
 pub fn table(program: &Path, options: &Options, figures: &mut Figures) {
-    let cases = [Case::Install, Case::Idle, Case::Edit, Case::Storm, Case::Restart, Case::Secrets];
-    if !cases.into_iter().any(|case| options.wants(case)) {
+    use Case::{Edit, Idle, Install, Restart, Secrets, Storm, Upgrade};
+    if !options.wants_any(&[Install, Idle, Edit, Storm, Upgrade, Restart, Secrets]) {
         return;
     }
     let site = work::site(program);
-    let bundles = work::bundles(&site, options.bundles);
-    install(&site, &bundles, figures);
-    if options.wants(Case::Idle) {
-        let meter = Meter::start(&site);
-        pause(IDLE);
-        figures.put(Row::IdleCpu, meter.cpu_seconds());
-        figures.put(Row::IdleRequests, meter.requests());
-        figures.put(Row::IdleMemory, memory_mib(&site));
+    let (subject, mut bundles) = (Subject::agent_of(&site), work::bundles(&site, options.bundles));
+    let meter = subject.meter();
+    deploy(&subject, INSTALL, figures, || work::deploy(&site, &bundles));
+    figures.put(Row::InstallBytes, meter.link_kib());
+    if options.wants(Idle) {
+        idle(&subject, figures);
     }
-    let editor = Editor::new(&site, bundles.len());
-    if options.wants(Case::Edit) {
-        let (meter, edits) = (Meter::start(&site), EDITS.min(bundles.len()));
-        figures.put(Row::EditTime, editor.one_at_a_time(bundles.iter().take(edits)));
-        settle(&site);
-        figures.put(Row::EditRequests, meter.requests_downstream() / number(edits as u64));
+    let editor = Editor::new(&site);
+    if options.wants(Edit) {
+        edit(&subject, &editor, &bundles, figures);
     }
-    if options.wants(Case::Storm) {
-        let meter = Meter::start(&site);
+    if options.wants(Storm) {
+        let meter = subject.meter();
         figures.put(Row::StormTime, editor.all_at_once(&bundles));
-        settle(&site);
+        subject.settle();
         figures.put(Row::StormCpu, meter.cpu_seconds());
     }
-    if options.wants(Case::Restart) {
-        figures.put(Row::RestartTime, editor.across_a_restart(&bundles[bundles.len() / 2]));
-        settle(&site);
+    drop(editor);
+    if options.wants(Upgrade) {
+        work::set_version(&mut bundles, 2);
+        deploy(&subject, UPGRADE, figures, || work::deploy(&site, &bundles));
     }
-    if options.wants(Case::Secrets) {
+    if options.wants(Restart) {
+        figures.put(Row::RestartTime, Editor::new(&site).across_a_restart(&bundles[bundles.len() / 2]));
+        Subject::agent_of(&site).settle();
+    }
+    if options.wants(Secrets) {
         add_unrelated_secrets(&site);
-        settle(&site);
-        figures.put(Row::SecretsMemory, memory_mib(&site));
+        Subject::agent_of(&site).settle();
+        figures.put(Row::SecretsMemory, Subject::agent_of(&site).memory_mib());
     }
 }
 
-fn install(site: &Site, bundles: &[Bundle], figures: &mut Figures) {
-    let meter = Meter::start(site);
-    let ((), peak) = with_peak_memory(site, || {
-        figures.put(Row::InstallTime, work::install(site, bundles));
-        settle(site);
+/// `work` gives its own seconds.
+pub fn deploy(subject: &Subject, rows: [Row; 4], figures: &mut Figures, work: impl FnOnce() -> f64) {
+    let meter = subject.meter();
+    let (seconds, peak) = subject.with_peak_memory(|| {
+        let seconds = work();
+        subject.settle();
+        seconds
     });
-    figures.put(Row::InstallMemory, peak);
-    figures.put(Row::InstallCpu, meter.cpu_seconds());
-    figures.put(Row::InstallBytes, meter.link_kib());
-    figures.put(Row::InstallRequests, meter.requests());
+    for (row, value) in rows.into_iter().zip([seconds, peak, meter.cpu_seconds(), meter.requests()]) {
+        figures.put(row, value);
+    }
+}
+
+pub fn idle(subject: &Subject, figures: &mut Figures) {
+    let meter = subject.meter();
+    pause(IDLE);
+    figures.put(Row::IdleCpu, meter.cpu_seconds());
+    figures.put(Row::IdleRequests, meter.requests());
+    figures.put(Row::IdleMemory, subject.memory_mib());
+}
+
+pub fn edit(subject: &Subject, editor: &Editor, bundles: &[Bundle], figures: &mut Figures) {
+    let (meter, edits) = (subject.meter(), EDITS.min(bundles.len()));
+    figures.put(Row::EditTime, editor.one_at_a_time(bundles.iter().take(edits)));
+    subject.settle();
+    figures.put(Row::EditRequests, meter.requests_downstream() / number(edits as u64));
 }
 
 fn add_unrelated_secrets(site: &Site) {
@@ -85,28 +103,15 @@ pub fn many(program: &Path, options: &Options, figures: &mut Figures) {
         return;
     }
     let site = work::site(program);
-    let bundles = work::bundles(&site, options.bundles * 10);
-    let meter = Meter::start(&site);
-    figures.put(Row::ManyTime, work::install(&site, &bundles));
-    settle(&site);
+    let (subject, bundles) = (Subject::agent_of(&site), work::bundles(&site, options.bundles * MANY));
+    let meter = subject.meter();
+    figures.put(Row::ManyTime, work::deploy(&site, &bundles));
+    subject.settle();
     figures.put(Row::ManyCpu, meter.cpu_seconds());
     figures.put(Row::ManyRequests, meter.requests());
     pause(IDLE);
-    figures.put(Row::ManyMemory, memory_mib(&site));
-}
-
-pub fn large(program: &Path, options: &Options, figures: &mut Figures) {
-    if !options.wants(Case::Large) {
-        return;
-    }
-    let site = work::site(program);
-    let bundle = work::large_bundle(&site, options.bundles * 20);
-    figures.put(Row::LargeInstallTime, work::install(&site, slice::from_ref(&bundle)));
-    settle(&site);
-    let (editor, meter) = (Editor::new(&site, 1), Meter::start(&site));
-    figures.put(Row::LargeEditTime, editor.one_at_a_time(iter::repeat_n(&bundle, EDITS_OF_LARGE)));
-    settle(&site);
-    figures.put(Row::LargeEditRequests, meter.requests_downstream() / number(EDITS_OF_LARGE as u64));
+    figures.put(Row::ManyMemory, subject.memory_mib());
+    figures.put(Row::ManyEditTime, Editor::new(&site).one_at_a_time(bundles.iter().take(EDITS)));
 }
 
 pub fn crowded(program: &Path, options: &Options, figures: &mut Figures) {
@@ -114,14 +119,14 @@ pub fn crowded(program: &Path, options: &Options, figures: &mut Figures) {
         return;
     }
     let site = work::site(program);
-    let bundles = work::bundles(&site, options.bundles);
-    work::install(&site, &bundles);
+    let (subject, bundles) = (Subject::agent_of(&site), work::bundles(&site, options.bundles));
+    work::deploy(&site, &bundles);
     for number in 0..options.bundles * 3 {
         site.downstream().create("", &crd(&format!("group-{}.example.com", number / 10), &format!("Kind{number}")));
     }
-    settle(&site);
+    subject.settle();
 
-    let (meter, start) = (Meter::start(&site), Instant::now());
+    let (meter, start) = (subject.meter(), Instant::now());
     for bundle in bundles.iter().cycle().take_while(|_| start.elapsed() < IDLE) {
         site.downstream().create(&bundle.namespace, &pod("passing", IMAGE));
         pause(Duration::from_millis(100));
@@ -129,5 +134,5 @@ pub fn crowded(program: &Path, options: &Options, figures: &mut Figures) {
     }
     figures.put(Row::CrowdedCpu, meter.cpu_seconds());
     figures.put(Row::CrowdedRequests, meter.requests());
-    figures.put(Row::CrowdedMemory, memory_mib(&site));
+    figures.put(Row::CrowdedMemory, subject.memory_mib());
 }

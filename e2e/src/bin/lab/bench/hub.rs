@@ -14,7 +14,8 @@ use e2e::{ControlPlane, Process, Scratch, World};
 use serde_json::json;
 
 use super::meter::number;
-use super::table::{Figures, Row};
+use super::rows::Row;
+use super::table::Figures;
 
 const BUNDLES_OF_A_CLUSTER: u32 = 10;
 const WRITERS: u32 = 4;

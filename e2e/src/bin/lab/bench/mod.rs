@@ -1,8 +1,13 @@
 //! The same work for any agent binary, on new clusters. Every figure counts the agent's whole process tree.
 
+mod bad_day;
 mod cases;
+mod editor;
+mod floor;
+mod flux;
 mod hub;
 mod meter;
+mod rows;
 mod table;
 mod work;
 
@@ -12,29 +17,35 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use e2e::wait::Interrupted;
 
-use self::table::Figures;
+use self::table::{Figures, Results};
 
 #[derive(Args)]
 pub struct Options {
     /// The agent to measure.
     #[arg(long, value_parser = program)]
     agent: PathBuf,
-    /// An agent to compare it with.
+    /// An agent to compare it with, in the cases of `table`.
     #[arg(long, value_parser = program)]
     peer: Option<PathBuf>,
+    /// A folder with Flux's programs helm-controller and source-controller, and their CRDs as *.yaml.
+    #[arg(long, value_parser = flux::folder)]
+    flux: Option<PathBuf>,
     /// The cases to run.
-    #[arg(long, value_delimiter = ',', default_value = "table,growth")]
+    #[arg(long, value_delimiter = ',', default_value = "table,floor,growth,bad-day")]
     only: Vec<Case>,
     /// The size of the work. The growth cases scale with it.
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(2..=5000))]
     bundles: u32,
+    /// How often all is run. Each figure is the median.
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Case {
-    /// The next six, on one pair of clusters.
+    /// The next seven, on one pair of clusters.
     Table,
-    /// Install all bundles. The next five need it, and so report it too.
+    /// Install all bundles. The next six need it, and so report it too.
     Install,
     /// Leave the agent alone.
     Idle,
@@ -42,26 +53,57 @@ enum Case {
     Edit,
     /// Edit an object of every bundle at once.
     Storm,
+    /// Change one object of every bundle.
+    Upgrade,
     /// Edit an object while the agent is stopped.
     Restart,
     /// Add 100 MB of Secrets that belong to no bundle.
     Secrets,
-    /// The next three, each on its own clusters.
+    /// Install and upgrade as many releases with nothing but `helm`.
+    Floor,
+    /// The next two, each on its own clusters.
     Growth,
-    /// Ten times the bundles.
+    /// Thirty times the bundles.
     Many,
-    /// One bundle with twenty objects for each of the usual bundles.
-    Large,
     /// Three CRDs for each bundle, and Pods that come and go.
     Crowded,
+    /// The next seven, each with a new agent.
+    BadDay,
+    /// Ten bundles of 0.5 MB over 256 kbit/s and 600 ms.
+    Thin,
+    /// Fifty deploys that wait for readiness.
+    Waiting,
+    /// Two templates that loop.
+    Looping,
+    /// A Deployment with 14,000 variables.
+    Keyed,
+    /// Six small records of Helm that unpack to 240 MiB each.
+    Forged,
+    /// A template that allocates without end.
+    Hungry,
+    /// One bundle with 99 objects for each of the usual bundles.
+    Large,
     /// `hub status` and `hub wait`, with a hundred BundleDeployments for each of the usual bundles. Mooring only.
     Hub,
 }
 
 impl Options {
     fn wants(&self, case: Case) -> bool {
-        let group = if matches!(case, Case::Many | Case::Large | Case::Crowded) { Case::Growth } else { Case::Table };
+        let group = match case {
+            Case::Install | Case::Idle | Case::Edit | Case::Storm | Case::Upgrade | Case::Restart | Case::Secrets => {
+                Case::Table
+            }
+            Case::Many | Case::Crowded => Case::Growth,
+            Case::Thin | Case::Waiting | Case::Looping | Case::Keyed | Case::Forged | Case::Hungry | Case::Large => {
+                Case::BadDay
+            }
+            alone => alone,
+        };
         self.only.contains(&case) || self.only.contains(&group)
+    }
+
+    fn wants_any(&self, cases: &[Case]) -> bool {
+        cases.iter().any(|case| self.wants(*case))
     }
 }
 
@@ -71,25 +113,44 @@ fn program(text: &str) -> Result<PathBuf, String> {
 
 /// Prints the tables, and tells whether every case ran to its end.
 pub fn run(options: &Options) -> bool {
+    let named = |program: &Path| Figures::new(&program.file_name().unwrap_or_default().to_string_lossy());
+    let mut results = Results {
+        ours: named(&options.agent),
+        peer: options.peer.as_deref().map(named),
+        flux: options.flux.as_ref().map(|_| Figures::new("Flux")),
+        floor: options.wants(Case::Floor).then(|| Figures::new("bare helm")),
+    };
     let mut complete = true;
-    let mut agent = measure(&options.agent, options, &mut complete);
-    if options.only.contains(&Case::Hub) {
-        hub::run(&options.agent, options.bundles, &mut agent);
-    }
-    let peer = options.peer.as_ref().map(|peer| measure(peer, options, &mut complete));
-    println!("{}", table::render(options.bundles, &agent, peer.as_ref()));
-    complete
-}
-
-fn measure(program: &Path, options: &Options, complete: &mut bool) -> Figures {
-    let mut figures = Figures::new(program);
-    for run in [cases::table, cases::many, cases::large, cases::crowded] {
-        // One case that fails must not cost the figures of the others.
-        match panic::catch_unwind(AssertUnwindSafe(|| run(program, options, &mut figures))) {
-            Ok(()) => {}
-            Err(cause) if cause.is::<Interrupted>() => panic::resume_unwind(cause),
-            Err(_) => *complete = false,
+    // One case that fails must not cost the figures of the others.
+    let mut attempt = |case: &mut dyn FnMut()| match panic::catch_unwind(AssertUnwindSafe(case)) {
+        Ok(()) => {}
+        Err(cause) if cause.is::<Interrupted>() => panic::resume_unwind(cause),
+        Err(_) => complete = false,
+    };
+    for _ in 0..options.runs {
+        let Results { ours, peer, flux, floor } = &mut results;
+        if let Some(figures) = floor {
+            attempt(&mut || floor::run(options, figures));
+        }
+        attempt(&mut || cases::table(&options.agent, options, ours));
+        if let Some((folder, figures)) = options.flux.as_ref().zip(flux.as_mut()) {
+            attempt(&mut || flux::run(folder, options, figures));
+        }
+        if let Some((program, figures)) = options.peer.as_ref().zip(peer.as_mut()) {
+            attempt(&mut || cases::table(program, options, figures));
+        }
+        for case in [cases::many, cases::crowded] {
+            attempt(&mut || case(&options.agent, options, ours));
+        }
+        let world = std::cell::LazyCell::new(e2e::World::start);
+        for (_, case) in bad_day::CASES.into_iter().filter(|(case, _)| options.wants(*case)) {
+            let site = || e2e::Site::builder().world(world.clone()).program(&options.agent).build();
+            attempt(&mut || case(&site(), options, ours));
+        }
+        if options.wants(Case::Hub) {
+            attempt(&mut || hub::run(&options.agent, options.bundles, ours));
         }
     }
-    figures
+    println!("{}", table::render(options.bundles, &results));
+    complete
 }
