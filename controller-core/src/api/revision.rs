@@ -30,7 +30,7 @@ pub struct Stamp {
     pub verify: Option<Verify>,
 }
 
-/// How a revision is undone if it fails. With neither field set, it cannot be.
+/// How a revision is undone if it fails. With neither `fallback` nor `uninstall`, it cannot be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Verify {
@@ -40,6 +40,9 @@ pub struct Verify {
     /// It is a first install that adopted nothing.
     #[serde(skip_serializing_if = "is_zero")]
     pub uninstall: bool,
+    /// Its labels asked for the chart's tests.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub test: bool,
 }
 
 /// How a revision's verification has ended.

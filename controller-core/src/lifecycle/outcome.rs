@@ -145,3 +145,74 @@ impl Bundle {
         self.retry_now(cx);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::bundle_deployment::BundleDeployment;
+    use crate::api::drift_monitor::DriftMonitorSpec;
+    use crate::lifecycle::brakes::Brakes;
+    use crate::lifecycle::effect::{Effect, Job, JobId};
+    use crate::lifecycle::event::{Event, Manager, Report, Resolved};
+    use crate::lifecycle::time::Now;
+    use crate::lifecycle::{Config, Lifecycle};
+
+    /// The first job that these events start, of those that `is_wanted` accepts.
+    fn started(lifecycle: &mut Lifecycle, events: Vec<Event>, is_wanted: fn(&Job) -> bool) -> Option<JobId> {
+        let effects: Vec<_> = events.into_iter().flat_map(|event| lifecycle.step(event, Now::default())).collect();
+        effects.into_iter().find_map(|effect| match effect {
+            Effect::Start(id, job) if is_wanted(&job) => Some(id),
+            _ => None,
+        })
+    }
+
+    fn is_deploy(job: &Job) -> bool {
+        matches!(job, Job::Deploy { .. })
+    }
+
+    /// With the job of a first install that has just begun.
+    fn installing() -> (Lifecycle, JobId) {
+        let mut lifecycle = Lifecycle::new(Config {
+            agent_namespace: "agent".into(),
+            helm_processes: 1,
+            brakes: Brakes { grace: Duration::ZERO, moved_grace: Duration::ZERO, limit: 0, window: Duration::ZERO },
+            offline_limit: Duration::ZERO,
+            delete_namespaces: false,
+            ignore_rules: Vec::new(),
+            strict: false,
+        });
+        let deployment = json!({"metadata": {"name": "shop"}, "spec": {"deploymentID": "one"}});
+        let deployment: BundleDeployment = crate::api::lenient::decode(deployment).unwrap();
+        let spec =
+            DriftMonitorSpec { deployment_id: "one".into(), release: deployment.release(), ..Default::default() };
+        let news = vec![
+            Event::Seen { deployment: Arc::new(deployment), spec: Box::new(spec) },
+            Event::Listed { manager: Manager::default(), names: ["shop".into()].into() },
+            Event::Started,
+        ];
+        let look = started(&mut lifecycle, news, |job| matches!(job, Job::Examine { .. })).unwrap();
+        let job = started(&mut lifecycle, vec![Event::Report(look, Report::Read([].into()))], is_deploy).unwrap();
+        (lifecycle, job)
+    }
+
+    #[test]
+    fn an_input_that_changes_while_an_attempt_is_failing_brings_the_retry_at_once() {
+        for has_changed in [false, true] {
+            let (mut lifecycle, job) = installing();
+            let failure = Failure { fault: Fault::MissingKey, ..Failure::transient("no key") };
+            let mut events = vec![Event::Report(job.clone(), Report::Resolved(Resolved::default()))];
+            events.extend(has_changed.then(|| Event::InputsChanged("shop".into())));
+            events.push(Event::Report(job, Report::Ended(Err(failure))));
+            let goes_on = started(&mut lifecycle, events, is_deploy).is_some_and(|retry| {
+                let resolved = Event::Report(retry, Report::Resolved(Resolved::default()));
+                let effects = lifecycle.step(resolved, Now::default());
+                effects.iter().any(|each| matches!(each, Effect::Order(_, crate::lifecycle::effect::Order::Fetch)))
+            });
+            assert_eq!(goes_on, has_changed);
+        }
+    }
+}

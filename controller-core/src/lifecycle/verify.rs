@@ -73,6 +73,7 @@ impl Bundle {
             uninstall: self.desired.rollout.atomic
                 && self.revisions().iter().all(is_failed_install)
                 && self.stale.is_empty(),
+            test: self.desired.rollout.test,
         })
     }
 
@@ -212,9 +213,13 @@ impl Bundle {
 
     fn stage_when_healthy(&self, verification: &Verification, cx: &mut Context<'_>) -> Option<Stage> {
         let (rollout, soak) = (&self.desired.rollout, Duration::from_secs(self.desired.rollout.soak_seconds));
+        // The labels of a later version do not excuse this one from its tests.
+        let stamp = self.revision(Some(verification.revision)).and_then(Revision::stamp);
+        let earlier = stamp.filter(|stamp| stamp.deployment_id != self.desired.deployment_id);
+        let needs_tests = rollout.test || earlier.and_then(|stamp| stamp.verify).is_some_and(|verify| verify.test);
         match verification.stage {
-            Stage::TestFailed(_) if rollout.test => None,
-            _ if rollout.test && !verification.is_tested => {
+            Stage::TestFailed(_) if needs_tests => None,
+            _ if needs_tests && !verification.is_tested => {
                 Some(Stage::Testing).filter(|next| *next != verification.stage)
             }
             // The label may have been shortened meanwhile.

@@ -135,6 +135,16 @@ pub fn drop_null(object: &mut Value, steps: &[&str]) -> bool {
     }
 }
 
+/// Helm's server-side apply sends these characters unescaped, and the server's YAML parser refuses or folds them.
+pub fn has_odd_text(value: &Value) -> bool {
+    let is_odd = |text: &str| text.contains(|each| matches!(each, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}'));
+    match value {
+        Value::Object(members) => members.iter().any(|(key, member)| is_odd(key) || has_odd_text(member)),
+        Value::Array(items) => items.iter().any(has_odd_text),
+        _ => value.as_str().is_some_and(is_odd),
+    }
+}
+
 pub fn has_null(value: &Value) -> bool {
     match value {
         Value::Object(members) => members.values().any(has_null),

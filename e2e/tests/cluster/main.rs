@@ -14,6 +14,7 @@ mod image;
 mod install;
 mod lab;
 mod notifications;
+mod pressure;
 mod removal;
 mod retries;
 mod rollouts;

@@ -175,6 +175,9 @@ impl<'a> Transition<'a> {
         if method == Method::Replace && !(scaled.is_empty() && self.can_replace_all().await?) {
             method = Method::ClientSide;
         }
+        if method == Method::ServerSide && self.objects.iter().any(merge::has_odd_text) {
+            method = Method::ClientSide;
+        }
         if method == Method::ClientSide
             && due.iter().any(|index| {
                 merge::is_ambiguous(&self.old(*index), &self.applied(*index)) && !self.old(*index).is_null()

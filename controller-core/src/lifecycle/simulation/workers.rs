@@ -65,6 +65,10 @@ impl Worker {
         self.report(report);
         loop {
             if let Some(order) = self.take_order() {
+                if self.world().random.u8(..20) == 0 {
+                    self.world().ledger.note_waiting(&self.job);
+                    self.report(Report::Slow);
+                }
                 return order;
             }
             self.world().process.asking.insert(self.job.number);

@@ -1,8 +1,8 @@
 //! Lists and scalars that Helm 3 and Fleet accept, and a server-side apply alone would not.
 
-use e2e::Kind;
 use e2e::kind::{CONFIG_MAP, DEPLOYMENT, SERVICE};
 use e2e::objects::{config_map, crd, merged, object, service};
+use e2e::{Kind, Site};
 use serde_json::{Value, json};
 
 use super::{each_style, install, upgrade};
@@ -78,4 +78,20 @@ fn a_number_in_an_annotation_and_an_object_that_is_there_twice_deploy() {
         assert_eq!(bundle.live(SERVICE, "web")["metadata"]["annotations"]["example.com/port"], "81");
         assert_eq!(bundle.live(CONFIG_MAP, "twice")["data"], json!({"value": "two"}));
     }
+}
+
+#[test]
+fn characters_that_yaml_refuses_or_folds_are_upgraded_corrected_and_reported() {
+    const ODD: &str = "a\u{7f}\u{9b} \u{85} \u{2028} \u{fffe}";
+    let mut bundle = Site::shared().bundle("odd");
+    bundle.manifests([config_map("settings", "plain")]).correct_drift().deploy();
+    let escaped: String = ODD.chars().map(|each| format!("\\u{:04x}", u32::from(each))).collect::<Vec<_>>().concat();
+    bundle.file("manifests.yaml", config_map("settings", "ODD").to_string().replace("ODD", &escaped)).deploy();
+    assert_eq!(bundle.value("settings"), ODD);
+    bundle.edit_value("settings", "edited");
+    bundle.wait_value("settings", ODD);
+    bundle.spec(json!({"correctDrift": null})).commit("next").apply();
+    bundle.wait_monitor("it knows the new spec", |monitor| monitor["spec"]["commit"] == "next");
+    bundle.edit_value("settings", "other\u{9b}");
+    bundle.wait_monitor("it tells of the drift", |monitor| monitor["status"]["state"] == "OutOfSync");
 }

@@ -37,7 +37,15 @@ fn crds(folder: &Path) -> Vec<PathBuf> {
     files.filter(|path| path.extension().is_some_and(|end| end == "yaml")).collect()
 }
 
-pub fn run(folder: &Path, options: &Options, figures: &mut Figures) {
+/// By default Flux checks each release against the cluster's OpenAPI schema, which the agent leaves to the API server.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Validation {
+    On,
+    /// Only deploys are measured so.
+    Off,
+}
+
+pub fn run(folder: &Path, validation: Validation, options: &Options, figures: &mut Figures) {
     if !options.wants_any(&[Case::Install, Case::Idle, Case::Edit, Case::Upgrade]) {
         return;
     }
@@ -49,15 +57,15 @@ pub fn run(folder: &Path, options: &Options, figures: &mut Figures) {
 
     // They only name the releases and their namespaces.
     let bundles: Vec<_> = (0..options.bundles).map(|_| site.bundle("bench")).collect();
-    cases::deploy(&subject, INSTALL, figures, || deploy(&subject, &bundles, 1));
-    if options.wants(Case::Idle) {
+    cases::deploy(&subject, INSTALL, figures, || deploy(&subject, &bundles, validation, 1));
+    if options.wants(Case::Idle) && validation == Validation::On {
         cases::idle(&subject, figures);
     }
-    if options.wants(Case::Edit) {
+    if options.wants(Case::Edit) && validation == Validation::On {
         cases::edit(&subject, &Editor::new(&site).nudging(ask_for_reconcile), &bundles, figures);
     }
     if options.wants(Case::Upgrade) {
-        cases::deploy(&subject, UPGRADE, figures, || deploy(&subject, &bundles, 2));
+        cases::deploy(&subject, UPGRADE, figures, || deploy(&subject, &bundles, validation, 2));
     }
 }
 
@@ -125,9 +133,10 @@ fn is_ready(object: &Value, generation: u32) -> bool {
 }
 
 /// The seconds from the first write of a HelmRelease until all are ready. Each version is one generation.
-fn deploy(subject: &Subject, bundles: &[Bundle], version: u32) -> f64 {
+fn deploy(subject: &Subject, bundles: &[Bundle], validation: Validation, version: u32) -> f64 {
     let (cluster, namespace) = (subject.site.downstream(), &subject.site.namespace);
     let (watch, start) = (cluster.watch(RELEASE, namespace, ""), Instant::now());
+    let is_off = validation == Validation::Off;
     for bundle in bundles {
         let spec = json!({
             "interval": "1h",
@@ -135,8 +144,8 @@ fn deploy(subject: &Subject, bundles: &[Bundle], version: u32) -> f64 {
             "releaseName": bundle.name,
             "targetNamespace": bundle.namespace,
             "maxHistory": 2,
-            "install": {"createNamespace": true, "disableWait": true, "disableOpenAPIValidation": true},
-            "upgrade": {"disableWait": true, "disableOpenAPIValidation": true},
+            "install": {"createNamespace": true, "disableWait": true, "disableOpenAPIValidation": is_off},
+            "upgrade": {"disableWait": true, "disableOpenAPIValidation": is_off},
             "driftDetection": {"mode": "enabled"},
             "values": work::values(version),
         });

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use e2e::wait::Interrupted;
 
+use self::flux::Validation;
 use self::table::{Figures, Results};
 
 #[derive(Args)]
@@ -118,6 +119,7 @@ pub fn run(options: &Options) -> bool {
         ours: named(&options.agent),
         peer: options.peer.as_deref().map(named),
         flux: options.flux.as_ref().map(|_| Figures::new("Flux")),
+        tuned_flux: options.flux.as_ref().map(|_| Figures::new("Flux, no validation")),
         floor: options.wants(Case::Floor).then(|| Figures::new("bare helm")),
     };
     let mut complete = true;
@@ -128,13 +130,15 @@ pub fn run(options: &Options) -> bool {
         Err(_) => complete = false,
     };
     for _ in 0..options.runs {
-        let Results { ours, peer, flux, floor } = &mut results;
+        let Results { ours, peer, flux, tuned_flux, floor } = &mut results;
         if let Some(figures) = floor {
             attempt(&mut || floor::run(options, figures));
         }
         attempt(&mut || cases::table(&options.agent, options, ours));
-        if let Some((folder, figures)) = options.flux.as_ref().zip(flux.as_mut()) {
-            attempt(&mut || flux::run(folder, options, figures));
+        for (validation, figures) in [(Validation::On, flux), (Validation::Off, tuned_flux)] {
+            if let Some((folder, figures)) = options.flux.as_ref().zip(figures.as_mut()) {
+                attempt(&mut || flux::run(folder, validation, options, figures));
+            }
         }
         if let Some((program, figures)) = options.peer.as_ref().zip(peer.as_mut()) {
             attempt(&mut || cases::table(program, options, figures));

@@ -17,6 +17,7 @@ pub struct Results {
     pub ours: Figures,
     pub peer: Option<Figures>,
     pub flux: Option<Figures>,
+    pub tuned_flux: Option<Figures>,
     pub floor: Option<Figures>,
 }
 
@@ -43,8 +44,8 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 }
 
 pub fn render(bundles: u32, results: &Results) -> String {
-    let Results { ours, peer, flux, floor } = results;
-    let others: Vec<&Figures> = [peer, flux, floor].into_iter().flatten().collect();
+    let Results { ours, peer, flux, tuned_flux, floor } = results;
+    let others: Vec<&Figures> = [peer, flux, tuned_flux, floor].into_iter().flatten().collect();
     let names = [ours].into_iter().chain(others.iter().copied()).map(|each| each.name.as_str());
     let head: Vec<&str> = ["Measure"].into_iter().chain(names).chain(["Targets"]).collect();
     let mut lines = vec![String::new(), format!("| {} |", head.join(" | ")), format!("|{}", "---|".repeat(head.len()))];
@@ -120,6 +121,7 @@ mod tests {
             ours: figures("ours", &[edits, rest].concat()),
             peer: Some(figures("theirs", &[(Row::EditTime, 5.1), (Row::InstallTime, 60.0), (Row::IdleRequests, 0.0)])),
             flux: None,
+            tuned_flux: None,
             floor: Some(figures("helm", &[(Row::InstallTime, 28.0)])),
         };
         let expected = "
