@@ -62,7 +62,11 @@ impl Condition {
         match conditions.iter_mut().find(|each| each.kind == self.kind) {
             Some(old) if (&old.status, &old.reason, &old.message) == (&self.status, &self.reason, &self.message) => {}
             Some(old) => *old = self,
-            None => conditions.push(self),
+            None => {
+                // Thousands of these lists are kept, and they rarely grow.
+                conditions.reserve_exact(1);
+                conditions.push(self);
+            }
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::mpsc::UnboundedReceiver;
+use flume::r#async::RecvStream;
+use futures::StreamExt;
 use tokio::time::{sleep, timeout};
 
 use crate::cluster::watch::Task;
@@ -20,13 +21,14 @@ pub const WAITING: Duration = Duration::from_millis(500);
 pub struct Session {
     pub bundle: Name,
     pub report: Arc<dyn Fn(Report) + Send + Sync>,
-    orders: UnboundedReceiver<Order>,
+    /// An empty channel of tokio's takes kilobytes.
+    orders: RecvStream<'static, Order>,
     turn: Option<Task>,
 }
 
 impl Session {
-    pub fn new(bundle: Name, report: Arc<dyn Fn(Report) + Send + Sync>, orders: UnboundedReceiver<Order>) -> Self {
-        Self { bundle, report, orders, turn: None }
+    pub fn new(bundle: Name, report: Arc<dyn Fn(Report) + Send + Sync>, orders: flume::Receiver<Order>) -> Self {
+        Self { bundle, report, orders: orders.into_stream(), turn: None }
     }
 
     /// Each answer begins a turn.
@@ -48,7 +50,7 @@ impl Session {
     }
 
     async fn next_order(&mut self) -> Order {
-        self.orders.recv().await.unwrap_or(Order::Stop)
+        self.orders.next().await.unwrap_or(Order::Stop)
     }
 
     /// Waits until no other release is at work on the same objects. `None` if the job is called off.
@@ -79,13 +81,11 @@ impl Session {
 
 #[cfg(test)]
 mod tests {
-    use tokio::sync::mpsc::unbounded_channel;
-
     use super::*;
 
     #[tokio::test(start_paused = true)]
     async fn a_step_that_outlasts_its_turn_is_reported_and_a_wait_for_an_order_is_not() {
-        let ((orders, receiver), (reports, reported)) = (unbounded_channel(), flume::unbounded());
+        let ((orders, receiver), (reports, reported)) = (flume::unbounded(), flume::unbounded());
         let mut session = Session::new("shop".into(), Arc::new(move |each| reports.send(each).unwrap()), receiver);
         let slow_reports = || reported.drain().filter(|each| matches!(each, Report::Slow)).count();
         session.begin_turn();

@@ -1,6 +1,6 @@
 //! An index of Helm's records, from a watch on their metadata alone.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use parking_lot::Mutex;
 
@@ -11,8 +11,8 @@ use crate::cluster::resource::Kind;
 use crate::cluster::watch::{self, Event, Item, Scope};
 use crate::helm::record;
 
-/// The resource version of each revision's record.
-type Releases = HashMap<ReleaseKey, BTreeMap<u32, String>>;
+/// The resource version of each revision's record, oldest revision first.
+type Releases = HashMap<ReleaseKey, Vec<(u32, String)>>;
 
 pub struct RecordIndex {
     releases: Mutex<Releases>,
@@ -30,7 +30,7 @@ impl RecordIndex {
 
     /// In the form of `History::versions`.
     pub fn versions(&self, release: &ReleaseKey) -> Vec<(u32, String)> {
-        self.releases.lock().get(release).cloned().unwrap_or_default().into_iter().collect()
+        self.releases.lock().get(release).cloned().unwrap_or_default()
     }
 
     pub fn releases(&self) -> Vec<ReleaseKey> {
@@ -80,14 +80,18 @@ fn parse(item: &Item<'_>) -> Option<(ReleaseKey, u32)> {
 
 fn insert(releases: &mut Releases, item: &Item<'_>) -> Option<ReleaseKey> {
     let (release, revision) = parse(item)?;
-    releases.entry(release.clone()).or_default().insert(revision, item.resource_version.into());
+    let revisions = releases.entry(release.clone()).or_insert_with(|| Vec::with_capacity(1));
+    match revisions.binary_search_by_key(&revision, |(number, _)| *number) {
+        Ok(at) => revisions[at].1 = item.resource_version.into(),
+        Err(at) => revisions.insert(at, (revision, item.resource_version.into())),
+    }
     Some(release)
 }
 
 fn remove(releases: &mut Releases, item: &Item<'_>) -> Option<ReleaseKey> {
     let (release, revision) = parse(item)?;
     let revisions = releases.get_mut(&release)?;
-    revisions.remove(&revision);
+    revisions.retain(|(number, _)| *number != revision);
     if revisions.is_empty() {
         releases.remove(&release);
     }

@@ -1,7 +1,7 @@
 //! Helm's stored records: Secrets whose `release` key is base64 of gzip of JSON.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, Read, Write};
+use std::io::{Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
@@ -367,9 +367,12 @@ fn unpack<T: DeserializeOwned>(secret: &Value) -> Result<T, RecordError> {
         return serde_json::from_slice(&bytes).map_err(|_| undecodable());
     }
     // Helm's JSON escapes more than was counted when the release was let in.
-    let mut text = GzDecoder::new(bytes.as_slice()).take((MAX_UNPACKED + MAX_UNPACKED / 2) as u64);
-    let decoded = serde_json::from_reader(BufReader::new(&mut text));
-    decoded.map_err(|_| if text.limit() == 0 { RecordError::TooLarge(secret.name().into()) } else { undecodable() })
+    let (limit, mut text) = (MAX_UNPACKED + MAX_UNPACKED / 2, Vec::new());
+    let read = GzDecoder::new(bytes.as_slice()).take(limit as u64).read_to_end(&mut text);
+    if read.map_err(|_| undecodable())? == limit {
+        return Err(RecordError::TooLarge(secret.name().into()));
+    }
+    serde_json::from_slice(&text).map_err(|_| undecodable())
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ use super::writers::Stored;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::Condition;
 use crate::api::drift_monitor::DriftMonitorSpec;
+use crate::api::fingerprint::Fingerprint;
 use crate::api::keys::ReleaseKey;
 
 /// The wait between a bundle's disappearance and the request for proof. A rename, or a bundle that is made anew,
@@ -189,8 +190,7 @@ impl Bundle {
             self.needs_check |=
                 (&old.suspension, &old.approved) != (&self.controls.suspension, &self.controls.approved);
         }
-        let known = self.monitor.stored.take().map(|stored| stored.content).filter(|known| *known == content);
-        self.monitor.stored = Some(Stored { uid, version, content: known.unwrap_or(content) });
+        self.monitor.stored = Some(Stored { uid, version, content: Fingerprint::of(&content) });
         self.monitor.due.by(cx.now.after(Duration::from_secs(1)));
     }
 

@@ -116,6 +116,7 @@ impl Bundle {
 }
 
 fn push(operations: &mut Vec<Operation>, operation: Operation) {
+    operations.reserve_exact(1);
     operations.push(operation);
     operations.drain(..operations.len().saturating_sub(MAX_OPERATIONS));
 }

@@ -14,15 +14,14 @@ use super::gate::{Ground, Warrant};
 use super::intake::Listing;
 use super::phase::Phase;
 use super::time::{Due, Moment};
-use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, HeldRemoval};
+use crate::api::drift_monitor::{DriftMonitorStatus, HeldRemoval};
+use crate::api::fingerprint::Fingerprint;
 use crate::api::keys::ReleaseKey;
 use crate::api::status::BundleStatus;
 use crate::detect::release_state::State;
 
 /// How often a rollout is reported.
 const ROLLOUT_REPORTS: Duration = Duration::from_secs(3);
-
-type Content = Arc<(DriftMonitorSpec, DriftMonitorStatus)>;
 
 #[derive(Debug, Default)]
 pub(super) struct StatusWriter {
@@ -46,7 +45,8 @@ pub(super) struct MonitorWriter {
 pub(super) struct Stored {
     pub uid: String,
     pub version: String,
-    pub content: Content,
+    /// Of its spec and status.
+    pub content: Fingerprint,
 }
 
 #[derive(Debug, Default)]
@@ -57,7 +57,7 @@ enum MonitorWork {
         job: JobId,
         /// The version that was known when it began.
         over: Option<String>,
-        content: Content,
+        content: Fingerprint,
         spends_confirmation: bool,
     },
     Deleting(JobId),
@@ -142,7 +142,7 @@ impl Bundle {
             let warrant = Warrant::new(&ReleaseKey::default(), Ground::Monitor(self.name.clone()));
             self.monitor.work = MonitorWork::Deleting(cx.shared.start(&self.name, Job::DeleteMonitor(warrant)));
         } else if let Some(write) = self.monitor_write(cx) {
-            let (content, spends_confirmation) = (write.content.clone(), write.spends_confirmation);
+            let (content, spends_confirmation) = (Fingerprint::of(&write.content), write.spends_confirmation);
             let job = cx.shared.start(&self.name, Job::WriteMonitor(write));
             self.monitor.work =
                 MonitorWork::Writing { job, over: self.monitor.version(), content, spends_confirmation };
@@ -179,7 +179,7 @@ impl Bundle {
         if has_verdict {
             self.refresh_report(cx);
         }
-        let is_stored = |stored: &Stored| stored.content.0 == self.desired && stored.content.1 == self.report;
+        let is_stored = |stored: &Stored| stored.content == Fingerprint::of(&(&self.desired, &self.report));
         if self.monitor.stored.as_ref().is_some_and(is_stored) && !spends_confirmation {
             return None;
         }

@@ -2,16 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
-use std::io::Write;
-use std::num::NonZeroU32;
 use std::sync::{Arc, LazyLock};
 
-use flate2::Compression;
-use flate2::read::DeflateDecoder;
-use flate2::write::DeflateEncoder;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::packed::Packed;
 use super::release::Manifest;
 use crate::api::drift_monitor::Health;
 use crate::api::keys::ObjectKey;
@@ -20,7 +16,8 @@ use crate::cluster::watch::Task;
 use crate::detect::finding::{Finding, FindingId};
 use crate::health::Verdict;
 
-pub type Inventory = BTreeMap<Arc<ObjectKey>, Tracked>;
+/// Boxed, since even the smallest map has room for eleven.
+pub type Inventory = BTreeMap<Arc<ObjectKey>, Box<Tracked>>;
 
 #[derive(Default)]
 pub struct Tracked {
@@ -123,9 +120,12 @@ impl Tracked {
 }
 
 pub fn build(manifest: &Manifest) -> Inventory {
-    let extras = manifest.extras.iter().map(|key| (Arc::new(key.clone()), Tracked::default()));
+    let extras = manifest.extras.iter().map(|key| (Arc::new(key.clone()), Box::default()));
     let track = |object| {
-        (Arc::new(ObjectKey::of(object)), Tracked { desired: Some(Packed::new(object)), ..Tracked::default() })
+        (
+            Arc::new(ObjectKey::of(object)),
+            Box::new(Tracked { desired: Some(Packed::new(object)), ..Tracked::default() }),
+        )
     };
     extras.chain(manifest.objects.iter().map(track)).collect()
 }
@@ -142,57 +142,11 @@ pub fn digest(live: &Value) -> u64 {
     )) | 1
 }
 
-/// JSON text, deflated if it is long. It takes a small fraction of a parsed value's memory, and spares a
-/// correction from reading and parsing the whole release.
-#[derive(Clone)]
-pub struct Packed {
-    bytes: Arc<[u8]>,
-    /// Of the text, if it is deflated.
-    size: Option<NonZeroU32>,
-}
-
-impl Packed {
-    fn new(object: &Value) -> Self {
-        const WORTH_DEFLATING: usize = 2048;
-        let text = object.to_string();
-        let deflate = || {
-            let mut encoder = DeflateEncoder::new(Vec::new(), Compression::fast());
-            encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).ok()
-        };
-        match (text.len() > WORTH_DEFLATING).then(deflate).flatten() {
-            Some(bytes) => Self { bytes: bytes.into(), size: u32::try_from(text.len()).ok().and_then(NonZeroU32::new) },
-            None => Self { bytes: text.as_bytes().into(), size: None },
-        }
-    }
-
-    /// Of the text.
-    pub fn size(&self) -> usize {
-        self.size.map_or(self.bytes.len(), |size| size.get() as usize)
-    }
-
-    pub fn unpack(&self) -> Result<Value, serde_json::Error> {
-        if self.size.is_some() {
-            serde_json::from_reader(std::io::BufReader::new(DeflateDecoder::new(&*self.bytes)))
-        } else {
-            serde_json::from_slice(&self.bytes)
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn objects_of_any_size_come_back_as_they_were_packed() {
-        for object in [json!({"a": 1}), json!({"a": "text ".repeat(10_000)})] {
-            let packed = Packed::new(&object);
-            assert!(packed.bytes.len() < 2048);
-            assert_eq!(packed.unpack().unwrap(), object);
-        }
-    }
 
     #[test]
     fn the_digest_ignores_status_and_bookkeeping_only() {

@@ -2,6 +2,7 @@
 
 pub(crate) mod examine;
 pub(crate) mod inventory;
+pub(crate) mod packed;
 pub(crate) mod release;
 pub(crate) mod summary;
 pub(crate) mod versions;

@@ -11,7 +11,7 @@ use crate::lifecycle::verdicts::{MAX_IN_MONITOR, MAX_IN_STATUS, Member, Verdicts
 
 /// `of_release` and `error` are about the release as a whole.
 pub fn of(inventory: &Inventory, of_release: &[Finding], error: Option<String>) -> Verdicts {
-    let mut verdicts = Verdicts::default();
+    let mut verdicts = Verdicts { objects: Vec::with_capacity(inventory.len()), ..Verdicts::default() };
     let (mut drifted, mut unready) = (Vec::new(), Vec::new());
     for (key, tracked) in inventory {
         let live = tracked.seen.as_ref().and_then(|seen| seen.live.as_ref());
@@ -37,7 +37,7 @@ pub fn of(inventory: &Inventory, of_release: &[Finding], error: Option<String>) 
     verdicts.drifted = drifted.into_iter().take(MAX_IN_STATUS).cloned().collect();
     verdicts.is_rolling = unready.iter().filter_map(|(.., tracked)| tracked.verdict()).any(|each| !each.summary.error);
     let is_broken = |tracked: &Tracked| tracked.cause.is_some() || tracked.health() == Health::Degraded;
-    verdicts.is_broken = inventory.values().any(is_broken);
+    verdicts.is_broken = inventory.values().map(Box::as_ref).any(is_broken);
     // One whose Pods say why comes before one that only waits for it.
     let first = unready.iter().find(|(.., tracked)| tracked.cause.is_some()).or(unready.first());
     verdicts.complaint = first.and_then(|(_, key, tracked)| Some(format!("{key} {}", tracked.verdict()?.describe())));
@@ -52,8 +52,9 @@ pub fn of(inventory: &Inventory, of_release: &[Finding], error: Option<String>) 
     verdicts.unhealthy.sort_by_key(|each| std::cmp::Reverse(each.health));
     verdicts.unhealthy.truncate(MAX_IN_MONITOR);
     let of_object = |(key, tracked): (&_, &Tracked)| Some(format!("{key}: {}", tracked.seen.as_ref()?.error.as_ref()?));
-    verdicts.blind_spot = error.clone().or_else(|| inventory.iter().find_map(of_object));
-    verdicts.blockers = inventory.values().filter_map(describe_blocker).take(3).collect();
+    verdicts.blind_spot =
+        error.clone().or_else(|| inventory.iter().find_map(|(key, tracked)| of_object((key, tracked))));
+    verdicts.blockers = inventory.values().map(Box::as_ref).filter_map(describe_blocker).take(3).collect();
     Verdicts { error, ..verdicts }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinSet;
 use tokio::time::sleep_until;
 
@@ -28,7 +28,7 @@ use crate::lifecycle::time::Moment;
 #[derive(Default)]
 struct Runner {
     workers: JoinSet<u64>,
-    orders: HashMap<u64, UnboundedSender<Order>>,
+    orders: HashMap<u64, flume::Sender<Order>>,
     timers: BTreeSet<(Moment, Name)>,
     timer_of: HashMap<Name, Moment>,
     kinds: Option<Arc<Task>>,
@@ -56,9 +56,9 @@ impl Runner {
     fn carry_out(&mut self, agent: &Arc<Agent>, effect: Effect) {
         match effect {
             Effect::Start(id, job) => {
-                let (sender, orders) = unbounded_channel();
+                let (sender, orders) = flume::unbounded();
                 self.orders.insert(id.number, sender);
-                self.workers.spawn(compute::movable(work(agent.clone(), id, job, orders)));
+                self.workers.spawn(queue(agent.clone(), id, job, orders));
             }
             // A worker that has ended says so itself.
             Effect::Order(id, order) => _ = self.orders.get(&id.number).and_then(|orders| orders.send(order).ok()),
@@ -88,8 +88,21 @@ impl Runner {
     }
 }
 
-async fn work(agent: Arc<Agent>, id: JobId, job: Box<Job>, orders: UnboundedReceiver<Order>) -> u64 {
-    let (_turn, worker) = agent.pools.of(&job).enter(id.number).await;
+/// The work is boxed once it has a worker, so that thousands of jobs can wait in little memory.
+async fn queue(agent: Arc<Agent>, id: JobId, job: Box<Job>, orders: flume::Receiver<Order>) -> u64 {
+    let number = id.number;
+    let (_turn, worker) = agent.pools.of(&job).enter(number).await;
+    compute::movable(Box::pin(work(agent.clone(), id, job, orders, worker))).await;
+    number
+}
+
+async fn work(
+    agent: Arc<Agent>,
+    id: JobId,
+    job: Box<Job>,
+    orders: flume::Receiver<Order>,
+    worker: Option<OwnedSemaphorePermit>,
+) {
     let (worker, teller, own) = (Mutex::new(worker), agent.clone(), id.clone());
     let report = Arc::new(move |report| {
         if matches!(report, Report::Waiting(_) | Report::Slow) {
@@ -107,10 +120,9 @@ async fn work(agent: Arc<Agent>, id: JobId, job: Box<Job>, orders: UnboundedRece
     (session.report)(Report::Ended(
         result.unwrap_or_else(|_| Err(Failure::transient("the agent has hit a bug; see its log"))),
     ));
-    id.number
 }
 
-/// Each is boxed, so that a job that waits for a worker costs little memory.
+/// Each is boxed, so that a small job does not take the memory of the largest.
 async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Result<Outcome, Failure> {
     let name = session.bundle.clone();
     let mut redactor = agent.trackers.redactor(&name);

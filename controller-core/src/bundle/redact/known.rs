@@ -9,6 +9,9 @@ use super::matcher::{Matcher, Reach};
 
 /// Each part costs one pass over a text.
 const MAX_PARTS: usize = 8;
+/// The index of so few and so short values is quick to build, and would be many times their size to keep.
+const FEW: usize = 2;
+const SHORT: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct Known(Vec<Arc<Part>>);
@@ -17,7 +20,17 @@ pub struct Known(Vec<Arc<Part>>);
 #[derive(Default)]
 struct Part {
     values: BTreeSet<Arc<str>>,
-    matcher: OnceLock<Matcher>,
+    matcher: OnceLock<Box<Matcher>>,
+}
+
+impl Part {
+    fn find(&self, text: &str, reach: Reach, found: &mut Vec<Range<usize>>) {
+        let index = || Matcher::new(self.values.iter().map(|value| &**value));
+        if self.values.len() <= FEW && self.values.iter().all(|value| value.len() <= SHORT) {
+            return index().find(text.as_bytes(), reach, found);
+        }
+        self.matcher.get_or_init(|| index().into()).find(text.as_bytes(), reach, found);
+    }
 }
 
 impl PartialEq for Known {
@@ -72,8 +85,7 @@ impl Known {
     pub fn replace(&self, text: &str, reach: Reach, mask: &dyn Fn(&str) -> String) -> String {
         let mut found: Vec<Range<usize>> = Vec::new();
         for part in self.0.iter().filter(|_| text.len() >= MIN_LENGTH) {
-            let matcher = part.matcher.get_or_init(|| Matcher::new(part.values.iter().map(|value| &**value)));
-            matcher.find(text.as_bytes(), reach, &mut found);
+            part.find(text, reach, &mut found);
         }
         found.sort_by_key(|range| range.start);
         let widen = |range: Range<usize>| text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);

@@ -76,6 +76,8 @@ impl Ledger {
 impl World {
     pub fn check_effect(&mut self, effect: &Effect) {
         match effect {
+            // An operator's wishes end with the bundle.
+            Effect::Unwatch(name) => drop(self.ledger.controls.remove(name)),
             Effect::Order(job, Order::Uninstall(order)) => {
                 self.check_removal(job, order);
                 self.note_needs(job, order.warrant.release());

@@ -19,7 +19,8 @@ use crate::deployer::PARALLEL_REQUESTS;
 use crate::detect::snapshot::{Observed, ObservedObject, Wanted};
 use crate::driftdetect::{Change, Source};
 use crate::monitor::examine::{self, Examiner};
-use crate::monitor::inventory::{self, Packed};
+use crate::monitor::inventory;
+use crate::monitor::packed::Packed;
 
 /// From this many objects of one kind in one namespace, a list is cheaper than reading each.
 const WORTH_A_LIST: usize = 20;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::DriftReconciler;
-use super::tracker::Memory;
+use super::tracker::{Baseline, Memory, Terms};
 use crate::api::names;
 use crate::bundle::redact::Redactor;
 use crate::cluster::releases::{History, StorageError};
@@ -44,19 +44,15 @@ impl DriftReconciler<'_> {
         history: Option<History>,
         is_resync: bool,
     ) -> Result<(), StorageError> {
-        let (old, new) = (&self.memory.desired, &self.order.wanted.spec);
-        if old != new {
-            let compares_otherwise =
-                (&old.compare_patches, &old.ignore, &old.rollout) != (&new.compare_patches, &new.ignore, &new.rollout);
-            self.memory.schedule.reconsider(compares_otherwise, old.correct_drift != new.correct_drift);
-            self.memory.desired = new.clone();
-        }
+        let new = Terms::of(&self.order.wanted.spec);
+        let old = std::mem::replace(&mut self.memory.terms, new);
+        self.memory.schedule.reconsider(old.of_comparison != new.of_comparison, old.of_correction != new.of_correction);
         self.memory.schedule.reconsider(self.order.is_thorough || self.order.follows_deploy, false);
 
         let state = &self.order.state;
-        let baseline = self.order.observed.revisions.iter().find(|each| Some(each.number) == state.baseline).cloned();
+        let baseline = self.order.observed.revisions.iter().find(|each| Some(each.number) == state.baseline);
         let is_same = match (&baseline, &self.memory.baseline) {
-            (Some(new), Some(old)) => (new.number, &new.manifest_hash) == (old.number, &old.manifest_hash),
+            (Some(new), Some(old)) => Baseline::of(new).identity == old.identity,
             // With the records gone, what we remember is all that says which objects are missing.
             (None, Some(_)) => matches!(state.state, State::Uninstalled | State::Foreign | State::Busy { .. }),
             (new, None) => new.is_none(),
@@ -64,7 +60,7 @@ impl DriftReconciler<'_> {
         let is_due = !is_same || (baseline.is_some() && self.has_learnt_a_kind().await);
         if is_due {
             let (cluster, release) = (&self.agent.cluster, &self.memory.release);
-            let is_secret = self.memory.desired.has_secret_inputs();
+            let is_secret = self.order.wanted.spec.has_secret_inputs();
             let manifest = match (&baseline, history) {
                 (Some(baseline), Some(history)) => {
                     Manifest::load(cluster, release, &history, baseline.number, is_secret).await?
@@ -77,7 +73,7 @@ impl DriftReconciler<'_> {
             };
             self.learn_secret_values().await;
             self.memory.crds = manifest.objects.iter().any(desired::is_create_only).then(|| self.agent.kinds.share());
-            (self.memory.inventory, self.memory.baseline) = (inventory::build(&manifest), baseline);
+            (self.memory.inventory, self.memory.baseline) = (inventory::build(&manifest), baseline.map(Baseline::of));
             self.memory.unknown_kinds = manifest.unknown_kinds;
             self.tracker.learn_release(manifest.redactor);
         }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use crate::api::keys::ObjectKey;
 use crate::driftdetect::Change;
-use crate::monitor::inventory::{Blocker, Inventory, Tracked};
+use crate::monitor::inventory::{Blocker, Inventory};
 use crate::reconcile::retry::backoff;
 
 pub struct Pending {
@@ -108,7 +108,7 @@ impl Schedule {
         } else {
             self.recheck = None;
         }
-        let retries = inventory.values().filter_map(|tracked: &Tracked| tracked.blocker.as_deref()?.retry_at());
+        let retries = inventory.values().filter_map(|tracked| tracked.blocker.as_deref()?.retry_at());
         // One that this pass has left overdue cannot be made, and the event that allows it brings a pass.
         let retries = retries.filter(|due| self.last_pass.is_none_or(|began| *due > began));
         retries.chain(self.resync_at).chain([self.recheck, self.pods].into_iter().flatten().map(|(due, _)| due)).min()

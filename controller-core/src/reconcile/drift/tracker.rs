@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::schedule::{Changes, Pending, Schedule};
 use crate::api::drift_monitor::DriftMonitorSpec;
+use crate::api::fingerprint::Fingerprint;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::revision::Revision;
 use crate::bundle::redact::Redactor;
@@ -36,7 +37,7 @@ pub(super) struct Memory {
     pub release: ReleaseKey,
     pub view: Option<ReleaseView>,
     /// The revision that `inventory` was built from.
-    pub baseline: Option<Revision>,
+    pub baseline: Option<Baseline>,
     pub inventory: Inventory,
     /// The kinds in `inventory` whose scope was a guess.
     pub unknown_kinds: Vec<(String, String)>,
@@ -45,8 +46,40 @@ pub(super) struct Memory {
     /// About the release as a whole.
     pub findings: Vec<Finding>,
     /// What the verdicts were made under.
-    pub desired: DriftMonitorSpec,
+    pub terms: Terms,
     pub schedule: Schedule,
+}
+
+/// What a pass needs of a revision.
+#[derive(Clone, Copy)]
+pub(super) struct Baseline {
+    /// Of its number and its manifest.
+    pub identity: Fingerprint,
+    pub server_side: bool,
+    pub written_at: i64,
+}
+
+/// Of the parts of a DriftMonitor's spec.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Terms {
+    pub of_comparison: Fingerprint,
+    pub of_correction: Fingerprint,
+}
+
+impl Baseline {
+    pub fn of(revision: &Revision) -> Self {
+        let identity = Fingerprint::of(&(revision.number, &revision.manifest_hash));
+        Self { identity, server_side: revision.server_side, written_at: revision.written_at }
+    }
+}
+
+impl Terms {
+    pub fn of(spec: &DriftMonitorSpec) -> Self {
+        Self {
+            of_comparison: Fingerprint::of(&(&spec.compare_patches, &spec.ignore, &spec.rollout)),
+            of_correction: Fingerprint::of(&spec.correct_drift),
+        }
+    }
 }
 
 impl Trackers {

@@ -1,0 +1,17 @@
+//! Tells whether a value has changed, without keeping a copy of it.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use serde::Serialize;
+
+/// Never stored: the hash may differ between builds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Fingerprint(u64);
+
+impl Fingerprint {
+    pub fn of(value: &impl Serialize) -> Self {
+        let mut hasher = DefaultHasher::new();
+        hasher.write(&serde_json::to_vec(value).unwrap_or_default());
+        Self(hasher.finish())
+    }
+}
