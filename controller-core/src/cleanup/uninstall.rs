@@ -14,6 +14,7 @@ use crate::deployer::error::DeployError;
 use crate::deployer::session::Session;
 use crate::helm::command;
 use crate::helm::programs::Programs;
+use crate::helm::record::Record;
 use crate::lifecycle::gate::{Role, Warrant};
 
 pub struct Uninstall<'a> {
@@ -59,8 +60,18 @@ impl Uninstall<'_> {
         let (mut found, mut seen) = (found.map_err(DeployError::during("read the release's objects"))?, HashSet::new());
         found.retain(|each| seen.insert(each.key.to_identity()));
         let clearance = candidates::clear(self.cluster, self.warrant, found, session).await;
-        let clearance = clearance.map_err(DeployError::during("look into the release's namespaces"))?;
-        self.cluster.write_record(&newest.for_uninstall(&clearance)?).await?;
+        let mut clearance = clearance.map_err(DeployError::during("look into the release's namespaces"))?;
+        let record = self.cluster.write_record(&newest.for_uninstall(&clearance)?).await?;
+        // A hook may still need them.
+        let crowded = command::crowded_kinds(clearance.deletions().iter().map(|each| &each.key));
+        if !crowded.is_empty() && !newest.hooks.iter().any(|hook| hook.runs_on("pre-delete")) {
+            let early = clearance.split_off(|each| crowded.contains(&each.key.kind));
+            self.cluster
+                .delete_all(&early, false)
+                .await
+                .map_err(DeployError::during("delete the release's objects"))?;
+            self.cluster.write_record(&Record::decode(record)?.for_uninstall(&clearance)?).await?;
+        }
 
         let (workdir, invocation) = (self.programs.workdir()?, command::uninstall(&clearance));
         let run = self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access()))?;

@@ -113,10 +113,9 @@ impl Downstream {
         Ok(records.try_next().await?.is_some())
     }
 
-    /// Fails if the record has changed since it was read.
-    pub async fn write_record(&self, secret: &Value) -> Result<(), StorageError> {
-        self.replace(&Kind::secrets().one(secret.namespace(), secret.name()).by(marks::OWN_MANAGER), secret).await?;
-        Ok(())
+    /// Returns it as it is stored. Fails if the record has changed since it was read.
+    pub async fn write_record(&self, secret: &Value) -> Result<Value, StorageError> {
+        Ok(self.replace(&Kind::secrets().one(secret.namespace(), secret.name()).by(marks::OWN_MANAGER), secret).await?)
     }
 
     /// In the order given.

@@ -1,15 +1,19 @@
 //! Helm's command lines. A bundle's text appears only after `=` or `--`, so it can never become a flag.
 
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::relay;
-use crate::api::keys::ReleaseKey;
+use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::options::HelmOptions;
 use crate::api::rollout::{DEFAULT_TIMEOUT, Rollout};
 use crate::lifecycle::gate::Clearance;
 
 pub const CHART: &str = "chart";
 pub const VALUES: &str = "values.json";
+/// A server-side install and an uninstall send all objects of a kind at once, whatever Helm's rate limit. Beyond about
+/// this many, an API server turns the account's requests away, and the renewal of the lease among them.
+const MAX_AT_ONCE: usize = 250;
 const DEFAULT_HISTORY: usize = 2;
 
 /// Only this module makes one. Those that can delete take a clearance, or stop half way to ask for one.
@@ -67,6 +71,13 @@ pub fn max_history(options: &HelmOptions) -> usize {
     usize::try_from(options.max_history).ok().filter(|count| *count > 0).unwrap_or(DEFAULT_HISTORY)
 }
 
+/// The kinds of which there are too many for Helm to send at once.
+pub fn crowded_kinds<'a>(keys: impl IntoIterator<Item = &'a ObjectKey>) -> HashSet<String> {
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    keys.into_iter().for_each(|key| *counts.entry(&key.kind).or_default() += 1);
+    counts.into_iter().filter(|(_, count)| *count > MAX_AT_ONCE).map(|(kind, _)| kind.into()).collect()
+}
+
 impl Deploy<'_> {
     /// Never with `--rollback-on-failure`: Helm would undo a good release for one failed request.
     pub fn invocation(&self) -> Invocation {
@@ -76,8 +87,8 @@ impl Deploy<'_> {
             ("--replace", !upgrade),
             ("--reset-values", upgrade),
             ("--take-ownership", upgrade || helm.take_ownership),
-            // The server refuses unknown fields under server-side apply, and in the dry run before an upgrade.
-            ("--disable-openapi-validation", upgrade || self.method == Method::ServerSide),
+            // The server refuses unknown fields under server-side apply, and in the dry run before any other write.
+            ("--disable-openapi-validation", true),
             ("--enable-dns", !helm.disable_dns),
             ("--skip-schema-validation", helm.skip_schema_validation),
             ("--wait=watcher", self.waits),

@@ -211,6 +211,12 @@ impl Clearance {
         &self.deletions
     }
 
+    /// Moves some of the deletions to a clearance of their own.
+    pub fn split_off(&mut self, goes: impl Fn(&Deletion) -> bool) -> Self {
+        let deletions = self.deletions.extract_if(.., |each| goes(each)).collect();
+        Self { release: self.release.clone(), deletions, protected: Vec::new() }
+    }
+
     pub fn protected(&self) -> &[(Candidate, Protection)] {
         &self.protected
     }

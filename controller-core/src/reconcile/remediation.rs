@@ -23,7 +23,7 @@ pub async fn run(
     let (cluster, programs) = (&agent.account(account).await?, &agent.programs);
     let history = &agent.cluster.history(release).await?;
     match (session.ask(Report::Read(history.revisions().into())).await, history.0.last()) {
-        (Order::Mark(mark), Some(newest)) => cluster.write_record(&newest.marked(&mark)?).await?,
+        (Order::Mark(mark), Some(newest)) => drop(cluster.write_record(&newest.marked(&mark)?).await?),
         (Order::Undo(Some(to)), _) => {
             return Rollback { cluster, programs, release, history, rollout }.run(to, session, redactor).await;
         }

@@ -1,7 +1,9 @@
 //! One bundle that is out of all proportion costs the others nothing. How fast is the benchmark's matter.
 
-use e2e::kind::{CONFIG_MAP, ROLE};
-use e2e::objects::{config_map, object};
+use std::collections::BTreeSet;
+
+use e2e::kind::{CONFIG_MAP, ROLE, SECRET, SERVICE};
+use e2e::objects::{config_map, namespace, object, service};
 use e2e::troubles::{ALLOCATING, LOOPING, forge_record};
 use e2e::{Site, condition};
 use serde_json::json;
@@ -38,7 +40,7 @@ fn a_record_that_unpacks_past_the_limit_is_named_and_the_bundle_recovers_when_it
     forge_record(&bundle, 2, 73);
     let name = format!("sh.helm.release.v1.{}.v2", bundle.release);
     bundle.wait_false("Monitored", &format!("{name} unpacks to more than the limit of 48 MiB"));
-    bundle.delete_object(e2e::kind::SECRET, &name);
+    bundle.delete_object(SECRET, &name);
     bundle.wait_status("it is monitored again", |status| condition(status, "Monitored")["status"] == "True");
 }
 
@@ -58,7 +60,20 @@ fn a_retry_does_not_download_the_content_again() {
     let (audit, mut bundle) = (site.audit_upstream(), site.bundle("retried"));
     bundle.manifests([config_map("settings", "one")]).options(json!({"createNamespace": false})).apply();
     bundle.wait_false("Deployed", "createNamespace is false");
-    site.downstream().create("", &e2e::objects::namespace(&bundle.namespace));
+    site.downstream().create("", &namespace(&bundle.namespace));
     bundle.wait_ready();
     assert_eq!(audit.requests().iter().filter(|request| request.resource == "contents").count(), 1);
+}
+
+#[test]
+fn helm_is_not_left_to_send_hundreds_of_objects_of_one_kind_at_once() {
+    let site = Site::start();
+    let (audit, mut bundle) = (site.audit_downstream(), site.bundle("crowded"));
+    bundle.manifests((0..251).map(|number| config_map(&format!("c{number}"), "one")).chain([service("web")])).deploy();
+    bundle.delete();
+    bundle.wait_uninstalled();
+    assert_eq!((bundle.get(CONFIG_MAP, "c250"), bundle.get(SERVICE, "web")), (None, None));
+    let writes = audit.requests().into_iter().filter(|each| each.is_write() && each.resource == "configmaps");
+    let by_helm: BTreeSet<_> = writes.map(|each| (each.verb, each.user_agent.starts_with("Helm"))).collect();
+    assert_eq!(by_helm, [("create".into(), true), ("delete".into(), false)].into());
 }

@@ -17,7 +17,7 @@ use crate::api::object::Object;
 use crate::bundle::{merge_keys, post_render};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
-use crate::helm::command::Method;
+use crate::helm::command::{self, Method};
 use crate::lifecycle::Claim;
 use crate::lifecycle::event::{Fault, Identities};
 use crate::lifecycle::gate::{self, Candidate, Clearance, Protection, Role, Warrant};
@@ -160,8 +160,10 @@ impl<'a> Transition<'a> {
         let runs = |object: &Value| {
             post_render::hook_events(self.verb).iter().any(|event| post_render::runs_on(object, event))
         };
+        let is_crowded = self.verb == "install" && !command::crowded_kinds(&self.keys).is_empty();
+        let has_odd_text = self.objects.iter().any(merge::has_odd_text);
         let is_due = |index: &usize| match &self.objects[*index] {
-            object if scope.is_brief => {
+            object if scope.is_brief && !is_crowded && !has_odd_text => {
                 self.is_member(*index)
                     && !merge_keys::is_built_in(object.api_version())
                     && merge::has_null(&object["spec"])
@@ -175,7 +177,7 @@ impl<'a> Transition<'a> {
         if method == Method::Replace && !(scaled.is_empty() && self.can_replace_all().await?) {
             method = Method::ClientSide;
         }
-        if method == Method::ServerSide && self.objects.iter().any(merge::has_odd_text) {
+        if method == Method::ServerSide && has_odd_text {
             method = Method::ClientSide;
         }
         if method == Method::ClientSide
@@ -189,6 +191,10 @@ impl<'a> Transition<'a> {
         if answers.iter().any(|(_, answer)| matches!(answer, Answer::ClientSideOnly)) && !self.has_new_version() {
             method = Method::ClientSide;
             answers = self.ask(&due, method).await;
+        }
+        if method == Method::ServerSide && is_crowded {
+            // So Helm creates them one by one.
+            method = Method::ClientSide;
         }
         let (mut obstructed, mut immutable, mut refused) = (Vec::new(), Vec::new(), Vec::new());
         for (index, answer) in answers {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use std::{iter, slice, thread};
 
 use e2e::cluster::UNPULLABLE;
-use e2e::kind::{CONFIG_MAP, DEPLOYMENT};
+use e2e::kind::{CONFIG_MAP, DEPLOYMENT, SECRET};
 use e2e::objects::{IMAGE, config_map, deployment};
 use e2e::troubles::{ALLOCATING, LOOPING, forge_record, with_variables};
 use e2e::wait::pause;
@@ -141,6 +141,10 @@ fn forged(site: &Site, _: &Options, figures: &mut Figures) {
         pause(Duration::from_secs(5));
     });
     figures.put(Row::ForgedMemory, peak);
+    // Or the agents of the later cases would read them too.
+    for revision in 2..8 {
+        bundle.delete_object(SECRET, &format!("sh.helm.release.v1.{}.v{revision}", bundle.release));
+    }
 }
 
 fn hungry(site: &Site, _: &Options, figures: &mut Figures) {
