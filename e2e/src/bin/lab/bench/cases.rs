@@ -13,7 +13,7 @@ use super::editor::Editor;
 use super::meter::{Subject, number};
 use super::rows::{MANY, Row};
 use super::table::Figures;
-use super::{Case, Options, work};
+use super::{Case, Options, TABLE, work};
 
 const IDLE: Duration = Duration::from_secs(30);
 const EDITS: usize = 11;
@@ -22,8 +22,8 @@ pub const INSTALL: [Row; 4] = [Row::InstallTime, Row::InstallMemory, Row::Instal
 pub const UPGRADE: [Row; 4] = [Row::UpgradeTime, Row::UpgradeMemory, Row::UpgradeCpu, Row::UpgradeRequests];
 
 pub fn table(program: &Path, options: &Options, figures: &mut Figures) {
-    use Case::{Edit, Idle, Install, Restart, Secrets, Storm, Upgrade};
-    if !options.wants_any(&[Install, Idle, Edit, Storm, Upgrade, Restart, Secrets]) {
+    use Case::{Edit, Idle, Restart, Secrets, Storm, Upgrade};
+    if !options.wants_any(&TABLE) {
         return;
     }
     let site = work::site(program);

@@ -20,12 +20,12 @@ use e2e::wait::Interrupted;
 use self::flux::Validation;
 use self::table::{Figures, Results};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Options {
     /// The agent to measure.
     #[arg(long, value_parser = program)]
     agent: PathBuf,
-    /// An agent to compare it with, in the cases of `table`.
+    /// An agent to compare it with, in the cases of `table` but the upgrade.
     #[arg(long, value_parser = program)]
     peer: Option<PathBuf>,
     /// A folder with Flux's programs helm-controller and source-controller, and their CRDs as *.yaml.
@@ -88,12 +88,13 @@ enum Case {
     Hub,
 }
 
+const TABLE: [Case; 7] =
+    [Case::Install, Case::Idle, Case::Edit, Case::Storm, Case::Upgrade, Case::Restart, Case::Secrets];
+
 impl Options {
     fn wants(&self, case: Case) -> bool {
         let group = match case {
-            Case::Install | Case::Idle | Case::Edit | Case::Storm | Case::Upgrade | Case::Restart | Case::Secrets => {
-                Case::Table
-            }
+            _ if TABLE.contains(&case) => Case::Table,
             Case::Many | Case::Crowded => Case::Growth,
             Case::Thin | Case::Waiting | Case::Looping | Case::Keyed | Case::Forged | Case::Hungry | Case::Large => {
                 Case::BadDay
@@ -141,7 +142,9 @@ pub fn run(options: &Options) -> bool {
             }
         }
         if let Some((program, figures)) = options.peer.as_ref().zip(peer.as_mut()) {
-            attempt(&mut || cases::table(program, options, figures));
+            let only = TABLE.into_iter().filter(|case| options.wants(*case) && *case != Case::Upgrade).collect();
+            let options = Options { only, ..options.clone() };
+            attempt(&mut || cases::table(program, &options, figures));
         }
         for case in [cases::many, cases::crowded] {
             attempt(&mut || case(&options.agent, options, ours));
