@@ -65,7 +65,12 @@ pub async fn step_aside() {
 /// Runs `work` on a runtime of its own, which nothing else can delay.
 pub async fn apart<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> std::io::Result<T> {
     on_own_thread(move |dropped| match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => runtime.block_on(unless(dropped, work)).map(Ok),
+        Ok(runtime) => {
+            let done = runtime.block_on(unless(dropped, work));
+            // Dropping it would wait for a lookup in the DNS that hangs.
+            runtime.shutdown_background();
+            done.map(Ok)
+        }
         Err(error) => Some(Err(error)),
     })
     .await

@@ -13,7 +13,7 @@ use crate::objects::{IMAGE, deployment, merged, secret};
 /// Template actions that never end.
 pub const LOOPING: &str = "{{ range 100000000000 }}{{ end }}";
 pub const ALLOCATING: &str =
-    "{{ $all := list }}{{ range 100000000000 }}{{ $all = append $all (repeat 10000000 `x`) }}{{ end }}";
+    "{{ $all := list }}{{ range 100000000000 }}{{ $all = append $all (repeat 50000000 `x`) }}{{ end }}";
 
 /// A Deployment with no Pods, whose container has `count` variables.
 pub fn with_variables(name: &str, count: u32) -> Value {

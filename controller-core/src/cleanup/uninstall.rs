@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use crate::api::keys::ObjectKey;
 use crate::api::revision::Phase;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::error::ApiError;
@@ -65,7 +66,13 @@ impl Uninstall<'_> {
         // A hook may still need them.
         let crowded = command::crowded_kinds(clearance.deletions().iter().map(|each| &each.key));
         if !crowded.is_empty() && !newest.hooks.iter().any(|hook| hook.runs_on("pre-delete")) {
-            let early = clearance.split_off(|each| crowded.contains(&each.key.kind));
+            // Helm still needs its record's namespace, and the account its rights.
+            let is_tenant = self.cluster.impersonated().is_some();
+            let is_needed = |key: &ObjectKey| {
+                (key.is("", "Namespace") && key.name == release.namespace)
+                    || (is_tenant && key.group() == "rbac.authorization.k8s.io")
+            };
+            let early = clearance.split_off(|each| crowded.contains(&each.key.kind) && !is_needed(&each.key));
             self.cluster
                 .delete_all(&early, false)
                 .await

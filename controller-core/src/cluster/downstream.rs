@@ -11,7 +11,7 @@ use super::error::ApiError;
 use super::resource::{Kind, Url};
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
-use crate::lifecycle::gate::Clearance;
+use crate::lifecycle::gate::{Clearance, Role};
 
 /// Used by bundles that name no service account, if it exists.
 pub const DEFAULT_ACCOUNT: &str = "fleet-default";
@@ -79,12 +79,18 @@ impl Downstream {
         Ok(self.kind(&key.api_version, &key.kind).await?.one(&key.namespace, &key.name))
     }
 
+    /// One that has changed since the gate saw it stays, and is an error once the others are gone.
     pub async fn delete_all(&self, clearance: &Clearance, dry_run: bool) -> Result<(), ApiError> {
+        let mut result = Ok(());
         for deletion in clearance.deletions() {
             let kind = self.kind(&deletion.key.api_version, &deletion.key.kind).await?;
-            self.delete(&kind, deletion, dry_run).await?;
+            match self.delete(&kind, deletion, dry_run).await {
+                // Records go in order, so that an interruption leaves the release recognisable.
+                Err(error) if error.is_conflict() && deletion.role != Role::Record => result = Err(error),
+                deleted => deleted?,
+            }
         }
-        Ok(())
+        result
     }
 
     /// `None` if the object does not exist, or its kind does not.

@@ -56,7 +56,7 @@ impl Rehearsal<'_> {
         self.check(loaded, redactor).await
     }
 
-    pub async fn load(&self, shelf: &Shelf, redactor: &mut Redactor) -> Result<Loaded, DeployError> {
+    pub async fn load(&self, kept: &Shelf, redactor: &mut Redactor) -> Result<Loaded, DeployError> {
         let cluster = self.cluster;
         let values = self.upstream.values(self.deployment, self.is_staged).await?;
         if !self.deployment.spec.values_hash.is_empty() {
@@ -67,7 +67,7 @@ impl Rehearsal<'_> {
         let has_namespace = namespace::check(cluster, deployment).await?.is_some();
         let inputs = Inputs::foresee(cluster, self.upstream, deployment).await?;
         redactor.extend(&inputs.redactor);
-        let source = self.upstream.source(deployment, shelf).await?;
+        let source = self.upstream.source(deployment, kept).await?;
         let (layout, values) = load::load(cluster, deployment, (source, values), &inputs, redactor).await?;
         Ok(Loaded { deployment: deployment.clone(), has_namespace, layout, values })
     }

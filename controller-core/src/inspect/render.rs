@@ -160,9 +160,9 @@ impl Rendering<'_> {
         if deployment.spec.helm_chart_options.is_none() {
             return Ok(files.clone());
         }
-        let (options, shelf) = (&deployment.spec.options, download::Shelf::new(workdir.path().into()));
+        let (options, kept) = (&deployment.spec.options, download::Shelf::new(workdir.path().into()));
         let archive =
-            download::chart(&options.helm, &download::Access::default(), &shelf).await.map_err(SourceError::from)?;
+            download::chart(&options.helm, &download::Access::default(), &kept).await.map_err(SourceError::from)?;
         Ok(bundle::decode_chart_archive(BufReader::new(archive), options)?)
     }
 }

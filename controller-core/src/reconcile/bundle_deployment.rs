@@ -110,8 +110,8 @@ impl BundleDeploymentReconciler<'_> {
             set_id: &names::set_id(staged.name(), &agent.settings.scope),
             upgrade_crds: agent.settings.upgrade_crds,
         };
-        let (shelf, _downloading) = (agent.shelves.of(&session.bundle, &agent.programs)?, agent.downloading.clone());
-        let Some(loaded) = session.unless_stopped(rehearsal.load(&shelf, self.redactor)).await else {
+        let (kept, _downloading) = (agent.shelves.of(&session.bundle, &agent.programs)?, agent.downloading.clone());
+        let Some(loaded) = session.unless_stopped(rehearsal.load(&kept, self.redactor)).await else {
             return Ok(Outcome::Stopped);
         };
         // Not before, or rehearsals would pile up in the queue of downloads, ahead of real deploys.
@@ -152,9 +152,9 @@ impl BundleDeploymentReconciler<'_> {
         if !self.deployment.spec.values_hash.is_empty() {
             values.values().for_each(|value| self.redactor.learn_values(value));
         }
-        let shelf = self.agent.shelves.of(&self.deployment.name().into(), &self.agent.programs)?;
+        let kept = self.agent.shelves.of(&self.deployment.name().into(), &self.agent.programs)?;
         let _downloading = self.agent.downloading.clone();
-        let source = upstream.source(self.deployment, &shelf).await;
+        let source = upstream.source(self.deployment, &kept).await;
         if self.deployment.spec.is_downloaded() {
             jobs::note_source(self.agent, self.deployment.name(), source.as_ref().err());
         }

@@ -26,8 +26,9 @@ impl Shelves {
 
     /// The next attempt downloads anew if what is stored may be the cause.
     pub fn clear_after(&self, bundle: &str, error: &DeployError) {
+        use DownloadError::{Answer, Local};
         use SourceError::{Bundle, Disk, Download};
-        if matches!(error, DeployError::Source(Bundle(_) | Disk(_) | Download(DownloadError::Local(_)))) {
+        if matches!(error, DeployError::Source(Bundle(_) | Disk(_) | Download(Answer { .. } | Local(_)))) {
             self.clear(bundle);
         }
     }

@@ -83,24 +83,24 @@ impl Upstream {
         required(kind, name, self.find(kind, name).await)
     }
 
-    /// Downloads only what is not on the `shelf`.
-    pub async fn source(&self, deployment: &BundleDeployment, shelf: &Shelf) -> Result<Source, SourceError> {
+    /// Downloads only what is not `kept` already.
+    pub async fn source(&self, deployment: &BundleDeployment, kept: &Shelf) -> Result<Source, SourceError> {
         let (spec, name) = (&deployment.spec, deployment.spec.content_name());
         if !spec.is_downloaded() {
-            return Ok(Source::Content(self.content(name, shelf).await?));
+            return Ok(Source::Content(self.content(name, kept).await?));
         }
         let (access, helm) = (&self.access(deployment).await?, &spec.options.helm);
         if spec.oci_contents {
-            let file = self.transfers.run(host_of(&access.reference), download::contents(name, access, shelf));
+            let file = self.transfers.run(host_of(&access.reference), Box::pin(download::contents(name, access, kept)));
             return Ok(Source::OciContents(file.await?));
         }
         let host = host_of(if helm.repo.is_empty() { &helm.chart } else { &helm.repo });
-        Ok(Source::ChartArchive(self.transfers.run(host, download::chart(helm, access, shelf)).await?))
+        Ok(Source::ChartArchive(self.transfers.run(host, Box::pin(download::chart(helm, access, kept))).await?))
     }
 
     /// The API server sends no part of an object, so a Content is kept only once it is whole.
-    async fn content(&self, name: &str, shelf: &Shelf) -> Result<File, SourceError> {
-        let mut slot = shelf.slot(name, Vec::new()).await;
+    async fn content(&self, name: &str, kept: &Shelf) -> Result<File, SourceError> {
+        let mut slot = kept.slot(name, Vec::new()).await;
         if let Some(file) = slot.get() {
             return Ok(file);
         }
@@ -113,12 +113,12 @@ impl Upstream {
     }
 
     /// Whether a download would work now.
-    pub async fn check_source(&self, deployment: &BundleDeployment, shelf: &Shelf) -> Result<(), SourceError> {
+    pub async fn check_source(&self, deployment: &BundleDeployment, kept: &Shelf) -> Result<(), SourceError> {
         let (spec, access) = (&deployment.spec, self.access(deployment).await?);
         if spec.oci_contents {
-            return Ok(download::check_contents(spec.content_name(), &access, shelf).await?);
+            return Ok(download::check_contents(spec.content_name(), &access, kept).await?);
         }
-        Ok(download::check_chart(&spec.options.helm, &access, shelf).await?)
+        Ok(download::check_chart(&spec.options.helm, &access, kept).await?)
     }
 
     async fn access(&self, deployment: &BundleDeployment) -> Result<Access, SourceError> {

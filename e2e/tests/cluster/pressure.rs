@@ -26,7 +26,8 @@ fn a_template_that_loops_gives_up_the_only_permit_and_yields_to_its_fix() {
 
 #[test]
 fn a_template_that_allocates_without_end_is_rejected_with_the_limit() {
-    let mut bundle = Site::shared().bundle("hungry");
+    let site = Site::start();
+    let mut bundle = site.bundle("hungry");
     bundle.chart([config_map("settings", ALLOCATING)]).apply();
     bundle.wait_false("Installed", "more memory than the limit of");
     assert_eq!(bundle.revisions(), []);

@@ -20,8 +20,8 @@ impl Job for SourceCheck {
         let downloaded: Vec<_> =
             agent.view(|all| all.deployments().filter(|each| each.spec.is_downloaded()).cloned().collect());
         for deployment in downloaded {
-            let shelf = Shelf::new(agent.programs.folder()?);
-            note_source(agent, deployment.name(), upstream.check_source(&deployment, &shelf).await.err().as_ref());
+            let kept = Shelf::new(agent.programs.folder()?);
+            note_source(agent, deployment.name(), upstream.check_source(&deployment, &kept).await.err().as_ref());
         }
         Ok(())
     }

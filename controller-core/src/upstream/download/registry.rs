@@ -70,7 +70,7 @@ impl<'a> Registry<'a> {
         Ok(Self { http, access, base, repository, tag, digest, credential: None })
     }
 
-    pub async fn open_chart(mut self, version: &str, shelf: &Shelf) -> Result<Arriving, DownloadError> {
+    pub async fn open_chart(mut self, version: &str, kept: &Shelf) -> Result<Arriving, DownloadError> {
         let version = version.trim();
         let mut reference = self.choose(version).await?;
         let may_lack_its_build = self.tag.is_none() && reference == version && !version.contains('_');
@@ -88,16 +88,16 @@ impl<'a> Registry<'a> {
         let layer = layers.iter().find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str()));
         let layer =
             layer.ok_or_else(|| DownloadError::NotFound(format!("{} is no Helm chart", self.name(&reference))))?;
-        self.open(layer, None, shelf).await
+        self.open(layer, None, kept).await
     }
 
-    pub async fn open_contents(mut self, name: &str, shelf: &Shelf) -> Result<Arriving, DownloadError> {
+    pub async fn open_contents(mut self, name: &str, kept: &Shelf) -> Result<Arriving, DownloadError> {
         let is_ours = |layer: &Layer| {
             let id = layer.annotations.as_ref().and_then(|annotations| annotations.get("id"));
             layer.media_type == CONTENTS_LAYER && id.is_some_and(|id| id == name)
         };
         match self.layers("latest").await?.as_slice() {
-            [layer] if is_ours(layer) => self.open(layer, Some(Checksum::of_content(name)), shelf).await,
+            [layer] if is_ours(layer) => self.open(layer, Some(Checksum::of_content(name)), kept).await,
             _ => Err(DownloadError::answer(
                 &self.base,
                 format!("expected one {CONTENTS_LAYER} layer with the id {name}"),
@@ -153,10 +153,10 @@ impl<'a> Registry<'a> {
         Ok(Artifact::new(response, Checksum::parse(reference))?.json::<Manifest>().await?.layers)
     }
 
-    async fn open(&mut self, layer: &Layer, also: Option<Checksum>, shelf: &Shelf) -> Result<Arriving, DownloadError> {
+    async fn open(&mut self, layer: &Layer, also: Option<Checksum>, kept: &Shelf) -> Result<Arriving, DownloadError> {
         let checksum = Checksum::parse(&layer.digest);
         let checksum = checksum.ok_or_else(|| DownloadError::answer(&self.base, "a layer's digest is malformed"))?;
-        let slot = shelf.slot(&layer.digest, also.into_iter().chain([checksum]).collect()).await;
+        let slot = kept.slot(&layer.digest, also.into_iter().chain([checksum]).collect()).await;
         let answer = self.send(&self.url(&format!("blobs/{}", layer.digest))?, &slot.headers()).await?;
         slot.receive(answer).await
     }

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use reqwest::header::{CONTENT_RANGE, ETAG, HeaderMap, HeaderValue, IF_RANGE, RANGE};
-use reqwest::{StatusCode, Url};
+use reqwest::Url;
+use reqwest::header::{CONTENT_RANGE, ETAG, HeaderMap, HeaderValue, IF_NONE_MATCH, IF_RANGE, RANGE};
 use tempfile::{NamedTempFile, TempPath};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
@@ -32,6 +32,7 @@ struct Item {
     path: Option<TempPath>,
     /// A strong one, which says that the server still has the same bytes.
     etag: Option<HeaderValue>,
+    is_whole: bool,
 }
 
 /// The place of one file, which nobody else writes to meanwhile.
@@ -94,48 +95,44 @@ impl Slot {
 
     /// Ask for what is missing, if it can be told that it belongs to what is there.
     pub(super) fn headers(&self) -> HeaderMap {
-        let etag = self.item.etag.clone().filter(|_| self.checksums.is_empty());
-        let can_resume = self.length > 0 && (etag.is_some() || !self.checksums.is_empty());
-        let range = HeaderValue::try_from(format!("bytes={}-", self.length)).ok().filter(|_| can_resume);
-        let guard = etag.filter(|_| can_resume).map(|etag| (IF_RANGE, etag));
-        range.map(|range| (RANGE, range)).into_iter().chain(guard).collect()
+        let rest = HeaderValue::try_from(format!("bytes={}-", self.length)).ok().map(|range| (RANGE, range));
+        let headers = match self.item.etag.clone() {
+            _ if self.length == 0 => [None, None],
+            _ if !self.checksums.is_empty() => [rest, None],
+            Some(etag) if self.item.is_whole => [Some((IF_NONE_MATCH, etag)), None],
+            Some(etag) => [rest, Some((IF_RANGE, etag))],
+            None => [None, None],
+        };
+        headers.into_iter().flatten().collect()
     }
 
     /// Takes the answer to a request with those headers.
     pub(super) async fn receive(mut self, answer: Answer) -> Result<Arriving, DownloadError> {
-        let (url, headers) = (answer.response.url().clone(), answer.response.headers());
-        let has_asked = self.headers().contains_key(RANGE);
+        let (url, headers, asked) = (answer.response.url().clone(), answer.response.headers(), self.headers());
+        let (has_asked, has_checksum) = (asked.contains_key(RANGE), !self.checksums.is_empty());
         let range = headers.get(CONTENT_RANGE).and_then(|range| range.to_str().ok()).unwrap_or_default();
-        let rest = match answer.response.status() {
-            StatusCode::PARTIAL_CONTENT if has_asked && range.starts_with(&format!("bytes {}-", self.length)) => {
-                Some(answer.response)
-            }
-            StatusCode::RANGE_NOT_SATISFIABLE if has_asked && self.is_whole(range) => None,
-            StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE => {
+        // Some proxies serve a range whatever `If-Range` says.
+        let is_same_file = has_checksum || headers.get(ETAG) == self.item.etag.as_ref();
+        let is_the_rest = is_same_file && range.starts_with(&format!("bytes {}-", self.length));
+        let rest = match answer.response.status().as_u16() {
+            304 if asked.contains_key(IF_NONE_MATCH) => None,
+            206 if has_asked && is_the_rest => Some(answer.response),
+            // The server knows no ranges, or there is no rest.
+            200 | 400 | 416 | 500 | 501 if has_asked && has_checksum && self.verify().await.is_ok() => None,
+            code @ (206 | 400 | 416 | 500 | 501) if has_asked => {
                 *self.item = Item::default();
-                return Err(DownloadError::answer(&url, "it is not the part of the file that was asked for"));
+                return Err(DownloadError::answer(&url, format!("it does not send the rest of the file ({code})")));
             }
-            _ if self.is_verified().await && answer.response.status() == StatusCode::OK => None,
             _ => {
                 let etag = headers.get(ETAG).filter(|etag| etag.as_bytes().starts_with(b"\"")).cloned();
                 let response = answer.success()?;
+                (*self.item, self.length) = (Item { etag, ..Item::default() }, 0);
                 self.put(&[]).map_err(DownloadError::local)?;
-                (self.item.etag, self.length) = (etag, 0);
                 Some(response)
             }
         };
         let rest = rest.map(|response| Artifact::after(self.length, response)).transpose()?;
         Ok(Arriving { slot: self, url, rest })
-    }
-
-    /// `range` is that of a refusal. A checksum has the last word.
-    fn is_whole(&self, range: &str) -> bool {
-        !self.checksums.is_empty() || range == format!("bytes */{}", self.length)
-    }
-
-    /// For a server that knows no ranges.
-    async fn is_verified(&mut self) -> bool {
-        self.length > 0 && !self.checksums.is_empty() && self.verify().await.is_ok()
     }
 
     async fn verify(&mut self) -> Result<(), String> {
@@ -157,6 +154,7 @@ impl Arriving {
             *slot.item = Item::default();
             return Err(DownloadError::answer(&url, cause));
         }
+        slot.item.is_whole = true;
         slot.get().ok_or_else(|| DownloadError::Local(format!("the copy of {} is gone", http::shown(&url))))
     }
 }

@@ -3,12 +3,15 @@ use std::sync::{Arc, Mutex};
 use super::server::{Reply, Request, Server};
 use super::*;
 
-/// Serves a file with ranges, and breaks off after four bytes of each answer.
+/// Serves a file with ranges, whatever `If-Range` says, and breaks off after four bytes of each answer.
 fn breaking_off(file: Arc<Mutex<&'static str>>, has_etag: bool) -> Server {
     Server::start(move |request: &Request| {
         let text = *file.lock().unwrap();
         let etag = format!("\"{}\"", text.len());
-        let from = request.range.strip_prefix("bytes=").filter(|_| ["", &etag].contains(&&*request.if_range));
+        if request.if_none_match == etag {
+            return Reply::status(304);
+        }
+        let from = request.range.strip_prefix("bytes=");
         let (from, length) = (from.map(|from| from.trim_end_matches('-').parse::<usize>().unwrap()), text.len());
         let reply = match from {
             None => Reply::status(200),
@@ -41,22 +44,27 @@ fn expected<const N: usize>(all: [(Option<&str>, &str); N]) -> Vec<(Option<Strin
 async fn a_retry_asks_only_for_what_is_missing() {
     const TEXT: &str = "0123456789";
     for (path, has_etag) in [("/a.tgz".into(), true), (format!("/a.tgz?checksum=sha256:{}", sha256(TEXT)), false)] {
-        let server = breaking_off(Arc::new(Mutex::new(TEXT)), has_etag);
+        let (server, last) =
+            (breaking_off(Arc::new(Mutex::new(TEXT)), has_etag), if has_etag { "" } else { "bytes=10-" });
         assert_eq!(
             attempts(&server, &Shelf::default(), &path, 4).await,
-            expected([(None, ""), (None, "bytes=4-"), (Some(TEXT), "bytes=8-"), (Some(TEXT), "bytes=10-")])
+            expected([(None, ""), (None, "bytes=4-"), (Some(TEXT), "bytes=8-"), (Some(TEXT), last)])
         );
     }
 }
 
 #[tokio::test]
 async fn parts_of_two_files_are_never_joined() {
-    for (has_etag, range) in [(true, "bytes=4-"), (false, "")] {
-        let (file, shelf) = (Arc::new(Mutex::new("0123456789")), Shelf::default());
+    for (first, has_etag, next) in [
+        ("0123456789", true, expected([(None, "bytes=4-"), (None, ""), (Some("longer"), "bytes=4-")])),
+        ("0123456789", false, expected([(None, ""), (None, ""), (None, "")])),
+        ("old", true, expected([(None, ""), (Some("longer"), "bytes=4-"), (Some("longer"), "")])),
+    ] {
+        let (file, shelf) = (Arc::new(Mutex::new(first)), Shelf::default());
         let server = breaking_off(file.clone(), has_etag);
         attempts(&server, &shelf, "/a.tgz", 1).await;
-        *file.lock().unwrap() = "new";
-        assert_eq!(attempts(&server, &shelf, "/a.tgz", 1).await, expected([(Some("new"), range)]));
+        *file.lock().unwrap() = "longer";
+        assert_eq!(attempts(&server, &shelf, "/a.tgz", 3).await, next);
     }
 }
 

@@ -37,7 +37,7 @@ fn crds(folder: &Path) -> Vec<PathBuf> {
     files.filter(|path| path.extension().is_some_and(|end| end == "yaml")).collect()
 }
 
-/// By default Flux checks each release against the cluster's OpenAPI schema, which the agent leaves to the API server.
+/// By default Flux checks each release against the cluster's schemas, which the agent leaves to the API server.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Validation {
     On,
@@ -105,7 +105,7 @@ fn publish_chart(site: &Site, controllers: &mut [Process]) {
     let listener = TcpListener::bind(port.to_string());
     assert!(listener.is_ok(), "{listener:?}");
     thread::spawn(move || {
-        listener.iter().flat_map(TcpListener::incoming).flatten().for_each(|each| serve(&each, &folder))
+        listener.iter().flat_map(TcpListener::incoming).flatten().for_each(|each| serve(&each, &folder));
     });
 
     let create = |kind, spec| site.downstream().create(&site.namespace, &object(kind, "app", json!({"spec": spec})));

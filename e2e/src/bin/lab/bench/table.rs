@@ -109,7 +109,9 @@ mod tests {
 
     fn figures(name: &str, values: &[(Row, f64)]) -> Figures {
         let mut figures = Figures::new(name);
-        values.iter().for_each(|(row, value)| figures.put(*row, *value));
+        for (row, value) in values {
+            figures.put(*row, *value);
+        }
         figures
     }
 
