@@ -190,7 +190,7 @@ impl Bundle {
             self.needs_check |=
                 (&old.suspension, &old.approved) != (&self.controls.suspension, &self.controls.approved);
         }
-        self.monitor.stored = Some(Stored { uid, version, content: Fingerprint::of(&content) });
+        self.monitor.observe(Some(Stored { uid, version, content: Fingerprint::of(&content) }));
         self.monitor.due.by(cx.now.after(Duration::from_secs(1)));
     }
 
@@ -215,7 +215,7 @@ impl Bundle {
     }
 
     pub(super) fn monitor_deleted(&mut self, cx: &mut Context<'_>) {
-        if self.monitor.stored.take().is_some() {
+        if self.monitor.observe(None).is_some() {
             self.controls = Controls::of(&json!({"metadata": {"annotations": self.controls.restraints()}}));
             self.examine_now(cx);
             self.monitor.due.by(cx.now.moment);

@@ -55,8 +55,8 @@ enum MonitorWork {
     Idle,
     Writing {
         job: JobId,
-        /// The version that was known when it began.
-        over: Option<String>,
+        /// The watch has told of a change since it began.
+        is_overtaken: bool,
         content: Fingerprint,
         spends_confirmation: bool,
     },
@@ -71,8 +71,12 @@ impl StatusWriter {
 }
 
 impl MonitorWriter {
-    fn version(&self) -> Option<String> {
-        self.stored.as_ref().map(|stored| stored.version.clone())
+    /// Takes the watch's word for what is stored. Returns what was known before.
+    pub fn observe(&mut self, stored: Option<Stored>) -> Option<Stored> {
+        if let MonitorWork::Writing { is_overtaken, .. } = &mut self.work {
+            *is_overtaken |= stored.as_ref().map(|new| &new.version) != self.stored.as_ref().map(|old| &old.version);
+        }
+        std::mem::replace(&mut self.stored, stored)
     }
 
     pub fn job(&self) -> Option<&JobId> {
@@ -144,8 +148,7 @@ impl Bundle {
         } else if let Some(write) = self.monitor_write(cx) {
             let (content, spends_confirmation) = (Fingerprint::of(&write.content), write.spends_confirmation);
             let job = cx.shared.start(&self.name, Job::WriteMonitor(write));
-            self.monitor.work =
-                MonitorWork::Writing { job, over: self.monitor.version(), content, spends_confirmation };
+            self.monitor.work = MonitorWork::Writing { job, is_overtaken: false, content, spends_confirmation };
         }
         true
     }
@@ -191,10 +194,10 @@ impl Bundle {
         match (report, std::mem::take(&mut self.monitor.work)) {
             (
                 Report::Ended(Ok(Outcome::MonitorWritten { uid, version })),
-                MonitorWork::Writing { over, content, spends_confirmation, .. },
+                MonitorWork::Writing { is_overtaken, content, spends_confirmation, .. },
             ) => {
                 // What the watch has told meanwhile may be newer. If it is not, the watch tells of this write too.
-                if self.monitor.version() == over {
+                if !is_overtaken {
                     self.monitor.stored = Some(Stored { uid, version, content });
                 }
                 self.monitor.due.succeeded();
