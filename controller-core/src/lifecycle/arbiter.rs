@@ -49,9 +49,23 @@ impl Claim {
         (String::new(), "Namespace".into(), String::new(), name.into())
     }
 
+    fn doomed_namespaces(&self) -> BTreeSet<String> {
+        let namespaces = self.deletes.iter().filter(|(group, kind, ..)| group.is_empty() && kind == "Namespace");
+        namespaces.map(|(.., name)| name.clone()).collect()
+    }
+
     fn clashes_with(&self, other: &Self) -> bool {
         !self.writes.is_disjoint(&other.deletes) || !self.deletes.is_disjoint(&other.writes)
     }
+}
+
+#[derive(Debug)]
+struct Staked {
+    claim: Claim,
+    /// The Namespaces that the run may delete.
+    doomed: BTreeSet<String>,
+    /// Passes that began before that was known, and so may still create objects in them.
+    awaited: Vec<JobId>,
 }
 
 #[derive(Debug, Default)]
@@ -64,7 +78,7 @@ pub(super) struct Arbiter {
     locks: BTreeMap<ReleaseKey, JobId>,
     /// Passes that may correct objects. The holder of the lock waits for them.
     correcting: BTreeMap<JobId, ReleaseKey>,
-    claims: BTreeMap<JobId, Claim>,
+    claims: BTreeMap<JobId, Staked>,
     /// It needs no permit, so that it keeps none from real work.
     rehearsal: Option<JobId>,
     /// The bundles that were refused something, and are to look again when a job lets go.
@@ -143,13 +157,23 @@ impl Arbiter {
     }
 
     pub fn claim(&mut self, job: &JobId, claim: &Claim) -> bool {
-        if self.claims.iter().any(|(other, held)| other != job && held.clashes_with(claim)) {
+        if self.claims.iter().any(|(other, held)| other != job && held.claim.clashes_with(claim)) {
             // That run may be waiting for a hook.
             self.return_permit(job);
             return self.refuse(&job.bundle);
         }
-        self.claims.entry(job.clone()).or_insert_with(|| claim.clone());
-        true
+        let staked = self.claims.entry(job.clone()).or_insert_with(|| {
+            let doomed = claim.doomed_namespaces();
+            let awaited = self.correcting.keys().filter(|_| !doomed.is_empty()).cloned().collect();
+            Staked { claim: claim.clone(), doomed, awaited }
+        });
+        !staked.awaited.iter().any(|pass| self.correcting.contains_key(pass)) || self.refuse(&job.bundle)
+    }
+
+    /// The Namespaces that runs on other releases may delete.
+    pub fn doomed_namespaces(&self, release: &ReleaseKey) -> BTreeSet<&str> {
+        let others = self.claims.iter().filter(|(job, _)| self.holder(release) != Some(job));
+        others.flat_map(|(_, staked)| &staked.doomed).map(String::as_str).collect()
     }
 
     /// Has `bundle` look again when any job ends. Returns false.

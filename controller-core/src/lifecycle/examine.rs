@@ -31,6 +31,8 @@ pub(super) struct Observation {
     pub is_doubted: bool,
     /// No pass has ended since the bundle's own deploy.
     pub follows_deploy: bool,
+    /// The last pass could not correct, since another release's run might have deleted what it made.
+    has_yielded: bool,
     trust: Trust,
     due: Due,
     pass: Option<Running>,
@@ -112,7 +114,25 @@ impl Bundle {
         Some(Overlap { changed: run.changed.clone(), is_untouched: progress.is_untouched })
     }
 
+    /// Whether a correction could create an object in a Namespace that the gate has found empty, and is about to go.
+    /// If so, the bundle is woken when a job ends.
+    fn must_yield(&self, cx: &mut Context<'_>) -> bool {
+        let doomed = cx.shared.arbiter.doomed_namespaces(&self.desired.release);
+        let is_inside = |verdicts: &Verdicts| verdicts.objects.iter().any(|each| doomed.contains(&*each.key.namespace));
+        let must_yield = !doomed.is_empty() && self.observed.settled().is_none_or(is_inside);
+        if must_yield {
+            cx.shared.arbiter.refuse(&self.name);
+        }
+        must_yield
+    }
+
     pub(super) fn advance_examination(&mut self, cx: &mut Context<'_>) {
+        if self.observed.has_yielded && !self.must_yield(cx) {
+            self.observed.has_yielded = false;
+            // No event will tell of them again.
+            self.observed.is_doubted |= !self.report.pending_objects.is_empty();
+            self.examine_now(cx);
+        }
         if self.observed.pass.is_some() || !self.is_wanted() || !self.observed.due.at.is_some_and(|at| cx.is_due(at)) {
             return;
         }
@@ -203,12 +223,16 @@ impl Bundle {
         let state = self.release_state(cx);
         let is_free = cx.shared.arbiter.holder(&self.desired.release).is_none();
         let deploying = self.waiting_run();
-        let permits = match (is_free, &deploying) {
+        let mut permits = match (is_free, &deploying) {
             (true, _) => self.permits(&state.state, cx),
             (false, Some(_)) => Permits { correct: self.permits(&state.state, cx).correct, ..Permits::default() },
             (false, None) => Permits::default(),
         };
-        let sync = if is_free { self.triage_sync(&state, cx) } else { None };
+        self.observed.has_yielded = self.must_yield(cx);
+        if self.observed.has_yielded {
+            (permits.correct, permits.complete) = (false, false);
+        }
+        let sync = if is_free && !self.observed.has_yielded { self.triage_sync(&state, cx) } else { None };
         let prune = permits.prune || sync.as_ref().is_some_and(|request| request.prune);
         let ground = Ground::Correction { prune, force: self.desired.correct_drift.force };
         Examination {

@@ -280,20 +280,21 @@ impl Simulation {
         world.tell(Event::Started);
     }
 
-    /// Lets one thing happen. With `may_skip`, time jumps to the next timer if nothing else can. Returns whether any did.
-    fn step(&mut self, may_skip: bool) -> bool {
+    /// Lets one thing happen; time jumps to the next timer if nothing else can. Returns whether any did.
+    fn step(&mut self, is_feed_stalled: bool) -> bool {
         let mut world = self.world.borrow_mut();
         for (job, what) in std::mem::take(&mut world.process.to_start) {
             self.workers.push((job.number, Box::pin(Worker { world: self.world.clone(), job }.run(what))));
         }
         let runnable: Vec<usize> =
             (0..self.workers.len()).filter(|at| !world.process.asking.contains(&self.workers[*at].0)).collect();
-        let watches: Vec<usize> = (0..3).filter(|at| !world.process.watches[*at].is_empty()).collect();
+        let watches: Vec<usize> =
+            (usize::from(is_feed_stalled)..3).filter(|at| !world.process.watches[*at].is_empty()).collect();
         let timer = world.process.timers.iter().min_by_key(|(_, at)| **at).map(|(name, at)| (name.clone(), *at));
         let pause = Duration::from_millis(world.random.u64(..60));
         world.clock += pause;
         let choices = runnable.len() + watches.len();
-        if let Some((name, at)) = timer.filter(|(_, at)| *at <= world.clock || (may_skip && choices == 0)) {
+        if let Some((name, at)) = timer.filter(|(_, at)| *at <= world.clock || choices == 0) {
             world.clock = world.clock.max(at);
             world.process.timers.remove(&name);
             world.tell(Event::Timer(name));
@@ -318,12 +319,14 @@ impl Simulation {
 
     pub fn run_a_while(&mut self) {
         let steps = self.world.borrow_mut().random.choice([0, 2, 6, 15, 30, 60, 150]).unwrap();
-        let _ = (0..steps).all(|_| self.step(true));
+        // The manager's watch may lag far behind its answers to single requests.
+        let is_feed_stalled = self.world.borrow_mut().random.u8(..4) == 0;
+        let _ = (0..steps).all(|_| self.step(is_feed_stalled));
     }
 
     /// Runs until no worker, no news and no timer is left.
     pub fn run_until_quiet(&mut self) {
-        assert!((0..PATIENCE).any(|_| !self.step(true)), "it never goes quiet");
+        assert!((0..PATIENCE).any(|_| !self.step(false)), "it never goes quiet");
         assert!(self.workers.is_empty(), "a job waits for an order that never comes");
     }
 }
