@@ -25,6 +25,7 @@ pub use record::Record;
 
 use crate::cluster::{Audit, ControlPlane, Gate, Proxy, World};
 use crate::host::{Output, Scratch, run};
+use crate::kind::LEASE;
 use crate::objects::{config_map, secret};
 use crate::wait::{Outcome, eventually, is_failing};
 
@@ -53,6 +54,8 @@ impl Site {
         static SHARED: LazyLock<Site> = LazyLock::new(|| {
             let mut site = Site::start();
             site.agent.is_shared = true;
+            // Whichever test comes first, commands find the agent.
+            site.wait_contact();
             site
         });
         SHARED.agent.assert_running();
@@ -98,6 +101,14 @@ impl Site {
             self.agent.assert_not_crashed();
             probe()
         })
+    }
+
+    /// Returns once the agent has left the Lease by which commands find it.
+    #[track_caller]
+    pub fn wait_contact(&self) {
+        self.eventually("the agent has noted its contact with the manager", || {
+            self.downstream().get(LEASE, &self.namespace, "mooring-manager-contact")
+        });
     }
 
     /// Returns once the agent has deployed a new bundle, and so has seen all that the manager wrote before.

@@ -1,6 +1,6 @@
 //! `doctor`
 
-use e2e::kind::{LEASE, STATEFUL_SET};
+use e2e::kind::STATEFUL_SET;
 use e2e::objects::{IMAGE, config_map, deployment, object};
 use e2e::{Site, mooring, run};
 use serde_json::json;
@@ -10,9 +10,7 @@ use super::{check, check_with};
 #[test]
 fn doctor_passes_a_sound_site_and_names_what_breaks() {
     let site = Site::start();
-    site.eventually("it has met the manager", || {
-        site.downstream().get(LEASE, &site.namespace, "mooring-manager-contact")
-    });
+    site.wait_contact();
     check("doctor", &site.cli(&["doctor"]));
 
     site.agent.stop();

@@ -1,6 +1,6 @@
 //! `status`, `history`, `trace` and `orphans`, and finding the agent.
 
-use e2e::kind::{LEASE, POD, SECRET};
+use e2e::kind::{POD, SECRET};
 use e2e::objects::config_map;
 use e2e::{Process, Site, run};
 use serde_json::json;
@@ -66,9 +66,7 @@ fn status_watch_prints_each_change() {
 fn among_several_agents_a_bundles_name_settles_which_is_meant() {
     let (site, other) = (Site::shared(), Site::start());
     let shop = shop(site);
-    other.eventually("it has met the manager", || {
-        other.downstream().get(LEASE, &other.namespace, "mooring-manager-contact")
-    });
+    other.wait_contact();
     let asked = run(&mut site.command(&["status"])).failure();
     assert!(
         [&site.namespace, &other.namespace, "--agent-namespace"].iter().all(|word| asked.contains(word)),
