@@ -98,18 +98,17 @@ fn a_field_that_was_corrected_goes_when_it_leaves_the_bundle() {
 }
 
 #[test]
-fn a_deleted_namespace_is_drift_and_comes_back_with_its_labels() {
+fn a_deleted_namespace_comes_back_with_its_labels_and_its_release() {
     let mut bundle = Site::shared().bundle("lost");
     bundle.manifests([config_map("settings", "one")]).options(json!({"namespaceLabels": {"team": "a"}})).deploy();
+    let uid = bundle.uid(NAMESPACE, &bundle.namespace);
+    // Helm's records go with it, so this needs no correction.
     bundle.delete_object(NAMESPACE, &bundle.namespace);
-    bundle.wait_gone(NAMESPACE, &bundle.namespace);
-    wait_finding(&bundle, "ReleaseAbsent");
-    bundle.wait_status("it is modified", |status| status["nonModified"] != true);
-    assert_eq!(bundle.get(NAMESPACE, &bundle.namespace), None);
-
-    bundle.correct_drift().deploy();
-    assert_eq!(bundle.value("settings"), "one");
-    assert_eq!(bundle.live(NAMESPACE, &bundle.namespace)["metadata"]["labels"]["team"], "a");
+    bundle.wait_object(NAMESPACE, &bundle.namespace, "it is made anew, with its labels", |live| {
+        live["metadata"]["uid"] != uid && live["metadata"]["labels"]["team"] == "a"
+    });
+    bundle.wait_value("settings", "one");
+    bundle.wait_ready();
 }
 
 #[test]
