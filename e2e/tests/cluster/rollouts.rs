@@ -21,6 +21,7 @@ fn running<'a>(site: &'a Site, stem: &str, labels: &[(&str, &str)]) -> Bundle<'a
         bundle.label(&format!("mooring.dev/{name}"), value);
     }
     bundle.chart(version("one", IMAGE)).correct_drift().deploy();
+    bundle.wait_synced();
     bundle
 }
 

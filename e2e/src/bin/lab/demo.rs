@@ -135,7 +135,9 @@ fn undo_a_bad_release(bundle: &Bundle) {
     timed("Deployed", || {
         send(site, &site.files.join(BUNDLE));
         bundle.wait_object(DEPLOYMENT, "web", "it has the bad image", |live| image_of(live) == FAILS);
-        bundle.wait_status("it is being verified", |status| condition(status, "Rollout")["reason"] == "Verifying");
+        // A slow machine may miss the first.
+        let is_told = |reason: &Value| reason == "Verifying" || reason == "RolledBack";
+        bundle.wait_status("it is being verified", |status| is_told(&condition(status, "Rollout")["reason"]));
     });
 
     heading("Cut the link to the manager, and wait");

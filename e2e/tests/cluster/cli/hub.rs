@@ -5,7 +5,7 @@ use std::process::Command;
 use e2e::kind::{BUNDLE_DEPLOYMENT, CLUSTER};
 use e2e::objects::{merged, namespace, object};
 use e2e::site::manager::FLEET_NAMESPACE;
-use e2e::{Bundle, Output, Process, Site, mooring, run};
+use e2e::{Bundle, Kind, Output, Process, Site, mooring, run};
 use serde_json::{Value, json};
 
 use super::{COMMIT, check, shop};
@@ -21,6 +21,14 @@ fn hub(site: &Site, arguments: &[&str]) -> Output {
     run(&mut command(site, arguments))
 }
 
+/// `hub` reads the API server's cache, which may lag behind a write.
+fn wait_cached(site: &Site, written: &Value) {
+    let field = |name: &str| written["metadata"][name].as_str().unwrap();
+    let path = site.upstream().path(Kind::of(written), field("namespace"), field("name"));
+    let path = format!("{path}?resourceVersion={}", field("resourceVersion"));
+    site.eventually("the write is in the cache", || site.upstream().try_request("GET", &path, None).is_ok());
+}
+
 /// Sends the bundle to one more cluster, which has no agent. Gives its cluster namespace.
 fn add_cluster(bundle: &Bundle, name: &str, last_seen: &str) -> String {
     let (upstream, name) = (bundle.site.upstream(), format!("{name}-{}", bundle.name));
@@ -29,17 +37,18 @@ fn add_cluster(bundle: &Bundle, name: &str, last_seen: &str) -> String {
     upstream
         .create(FLEET_NAMESPACE, &object(CLUSTER, &name, json!({"metadata": {"labels": {"env": "far"}}, "spec": {}})));
     let status = json!({"status": {"namespace": home, "agent": {"lastSeen": last_seen}}});
-    upstream.patch(CLUSTER, FLEET_NAMESPACE, &format!("{name}/status"), &status);
+    wait_cached(bundle.site, &upstream.patch(CLUSTER, FLEET_NAMESPACE, &format!("{name}/status"), &status));
     let sent = upstream.get(BUNDLE_DEPLOYMENT, &bundle.site.cluster_namespace, &bundle.name).unwrap();
     let copy = json!({"metadata": {"labels": sent["metadata"]["labels"]}, "spec": sent["spec"]});
-    upstream.create(&home, &object(BUNDLE_DEPLOYMENT, &bundle.name, copy));
+    wait_cached(bundle.site, &upstream.create(&home, &object(BUNDLE_DEPLOYMENT, &bundle.name, copy)));
     home
 }
 
 fn report(bundle: &Bundle, home: &str, status: Value) {
     let ready = json!({"appliedDeploymentID": bundle.deployment_id(), "ready": true, "nonModified": true});
     let patch = json!({"status": merged(ready, status)});
-    bundle.site.upstream().patch(BUNDLE_DEPLOYMENT, home, &format!("{}/status", bundle.name), &patch);
+    let written = bundle.site.upstream().patch(BUNDLE_DEPLOYMENT, home, &format!("{}/status", bundle.name), &patch);
+    wait_cached(bundle.site, &written);
 }
 
 fn unready(kind: &str, reason: &str, message: &str) -> Value {

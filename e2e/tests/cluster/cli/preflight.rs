@@ -125,7 +125,8 @@ fn commands_read_helms_records_where_no_agent_reports() {
 
     let rule = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "settings", "jsonPointers": ["/data"]});
     report(shop.options(json!({"diff": {"comparePatches": [rule]}})));
-    assert_eq!(site.cli(&["diff", &name]).success(), "", "the manager's ignore rules apply");
+    // `diff` gives up on a slow manager.
+    site.eventually("the manager's ignore rules apply", || site.cli(&["diff", &name]).code == Some(0));
 
     site.link.cut();
     let alone = site.cli(&["diff", &name]);

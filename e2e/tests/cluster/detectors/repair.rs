@@ -38,6 +38,7 @@ fn a_missing_copy_and_a_missing_monitor_come_back_without_a_deploy() {
     site.downstream().delete(DRIFT_MONITOR, &site.namespace, &bundle.name);
     bundle.wait_object(SECRET, "login", "it is back", |_| true);
     bundle.wait_synced();
+    wait_for_runs(&site, "record-repair");
 
     let audit = site.audit_downstream();
     wait_for_runs(&site, "record-repair");

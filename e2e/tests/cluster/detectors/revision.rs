@@ -71,6 +71,7 @@ fn a_resync_reads_the_objects_again_and_changes_nothing() {
         audit.work().iter().filter(|it| it.resource == "configmaps").count() >= 2
     });
     wait_for_runs(&site, "record-repair");
-    let writes: Vec<_> = audit.work().into_iter().filter(e2e::Request::is_write).collect();
+    // The audit log may tell late of the one Event.
+    let writes: Vec<_> = audit.work().into_iter().filter(|it| it.is_write() && it.resource != "events").collect();
     assert!(writes.is_empty() && events(&bundle).len() == 1, "{writes:#?}");
 }

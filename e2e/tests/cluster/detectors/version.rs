@@ -20,7 +20,8 @@ fn wait_rendered_for(bundle: &Bundle, version: &str) {
 #[test]
 fn an_upgrade_deploys_what_renders_differently_a_downgrade_nothing_and_old_kubelets_are_reported() {
     let builder = Site::builder().world(World::start_with(&OLDER)).env("MOORING_VERSION_CHECK_INTERVAL", "500ms");
-    let site = builder.env("MOORING_MIN_KUBELET_VERSION", "1.30.10").start();
+    // A slow restart of the API server would cost the agent its Lease.
+    let site = builder.env("MOORING_MIN_KUBELET_VERSION", "1.30.10").env("MOORING_LEADER_ELECT", "false").start();
     let [mut branching, mut same, mut paused] = ["branching", "same", "paused"].map(|stem| site.bundle(stem));
     // An emulating server keeps its binary's version string, but serves the older APIs. This one came with 1.34.
     let branch = config_map("settings", "{{ .Capabilities.APIVersions.Has `resource.k8s.io/v1` }}");

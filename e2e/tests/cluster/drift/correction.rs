@@ -104,9 +104,9 @@ fn a_deleted_namespace_comes_back_with_its_labels_and_its_release() {
     let uid = bundle.uid(NAMESPACE, &bundle.namespace);
     // Helm's records go with it, so this needs no correction.
     bundle.delete_object(NAMESPACE, &bundle.namespace);
-    bundle.wait_object(NAMESPACE, &bundle.namespace, "it is made anew, with its labels", |live| {
-        live["metadata"]["uid"] != uid && live["metadata"]["labels"]["team"] == "a"
-    });
+    let is_gone = || bundle.get(NAMESPACE, &bundle.namespace).is_none_or(|live| live["metadata"]["uid"] != uid);
+    bundle.site.eventually("the old namespace is gone", is_gone);
+    bundle.wait_object(NAMESPACE, &bundle.namespace, "it is back", |live| live["metadata"]["labels"]["team"] == "a");
     bundle.wait_value("settings", "one");
     bundle.wait_ready();
 }

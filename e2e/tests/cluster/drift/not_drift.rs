@@ -190,6 +190,10 @@ fn a_job_that_expired_is_not_run_again_but_one_that_was_deleted_is() {
     let expires = merged(job("expires", expiring.image()), json!({"spec": {"ttlSecondsAfterFinished": 0}}));
     bundle.manifests([expires, job("stays", lasting.image()), canary()]).correct_drift().apply().wait_applied();
     lasting.open();
+    // This one first, to know that Jobs are watched. One that goes unseen is taken to have expired.
+    lasting.wait_for_pods(1);
+    bundle.delete_object(JOB, "stays");
+    lasting.wait_for_pods(2);
     expiring.wait_for_pods(1);
     bundle.delete_object(JOB, "expires");
     expiring.wait_for_pods(2);
@@ -199,7 +203,7 @@ fn a_job_that_expired_is_not_run_again_but_one_that_was_deleted_is() {
     assert_no_drift(&bundle);
     site.agent.restart();
     bundle.delete_object(JOB, "stays");
-    lasting.wait_for_pods(2);
+    lasting.wait_for_pods(3);
     assert_no_drift(&bundle);
     assert_eq!((bundle.get(JOB, "expires"), expiring.pods()), (None, 2));
 }

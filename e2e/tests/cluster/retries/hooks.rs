@@ -92,8 +92,8 @@ fn a_hook_that_has_failed_is_run_again_but_not_at_once() {
     let name = format!("{}/status", pod["metadata"]["name"].as_str().unwrap());
     edit_as("kubelet", &bundle, POD, &name, &json!({"status": {"phase": "Failed"}}));
     bundle.wait_false("Deployed", "migrate failed");
-    assert_is_corrected(&bundle);
     assert_eq!(gate.pods(), 1);
+    assert_is_corrected(&bundle);
 
     gate.open();
     bundle.wait_ready();

@@ -14,6 +14,7 @@ fn a_rollback_by_hand_holds_over_a_restart_until_resume() {
     assert!(refused.code == Some(2) && refused.stderr.contains("no earlier version"), "{}", refused.stderr);
     bundle.chart(version("two", IMAGE)).deploy();
     bundle.chart(version("three", IMAGE)).deploy();
+    bundle.wait_synced();
 
     site.cli(&["rollback", &name, "--reason", "checkout is down"]).success();
     assert_eq!(bundle.value("settings"), "two");
@@ -33,6 +34,7 @@ fn a_rollback_can_be_rolled_back_further_and_the_next_version_ends_it() {
     let mut bundle = running(site, "further", &[]);
     bundle.options(serde_json::json!({"helm": {"maxHistory": 10}})).chart(version("two", IMAGE)).deploy();
     bundle.chart(version("three", IMAGE)).deploy();
+    bundle.wait_synced();
     site.cli(&["rollback", &bundle.name, "--reason", "bad"]).success();
     site.cli(&["rollback", &bundle.name, "--to", "1", "--reason", "still bad"]).success();
     bundle.wait_false("Ready", "still bad");

@@ -16,7 +16,9 @@ fn stage(bundle: &mut Bundle, objects: impl IntoIterator<Item = Value>) {
 
 #[test]
 fn a_staged_version_is_judged_with_no_write_and_no_effect_on_readiness() {
-    let mut bundle = running(Site::shared(), "staged", &[]);
+    // Not the shared agent: a rehearsal waits until nothing else is deployed.
+    let site = Site::start();
+    let mut bundle = running(&site, "staged", &[]);
     stage(&mut bundle, version("two", IMAGE));
     wait_reason(&bundle, "Rehearsed", "WouldDeploy");
     stage(&mut bundle, [merged(deployment("web", IMAGE), json!({"spec": {"replicas": -1}}))]);
@@ -29,7 +31,8 @@ fn a_staged_version_is_judged_with_no_write_and_no_effect_on_readiness() {
 
 #[test]
 fn a_new_bundle_is_rehearsed_too_and_told_of_an_object_in_its_way() {
-    let mut bundle = Site::shared().bundle("only-staged");
+    let site = Site::start();
+    let mut bundle = site.bundle("only-staged");
     bundle.site.downstream().create("", &namespace(&bundle.namespace));
     bundle.site.downstream().create(&bundle.namespace, &config_map("settings", "theirs"));
     let staged = bundle.chart(version("one", IMAGE)).deployment_id();

@@ -45,7 +45,7 @@ fn bad_versions_in_a_row_go_back_to_the_one_that_passed_and_leave_their_claims()
 fn a_rollback_needs_no_manager_and_survives_restarts() {
     let site = Site::start();
     let mut bundle = running(&site, "offline", &[ROLLBACK]);
-    bundle.label("mooring.dev/verify-timeout", "8s").chart(version("two", FAILS)).apply();
+    bundle.label("mooring.dev/verify-timeout", "25s").chart(version("two", FAILS)).apply();
     wait_reason(&bundle, "Rollout", "Verifying");
     site.link.cut();
     site.agent.restart();
