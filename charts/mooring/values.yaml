@@ -134,7 +134,7 @@ extraEnv: []
 resources:
   requests:
     cpu: 50m
-    memory: 96Mi
+    memory: 112Mi
 
 probes:
   port: 8081
