@@ -97,7 +97,9 @@ impl Bundle {
     pub(super) fn take_revisions(&mut self, revisions: Arc<[Revision]>, cx: &mut Context<'_>) {
         if self.observed.revisions.as_ref() != Some(&revisions) {
             (self.observed.revisions, self.observed.trust) = (Some(revisions), Trust::Read);
-            self.needs_check |= self.phase.attempt().is_none();
+            // The inputs have their own events, so a release that is still as wanted leaves a worker nothing to do.
+            let is_as_wanted = matches!(self.phase, Phase::Deployed) && self.release_state(cx).state == State::Current;
+            self.needs_check |= self.phase.attempt().is_none() && !is_as_wanted;
         } else if !self.observed.is_read() {
             self.observed.trust = Trust::Read;
         }

@@ -155,6 +155,7 @@ mod tests {
     use super::*;
     use crate::api::bundle_deployment::BundleDeployment;
     use crate::api::drift_monitor::DriftMonitorSpec;
+    use crate::api::revision::{self, Origin, Revision, Stamp};
     use crate::lifecycle::brakes::Brakes;
     use crate::lifecycle::effect::{Effect, Job, JobId};
     use crate::lifecycle::event::{Event, Manager, Report, Resolved};
@@ -197,6 +198,24 @@ mod tests {
         let look = started(&mut lifecycle, news, |job| matches!(job, Job::Examine { .. })).unwrap();
         let job = started(&mut lifecycle, vec![Event::Report(look, Report::Read([].into()))], is_deploy).unwrap();
         (lifecycle, job)
+    }
+
+    #[test]
+    fn only_records_that_no_longer_hold_the_wanted_version_take_a_worker_after_a_deploy() {
+        for (deployed, takes_worker) in [("one", false), ("other", true)] {
+            let (mut lifecycle, job) = installing();
+            let stamp = Stamp { revision: 1, deployment_id: deployed.into(), ..Stamp::default() };
+            let (bundle, agent_namespace) = ("shop".into(), "agent".into());
+            let origin = Some(Origin { bundle, agent_namespace, stamp: Some(stamp), ..Origin::default() });
+            let revision = Revision { number: 1, phase: revision::Phase::Deployed, origin, ..Revision::default() };
+            let look = lifecycle.bundles["shop"].observed.job().unwrap().clone();
+            let events = vec![
+                Event::Report(job.clone(), Report::Resolved(Resolved::default())),
+                Event::Report(job, Report::Ended(Ok(Outcome::Deployed(Deployed::Installed)))),
+                Event::Report(look, Report::Read([revision].into())),
+            ];
+            assert_eq!(started(&mut lifecycle, events, is_deploy).is_some(), takes_worker, "{deployed}");
+        }
     }
 
     #[test]
