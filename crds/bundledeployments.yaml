@@ -617,6 +617,7 @@ spec:
                 type: object
               resources:
                 items:
+                  description: An object of the release that exists.
                   properties:
                     apiVersion:
                       type: string

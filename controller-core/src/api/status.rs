@@ -1,9 +1,12 @@
 //! What the agent reports to the manager: the status of a BundleDeployment.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
+use super::keys::ObjectKey;
 use super::lenient::is_zero;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -95,19 +98,14 @@ pub struct Summary {
     pub message: Vec<String>,
 }
 
+/// An object of the release that exists.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Resource {
-    #[serde(skip_serializing_if = "is_zero")]
-    pub api_version: String,
-    #[serde(skip_serializing_if = "is_zero")]
-    pub kind: String,
-    #[serde(skip_serializing_if = "is_zero")]
-    pub namespace: String,
-    #[serde(skip_serializing_if = "is_zero")]
-    pub name: String,
-    #[serde(skip_serializing_if = "is_zero")]
-    pub created_at: String,
+    #[serde(flatten)]
+    pub key: Arc<ObjectKey>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub created_at: Arc<str>,
 }
 
 /// Zeros are serialised too, so that a count that falls to zero is patched to zero.

@@ -42,14 +42,14 @@ pub(super) struct Bundle {
     pub needs_check: bool,
     pub request: Option<Request>,
     pub inputs: Option<Inputs>,
-    pub source: Option<Condition>,
+    pub source: Option<Box<Condition>>,
 
     pub observed: Observation,
     pub verification: Option<Verification>,
     /// The revision that a failed run of Helm was to make, and the cause, until the records have been read.
     pub failed_run: Option<(u32, String)>,
     pub remediation: Remediation,
-    pub rehearsal: Option<Rehearsal>,
+    pub rehearsal: Option<Box<Rehearsal>>,
     /// Releases that the bundle may no longer want.
     pub stale: BTreeMap<ReleaseKey, StaleRelease>,
 
@@ -107,7 +107,7 @@ impl Bundle {
             self.deploy_reported(job, report, cx);
         } else if is(self.remediation.job()) {
             self.remediation_reported(job, report, cx);
-        } else if is(self.rehearsal.as_ref().and_then(Rehearsal::job)) {
+        } else if is(self.rehearsal.as_deref().and_then(Rehearsal::job)) {
             self.rehearsal_reported(report, cx);
         } else if is(self.listing.job()) {
             self.proof_reported(&report, cx);

@@ -193,7 +193,7 @@ impl Bundle {
                     cx.shared.order(job, Order::Render(Box::new(rendering)));
                 }
             }
-            (Report::Claims(claim), _) => self.next_step(Step::Claiming(claim)),
+            (Report::Claims(claim), _) => self.next_step(Step::Claiming(Box::new(claim))),
             (Report::Waiting(Some(progress)), Phase::Deploying(_, run)) => {
                 let since = run.waits_for.take().filter(|(old, _)| old.what == progress.what).map(|(_, since)| since);
                 run.waits_for = Some((progress, since.unwrap_or(cx.now.wall)));

@@ -223,8 +223,8 @@ impl Bundle {
     }
 
     pub(super) fn source_checked(&mut self, condition: Condition, cx: &mut Context<'_>) {
-        if self.source.as_ref() != Some(&condition) {
-            self.source = Some(condition);
+        if self.source.as_deref() != Some(&condition) {
+            self.source = Some(Box::new(condition));
             self.report_soon(cx);
         }
     }

@@ -76,7 +76,7 @@ pub(super) enum Step {
     Reading,
     Rendering,
     /// For other releases' work on the same objects.
-    Claiming(Claim),
+    Claiming(Box<Claim>),
 }
 
 #[derive(Debug)]

@@ -63,7 +63,7 @@ impl Bundle {
 
     /// Sets or removes `Rollout` and `Rehearsed`.
     pub(super) fn set_rollout_conditions(&self, conditions: &mut Vec<Condition>, cx: &Context<'_>) {
-        let rehearsed = self.rehearsal.as_ref().map(super::rehearse::Rehearsal::condition);
+        let rehearsed = self.rehearsal.as_deref().map(super::rehearse::Rehearsal::condition);
         for (kind, condition) in [(ROLLOUT, self.rollout_condition(cx)), (REHEARSED, rehearsed)] {
             match condition {
                 Some(condition) => condition.set_in(conditions, cx.now.wall),

@@ -45,13 +45,9 @@ impl Bundle {
             (each.spec.staged_deployment_id.clone(), self.revisions().last().map_or(0, |newest| newest.number))
         });
         if self.rehearsal.as_ref().map(|rehearsal| &rehearsal.subject) != subject.as_ref() {
-            self.rehearsal.iter().filter_map(Rehearsal::job).for_each(|job| cx.shared.order(job, Order::Stop));
-            self.rehearsal = subject.map(|subject| Rehearsal {
-                subject,
-                job: None,
-                result: None,
-                failures: 0,
-                due: Some(cx.now.moment),
+            self.rehearsal.iter().filter_map(|old| old.job()).for_each(|job| cx.shared.order(job, Order::Stop));
+            self.rehearsal = subject.map(|subject| {
+                Box::new(Rehearsal { subject, job: None, result: None, failures: 0, due: Some(cx.now.moment) })
             });
             self.report_soon(cx);
         }

@@ -43,7 +43,7 @@ pub(super) enum Step {
     /// For corrections that are under way.
     Read,
     Ordered(Remedy),
-    Claiming(Remedy, Claim),
+    Claiming(Remedy, Box<Claim>),
     Undoing(Remedy),
     /// With whether it has been asked to make way for a newer version.
     Testing(u32, bool),
@@ -237,7 +237,7 @@ impl Bundle {
         match (report, std::mem::replace(step, Step::Read)) {
             (Report::Read(revisions), _) if is_current => self.take_revisions(revisions, cx),
             (Report::Read(_), _) => {}
-            (Report::Claims(claim), Step::Ordered(remedy)) => *step = Step::Claiming(remedy, claim),
+            (Report::Claims(claim), Step::Ordered(remedy)) => *step = Step::Claiming(remedy, Box::new(claim)),
             (Report::Ended(Ok(Outcome::Done)), Step::Ordered(remedy) | Step::Undoing(remedy)) => {
                 self.remediation = Remediation::Idle;
                 self.remedied(remedy, cx);

@@ -72,7 +72,7 @@ impl Bundle {
         Condition::new(HEALTHY, is_healthy, &health.to_string(), &worst).set_in(&mut report.conditions, now);
         if is_from_manager {
             report.conditions.retain(|condition| condition.kind != SOURCE_ACCESSIBLE);
-        } else if let Some(condition) = &self.source {
+        } else if let Some(condition) = self.source.as_deref() {
             condition.clone().set_in(&mut report.conditions, now);
         }
         (report.state, report.health, report.findings, report.unhealthy) = (state, health, findings, unhealthy);

@@ -75,7 +75,7 @@ impl Bundle {
             }
         }
         if deployment.spec.is_downloaded() {
-            conditions.extend(self.source.clone());
+            conditions.extend(self.source.as_deref().cloned());
         } else {
             status.conditions.retain(|condition| condition.kind != SOURCE_ACCESSIBLE);
         }
@@ -182,15 +182,13 @@ impl Bundle {
         if status.modified_status.is_empty() && of_release.is_some() {
             status.modified_status.push(self.modified_record(state));
         }
-        let resources = verdicts.objects.iter().filter_map(|member| {
-            let created_at = member.created_at.as_deref()?.into();
-            let ObjectKey { api_version, kind, namespace, name } = ObjectKey::clone(&member.key);
-            Some(Resource { api_version, kind, namespace, name, created_at })
-        });
+        let resources = verdicts
+            .objects
+            .iter()
+            .filter_map(|member| Some(Resource { key: member.key.clone(), created_at: member.created_at.clone()? }));
         let mut size = 0;
-        let fits = |each: &Resource| {
-            size +=
-                RESOURCE_OVERHEAD + each.api_version.len() + each.kind.len() + each.namespace.len() + each.name.len();
+        let fits = |Resource { key, .. }: &Resource| {
+            size += RESOURCE_OVERHEAD + key.api_version.len() + key.kind.len() + key.namespace.len() + key.name.len();
             size <= MAX_RESOURCES_SIZE
         };
         status.resources = resources.take_while(fits).collect();

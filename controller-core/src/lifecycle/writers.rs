@@ -100,7 +100,17 @@ impl Bundle {
         let deployment = self.deployment().filter(|_| cx.shared.manager().is_some() && self.status.writing.is_none());
         let Some(deployment) = deployment.cloned().filter(|_| is_due(&mut self.status.due, cx)) else { return };
         let old = deployment.status.as_ref();
-        let Some(status) = self.bundle_status(&deployment, cx).filter(|new| old != Some(new)) else { return };
+        let Some(status) = self.bundle_status(&deployment, cx) else { return };
+        if old == Some(&status) {
+            drop(deployment);
+            // Ours shares its keys with the inventory, where the one from the watch has copies.
+            if let Listing::Listed(listed) = &mut self.listing
+                && let Some(listed) = Arc::get_mut(listed)
+            {
+                listed.status = Some(status);
+            }
+            return;
+        }
         // A rollout changes its status many times. Only its end is urgent, and the loss of readiness.
         let was_ready = old.is_some_and(|old| old.ready && old.applied_deployment_id == status.applied_deployment_id);
         let is_rolling = self.observed.verdicts.as_ref().is_some_and(|verdicts| verdicts.is_rolling);
