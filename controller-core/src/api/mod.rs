@@ -8,6 +8,7 @@ pub(crate) mod crds;
 #[allow(clippy::duplicated_attributes, reason = "each printer column repeats its keys")]
 pub(crate) mod drift_monitor;
 pub(crate) mod duration;
+pub(crate) mod error;
 pub(crate) mod fingerprint;
 pub(crate) mod keys;
 pub(crate) mod lenient;

@@ -6,12 +6,12 @@ use futures::TryStreamExt;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::api::error::ApiError;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::object::Object;
 use crate::api::{marks, names};
 use crate::cluster::discovery;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::plan::{desired, ownership};
 
 /// What the sweep does with what it finds.

@@ -3,11 +3,11 @@
 use futures::TryStreamExt;
 use serde_json::{Value, json};
 
+use crate::api::error::ApiError;
 use crate::api::keys::ReleaseKey;
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::cluster::releases::History;
 use crate::deployer::error::DeployError;
 use crate::deployer::session::Session;

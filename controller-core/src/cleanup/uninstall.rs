@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::revision::Phase;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::cluster::releases::History;
 use crate::cluster::resource::Kind;
 use crate::deployer::candidates;

@@ -14,10 +14,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::answer::typed;
-use super::error::{ApiError, causes};
 use super::kubeconfig::{ConfigError, Target};
 use super::resource::{Kind, Url};
 use super::transport::Transport;
+use crate::api::error::{ApiError, causes};
 use crate::api::object::Object;
 use crate::api::yaml;
 use crate::compute;
@@ -199,7 +199,7 @@ impl Client {
 
 fn optional(answer: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> {
     match answer {
-        Err(error) if error.code() == 404 => Ok(None),
+        Err(error) if error.is_absent() => Ok(None),
         answer => answer.map(Some),
     }
 }

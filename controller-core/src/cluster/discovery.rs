@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::client::Client;
-use super::error::ApiError;
 use super::resource::{Kind, Url};
+use crate::api::error::ApiError;
 use crate::api::object::Object;
 
 #[derive(Default)]

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::client::Client;
 use super::discovery::Discovery;
-use super::error::ApiError;
 use super::resource::{Kind, Url};
+use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::lifecycle::gate::{Clearance, Role};

@@ -10,8 +10,8 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 
 use super::client::Client;
-use super::error::causes;
 use super::proxy;
+use crate::api::error::causes;
 use crate::api::yaml;
 use crate::helm::run::Access;
 

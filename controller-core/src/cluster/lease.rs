@@ -9,8 +9,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::client::Client;
 use super::downstream::Downstream;
-use super::error::ApiError;
 use super::resource::{Kind, Url};
+use crate::api::error::ApiError;
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::compute;

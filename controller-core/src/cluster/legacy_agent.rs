@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::downstream::Downstream;
-use super::error::ApiError;
 use super::resource::Kind;
+use crate::api::error::ApiError;
 
 pub const SUPPORTED: &str = "0.12 and later";
 pub const CONFLICT: &str = "the StatefulSet fleet-agent is an agent of Fleet 0.10 or 0.11, which shares no Lease; \

@@ -4,7 +4,6 @@ pub(crate) mod answer;
 pub(crate) mod client;
 pub(crate) mod discovery;
 pub(crate) mod downstream;
-pub(crate) mod error;
 pub(crate) mod kubeconfig;
 pub(crate) mod lease;
 pub(crate) mod legacy_agent;

@@ -4,8 +4,8 @@ use futures::TryStreamExt;
 use serde_json::{Value, json};
 
 use super::downstream::Downstream;
-use super::error::ApiError;
 use super::resource::Kind;
+use crate::api::error::ApiError;
 use crate::api::keys::ReleaseKey;
 use crate::api::marks;
 use crate::api::object::Object;

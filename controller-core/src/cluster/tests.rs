@@ -11,9 +11,9 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
 use super::client::Client;
-use super::error::ApiError;
 use super::kubeconfig::Target;
 use super::resource::Kind;
+use crate::api::error::ApiError;
 
 /// `head` is the status and any headers.
 async fn list_from(head: &str, body: &[u8]) -> Result<Vec<Value>, ApiError> {

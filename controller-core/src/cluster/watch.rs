@@ -16,8 +16,8 @@ use tokio::time::Instant;
 
 use super::answer::typed;
 use super::client::Client;
-use super::error::{ApiError, causes};
 use super::resource::Kind;
+use crate::api::error::{ApiError, causes};
 use crate::metrics::{Counted, METRICS};
 
 #[derive(Clone, Debug)]

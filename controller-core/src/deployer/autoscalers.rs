@@ -3,10 +3,10 @@
 use futures::TryStreamExt;
 use serde_json::Value;
 
+use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 
 const KINDS: [(&str, &str); 2] = [("autoscaling/v2", "HorizontalPodAutoscaler"), ("keda.sh/v1alpha1", "ScaledObject")];
 

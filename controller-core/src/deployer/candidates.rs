@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use super::session::Session;
 use super::{PARALLEL_REQUESTS, handover};
+use crate::api::error::ApiError;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::object::Object;
 use crate::api::{marks, names};
 use crate::cluster::discovery;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::lifecycle::event::{Identities, Report};
 use crate::lifecycle::gate::{self, Candidate, Clearance, Heir, Role, Warrant};
 use crate::plan::desired;

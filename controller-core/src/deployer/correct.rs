@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{candidates, handover};
+use crate::api::error::ApiError;
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::detect::objects::Subject;
 use crate::lifecycle::gate::{self, Candidate, Protection, Role, Warrant};
 use crate::plan::compare::{self, Comparison};

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
+use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::bundle::post_render;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::cluster::resource::{Kind, Url};
 use crate::plan::merge;
 use crate::plan::patch::Patch;
@@ -38,7 +38,7 @@ pub struct DryRun<'a> {
 
 /// Whether it is the content that the server objects to. For an apply, it calls an unknown field an internal error.
 fn is_about_content(error: &ApiError) -> bool {
-    matches!(error.code(), 400 | 422 | 500)
+    matches!(error.code(), 400 | 422 | 500) && !error.is_webhook_denial()
 }
 
 /// Of a value with the wrong type, only the refusal of an apply gives the whole path, as in `.data.port: expected`.

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use crate::api::error::ApiError;
 use crate::bundle::BundleError;
 use crate::bundle::post_render::ClusterScoped;
 use crate::bundle::redact::{MAX_SHOWN, Masked, Redactor, Untrusted};
-use crate::cluster::error::ApiError;
 use crate::cluster::releases::StorageError;
 use crate::helm::ProgramError;
 use crate::helm::record::RecordError;

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::bundle::{merge_keys, post_render};
-use crate::cluster::error::ApiError;
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 

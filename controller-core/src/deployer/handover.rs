@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::candidates::look_up;
+use crate::api::error::ApiError;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::bundle::post_render;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::lifecycle::gate::{Candidate, Role};
 use crate::plan::desired;
 use crate::plan::ownership::{self, Holder};

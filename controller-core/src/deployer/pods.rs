@@ -3,10 +3,10 @@
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
+use crate::api::error::ApiError;
 use crate::api::object::Object;
 use crate::bundle::redact::{Masked, Redactor};
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
 use crate::health::{Selector, cause};
 

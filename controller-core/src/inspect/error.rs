@@ -1,7 +1,7 @@
 //! Why a command could not do its work.
 
+use crate::api::error::ApiError;
 use crate::bundle::redact::Masked;
-use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::ConfigError;
 use crate::cluster::releases::StorageError;
 use crate::folder::{self, FolderError};

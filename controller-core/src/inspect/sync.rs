@@ -78,7 +78,7 @@ impl Inspector {
     }
 
     /// Leaves someone else's later request alone.
-    async fn withdraw(&self, monitor: &Monitor, text: &str) -> Result<(), crate::cluster::error::ApiError> {
+    async fn withdraw(&self, monitor: &Monitor, text: &str) -> Result<(), crate::api::error::ApiError> {
         let place = format!("/metadata/annotations/{}", pointer::escape(SYNC));
         let patch = json!([{"op": "test", "path": place, "value": text}, {"op": "remove", "path": place}]);
         match self.client.patch_quietly(monitor.url(), &patch).await {

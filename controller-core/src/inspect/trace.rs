@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::agents::Inspector;
 use super::error::{Cause, InspectError};
+use crate::api::error::ApiError;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::object::Object;
 use crate::api::{marks, names};
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::cluster::resource::{Kind, Url};
 use crate::deployer::candidates::identities;
 

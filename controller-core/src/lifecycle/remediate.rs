@@ -66,6 +66,11 @@ impl Remediation {
         matches!(self, Self::Running { step: Step::Testing(..), .. })
     }
 
+    /// Whether a worker is turning the newest revision down.
+    pub fn is_undoing(&self) -> bool {
+        matches!(self, Self::Running { step: Step::Ordered(Remedy::Mark(_, Mark::Verdict(Verdict::Failed(_)))), .. })
+    }
+
     pub fn failure(&self) -> Option<&str> {
         if let Self::Failed { message, .. } = self { Some(message) } else { None }
     }

@@ -52,7 +52,8 @@ impl Bundle {
             self.set_rollout_conditions(&mut status.conditions, cx);
             return self.rehearsal.is_some().then_some(status);
         }
-        if verdicts.is_none() && !has_failed {
+        // What is known is out of date from the moment that a rollback is ordered.
+        if (verdicts.is_none() && !has_failed) || self.remediation.is_undoing() {
             return None;
         }
         let mut conditions = vec![Condition::from_failure(MONITORED, self.observed.blind_spot().map(String::as_str))];

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::deployer::autoscalers;
 use crate::deployer::correct::Correction;
 use crate::detect::objects::{REPLICAS, Subject};

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::TryStreamExt;
 
+use crate::api::error::ApiError;
 use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
 
 /// How many nodes run each version.

@@ -7,10 +7,10 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::agent::Agent;
+use crate::api::error::ApiError;
 use crate::api::object::Object;
 use crate::api::{crds, lenient, marks};
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::cluster::resource::Kind;
 use crate::cluster::watch::{self, Scope};
 use crate::lifecycle::controls::Controls;

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::duration::parse_duration;
+use crate::api::error::ApiError;
 use crate::api::object::Object;
 use crate::api::{lenient, yaml};
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::Target;
 use crate::cluster::resource::Kind;
 

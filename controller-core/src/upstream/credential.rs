@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::config::AgentConfig;
 use super::manager::{ClusterName, Upstream};
+use crate::api::error::ApiError;
 use crate::api::marks;
 use crate::api::secret::{self, Data};
 use crate::cluster::downstream::Downstream;
-use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::{ConfigError, Target};
 use crate::cluster::resource::Kind;
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::manager::Upstream;
-use crate::cluster::error::ApiError;
+use crate::api::error::ApiError;
 use crate::cluster::resource::Kind;
 use crate::cluster::watch::{Event, Item, Scope, watch};
 

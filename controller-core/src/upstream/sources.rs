@@ -9,10 +9,10 @@ use super::download::{self, Access, DownloadError, Shelf};
 use super::manager::Upstream;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::content::Content;
+use crate::api::error::ApiError;
 use crate::api::secret::{self, Data};
 use crate::api::{lenient, names};
 use crate::bundle::{self, BundleError, Files};
-use crate::cluster::error::ApiError;
 use crate::cluster::kubeconfig::proxy_ca_bundle;
 use crate::cluster::resource::Kind;
 

@@ -20,9 +20,9 @@ pub use self::report::{HubBundle, HubCluster, HubGroup, HubStatus};
 pub use self::state::HubState;
 use super::agents::{Access, Inspector};
 use super::error::{Cause, InspectError};
+use crate::api::error::ApiError;
 use crate::api::names;
 use crate::cluster::client::Client;
-use crate::cluster::error::ApiError;
 use crate::cluster::resource::{Kind, Url};
 
 const PAGE_SIZE: &str = "500";

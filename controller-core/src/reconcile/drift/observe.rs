@@ -9,11 +9,11 @@ use tokio::time::Instant;
 
 use super::DriftReconciler;
 use super::schedule::{Changes, Pending};
+use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::api::{marks, names};
 use crate::cluster::answer::typed;
-use crate::cluster::error::ApiError;
 use crate::compute;
 use crate::deployer::PARALLEL_REQUESTS;
 use crate::detect::snapshot::{Observed, ObservedObject, Wanted};

@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::{Job, JobResult, Trigger};
 use crate::api::drift_monitor::{CONNECTED, CONTACT_LEASE};
+use crate::api::error::ApiError;
 use crate::api::marks;
 use crate::api::object::Object;
-use crate::cluster::error::ApiError;
 use crate::cluster::lease::micro_time;
 use crate::cluster::resource::{Kind, Url};
 use crate::reconcile::agent::Agent;

@@ -34,7 +34,7 @@ use crate::api::options::HelmOptions;
 
 /// The chart's archive.
 pub async fn chart(helm: &HelmOptions, access: &Access, shelf: &Shelf) -> Result<File, DownloadError> {
-    open_chart(helm, access, shelf).await?.finish().await
+    open_chart(helm, access, shelf).await?.finish_archive().await
 }
 
 /// The plain JSON of the Content `name`.

@@ -78,7 +78,7 @@ impl Fetcher {
 
     async fn fetch(&mut self, Remote { file, base }: &Remote) -> Result<Fetched, DownloadError> {
         let as_file = match file {
-            Some(url) => self.file(url, base.is_some()).await.map(Fetched::File),
+            Some(url) => self.file(url).await.map(Fetched::File),
             None => Err(DownloadError::Address("the entry names no file".into())),
         };
         let (Err(as_file_error), Some(base)) = (&as_file, base) else { return as_file };
@@ -91,11 +91,11 @@ impl Fetcher {
         }
     }
 
-    async fn file(&mut self, url: &str, may_be_repository: bool) -> Result<Bytes, DownloadError> {
+    async fn file(&mut self, url: &str) -> Result<Bytes, DownloadError> {
         let url = http::parse_url(url, "a remote file")?;
         let response = self.http.get(&url, None, "*/*").await?.success()?;
         let data = Artifact::new(response, None)?.bytes().await?;
-        if may_be_repository && data.trim_ascii_start().starts_with(b"<") {
+        if data.trim_ascii_start().starts_with(b"<") {
             return Err(DownloadError::answer(&url, "it is a web page"));
         }
         let too_large = || DownloadError::TooLarge { url: http::shown(&url), limit: SIZE_LIMIT as u64 };

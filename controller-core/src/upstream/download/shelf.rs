@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -144,6 +145,17 @@ impl Slot {
 }
 
 impl Arriving {
+    /// A portal or a proxy may send its own page with the status 200. That is the server's fault, not the chart's.
+    pub async fn finish_archive(self) -> Result<File, DownloadError> {
+        const GZIP: [u8; 2] = [0x1f, 0x8b];
+        let url = self.url.clone();
+        let (file, mut start) = (self.finish().await?, [0; 2]);
+        match file.read_exact_at(&mut start, 0) {
+            Ok(()) if start == GZIP => Ok(file),
+            _ => Err(DownloadError::answer(&url, "it is no chart archive")),
+        }
+    }
+
     /// What has arrived stays on the shelf if this fails or is dropped, unless it is proven wrong.
     pub async fn finish(self) -> Result<File, DownloadError> {
         let Self { mut slot, url, rest } = self;

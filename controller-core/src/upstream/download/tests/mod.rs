@@ -38,7 +38,7 @@ async fn fetch(helm: &HelmOptions, access: &Access) -> Result<String, DownloadEr
 }
 
 async fn fetch_onto(shelf: &Shelf, helm: &HelmOptions, access: &Access) -> Result<String, DownloadError> {
-    super::chart(helm, access, shelf).await.map(|file| std::io::read_to_string(file).unwrap())
+    super::open_chart(helm, access, shelf).await?.finish().await.map(|file| std::io::read_to_string(file).unwrap())
 }
 
 #[track_caller]

@@ -78,6 +78,14 @@ async fn each_failure_of_a_repository_has_its_reason() {
 }
 
 #[tokio::test]
+async fn an_error_page_in_place_of_an_archive_is_retried() {
+    let server = repository("Down for maintenance".into());
+    let direct = helm("", &server.url("/charts/index.yaml"), "");
+    let outcome = crate::upstream::download::chart(&direct, &reader(), &super::Shelf::default()).await;
+    assert_fails(outcome, "Invalid", true, "no chart archive");
+}
+
+#[tokio::test]
 async fn another_origin_in_the_index_gets_the_password_only_if_it_asks() {
     let (open, closed) = (Server::start(|_| Reply::ok("open")), repository(String::new()));
     let entry = |server: &Server| json!([{"version": "1.0.0", "urls": [server.url("/charts/a.tgz")]}]);

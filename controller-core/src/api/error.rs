@@ -23,15 +23,20 @@ impl ApiError {
     }
 
     pub fn is_conflict(&self) -> bool {
-        self.code() == 409
+        self.code() == 409 && !self.is_webhook_denial()
     }
 
     pub fn is_absent(&self) -> bool {
-        self.code() == 404 || matches!(self, Self::UnknownKind { .. })
+        (self.code() == 404 && !self.is_webhook_denial()) || matches!(self, Self::UnknownKind { .. })
     }
 
     pub fn is_invalid(&self) -> bool {
-        self.code() == 422
+        self.code() == 422 && !self.is_webhook_denial()
+    }
+
+    /// A webhook chooses its own code, reason and fields, so only the API server's prefix tells its denial.
+    pub fn is_webhook_denial(&self) -> bool {
+        matches!(self, Self::Refused(status) if status.message.starts_with("admission webhook "))
     }
 
     /// The fields that the server objects to, such as `spec.ports[0].port`.
@@ -45,10 +50,10 @@ impl ApiError {
     pub fn proves_invalid(&self) -> bool {
         let Self::Refused(status) = self else { return false };
         match (status.code, status.reason.as_str()) {
+            _ if self.is_webhook_denial() => false,
             // Whoever has the address or port may give it up.
             (422, "Invalid") => !self.fields().is_empty() && !self.is_taken(),
-            (400, "BadRequest") => !status.message.starts_with("admission webhook"),
-            (413, "RequestEntityTooLarge") => true,
+            (400, "BadRequest") | (413, "RequestEntityTooLarge") => true,
             _ => false,
         }
     }
@@ -111,6 +116,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_webhooks_denial_proves_nothing_whatever_its_code() {
+        for (code, reason) in [(400, "BadRequest"), (404, "NotFound"), (409, "Conflict"), (422, "Invalid")] {
+            let message = r#"admission webhook "check.example.com" denied the request: size is immutable"#;
+            let status =
+                json!({"code": code, "reason": reason, "message": message, "details": {"causes": [{"field": "spec"}]}});
+            let denial = ApiError::Refused(serde_json::from_value(status).unwrap());
+            assert!(!denial.proves_invalid() && !denial.is_immutable() && !denial.is_conflict() && !denial.is_absent());
+        }
+    }
 
     #[test]
     fn only_a_not_found_that_names_the_object_proves_its_absence() {
