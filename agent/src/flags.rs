@@ -224,6 +224,9 @@ struct RemovalFlags {
     /// Honour a bundle's deleteNamespace
     #[arg(long, env = "MOORING_DELETE_NAMESPACES", value_parser = BoolishValueParser::new(), num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     delete_namespaces: Option<bool>,
+    /// Keep data this long after it has left its bundle; 0 deletes it at once [default: 72h]
+    #[arg(long, env = "MOORING_RETENTION", value_parser = parse_duration, value_name = "DURATION")]
+    retention: Option<Duration>,
     /// Hold every removal this long [default: 0]
     #[arg(long, env = "MOORING_REMOVAL_GRACE", value_parser = parse_duration, value_name = "DURATION")]
     removal_grace: Option<Duration>,
@@ -399,6 +402,7 @@ impl DriftFlags {
 impl RemovalFlags {
     fn apply(self, settings: &mut Settings) -> Result<(), FlagError> {
         set(&mut settings.delete_namespaces, self.delete_namespaces);
+        set(&mut settings.retention, self.retention);
         set(&mut settings.brakes.grace, self.removal_grace);
         set(&mut settings.brakes.moved_grace, self.moved_grace);
         set(&mut settings.brakes.limit, self.removal_limit);

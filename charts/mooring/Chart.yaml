@@ -2,5 +2,5 @@ apiVersion: v2
 name: mooring
 description: A replacement for Rancher Fleet's agent. It takes the values of Fleet's agent chart.
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0

@@ -104,6 +104,7 @@ mooring:
   notifyFormat: null
   notifyEvents: null
   notifyCluster: null
+  retention: null
   removalGrace: null
   movedGrace: null
   removalLimit: null

@@ -15,6 +15,8 @@ mod health;
 
 mod detect;
 
+mod change;
+
 mod lifecycle;
 
 mod compute;

@@ -28,6 +28,7 @@ pub struct Metrics {
     pub notifications: Family<Labels, Counter>,
     pub notifications_waiting: Gauge,
     pub removals_held: Gauge,
+    pub retained: Gauge,
     pub orphans: Gauge,
     pub leader: Gauge,
     pub last_contact: Gauge,
@@ -76,6 +77,12 @@ impl Metrics {
             notifications: add(to, "notifications", "Notifications by what became of them", Family::default()),
             notifications_waiting: add(to, "notifications_waiting", "Notifications not yet sent", Gauge::default()),
             removals_held: add(to, "removals_held", "Uninstalls that are being held", Gauge::default()),
+            retained: add(
+                to,
+                "retained_objects",
+                "Objects with data that have left their bundle and are kept",
+                Gauge::default(),
+            ),
             orphans: add(to, "orphans", "Objects that outlived their release, at the last sweep", Gauge::default()),
             leader: add(to, "leader", "1 while this process does the agent's work", Gauge::default()),
             last_contact: add(

@@ -117,12 +117,12 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// List the uninstalls that are being held, or decide on one
+    /// List the uninstalls that are held and the data that is retained, or decide on them
     Removals {
-        /// Let this bundle's held uninstalls go ahead
+        /// Let this bundle's held uninstalls go ahead, and delete its retained data now
         #[arg(long, value_name = "BUNDLE", conflicts_with = "cancel")]
         confirm: Option<String>,
-        /// Keep this bundle's held releases, until --confirm
+        /// Keep this bundle's held releases and retained data, until --confirm
         #[arg(long, value_name = "BUNDLE")]
         cancel: Option<String>,
         #[command(flatten)]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use controller_core::inspect::RolloutReport;
+use controller_core::inspect::{Removal, RolloutReport};
 
 use super::terminal::{self, Progress};
 use super::text::{BAD, GOOD, plain, styled};
@@ -97,20 +97,27 @@ impl Session {
             }
             _ => (self.inspector.removals().await?, None),
         };
-        self.terminal.show(&report, |text| match fate {
-            Some(fate) => {
+        self.terminal.show(&report, |text| {
+            if let Some(fate) = fate {
                 report.items.iter().for_each(|each| text.say(format!("The release {} {fate}.", each.held.release)));
+                report.retained.iter().for_each(|each| text.say(format!("The data in {} {fate}.", each.object)));
+                return;
             }
-            None if report.items.is_empty() => terminal::note("No removal is held."),
-            None => {
-                let rows = report.items.iter().map(|each| {
-                    let held = &each.held;
-                    let until = if held.until.is_empty() { "-".into() } else { ahead(&held.until) };
-                    [each.bundle.clone(), held.release.to_string(), ago(&held.since), until, held.message.clone()]
-                        .map(plain)
-                });
-                text.table(["BUNDLE", "RELEASE", "SINCE", "GOES AHEAD", "WHY"], rows);
+            if report.items.is_empty() && report.retained.is_empty() {
+                return terminal::note("No removal is held, and no data is retained.");
             }
+            let ends = |until: &str| if until.is_empty() { "-".into() } else { ahead(until) };
+            let held = report.items.iter().map(|Removal { bundle, held, .. }| {
+                [bundle.clone(), held.release.to_string(), ago(&held.since), ends(&held.until), held.message.clone()]
+            });
+            let retained = report.retained.iter().map(|each| {
+                let why = format!("{} {}", each.object, each.message);
+                [each.bundle.clone(), each.release.to_string(), ago(&each.since), ends(&each.until), why]
+            });
+            text.table(
+                ["BUNDLE", "RELEASE", "SINCE", "GOES AHEAD", "WHY"],
+                held.chain(retained).map(|row| row.map(plain)),
+            );
         })?;
         terminal::warn(&report.warnings);
         Ok(Answer::Yes)

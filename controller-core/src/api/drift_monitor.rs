@@ -154,6 +154,9 @@ pub struct DriftMonitorStatus {
     /// A deploy that is not tried again until its inputs change.
     #[serde(skip_serializing_if = "is_zero")]
     pub rejected: Option<Rejected>,
+    /// The revision that was rolled back, once the bundle has moved on. Its version is tried again if it returns.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub superseded_failure: String,
     #[serde(skip_serializing_if = "is_zero")]
     pub held_removals: Vec<HeldRemoval>,
     #[serde(skip_serializing_if = "is_zero")]

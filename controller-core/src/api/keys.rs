@@ -1,5 +1,6 @@
 //! What identifies an object, and a release.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -22,6 +23,7 @@ pub struct ObjectKey {
 
 /// Group, kind, namespace and name: what is the same for an object in every API version.
 pub type Identity = (String, String, String, String);
+pub type Identities = BTreeSet<Identity>;
 
 impl ObjectKey {
     pub(crate) fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {

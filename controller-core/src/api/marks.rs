@@ -19,6 +19,9 @@ pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 pub const HOOK: &str = "helm.sh/hook";
 
+/// The API group of webhook configurations and admission policies.
+pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
+
 /// The chart annotation that holds a [`super::revision::Stamp`].
 pub const STAMP: &str = "mooring.dev/stamp";
 /// The namespace of the agent that made the object and may remove it. Absent under `keepResources`.

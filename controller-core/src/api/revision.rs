@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::keys::{ObjectKey, ReleaseKey};
 use super::lenient::is_zero;
 use super::marks;
+use super::rollout::Rollout;
 
 /// Mooring's mark on a revision, stored as JSON in a chart annotation.
 ///
@@ -28,9 +30,49 @@ pub struct Stamp {
     /// Present if the revision must prove healthy before it counts as good.
     #[serde(skip_serializing_if = "is_zero")]
     pub verify: Option<Verify>,
+    /// Where the bundle ran before it changed its release's name, and goes back to if this revision fails.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub predecessor: Option<Predecessor>,
 }
 
-/// How a revision is undone if it fails. With neither `fallback` nor `uninstall`, it cannot be.
+impl Stamp {
+    /// Makes a former release the way back, if the revision needs one and has no other. `good` is its last good one.
+    pub(crate) fn note_predecessor(&mut self, former: &ReleaseKey, good: Option<&Revision>, rollout: &Rollout) {
+        let needs_one = rollout.rolls_back() && self.verify.is_some_and(|verify| verify.fallback.is_none());
+        if let Some(good) = good.filter(|_| needs_one) {
+            self.predecessor.get_or_insert(Predecessor { release: former.clone(), revision: good.number });
+        }
+    }
+
+    /// For an install that adopts objects, which must outlive its failure. Returns whether that changes the stamp.
+    pub(crate) fn forgo_uninstall(&mut self) -> bool {
+        self.verify.as_mut().is_some_and(|verify| std::mem::take(&mut verify.uninstall))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Predecessor {
+    pub release: ReleaseKey,
+    pub revision: u32,
+}
+
+/// What the ledger says of one of Helm's records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Trust {
+    /// It holds what the agent wrote.
+    #[default]
+    Vouched,
+    /// It holds that and more, and the rest is ignored.
+    Padded,
+    /// Some of what the agent wrote is missing or changed.
+    Damaged,
+    /// The agent did not make this revision.
+    Unknown,
+}
+
+/// How a revision is undone if it fails. With neither `fallback`, `uninstall` nor a predecessor, it cannot be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Verify {
@@ -124,8 +166,25 @@ impl Phase {
 pub struct Revision {
     pub number: u32,
     pub phase: Phase,
-    /// Absent on what a person deployed.
+    /// Absent on what a person deployed, and wherever the ledger does not confirm it.
     pub origin: Option<Origin>,
+    /// The origin that the record states and the ledger does not confirm.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub claimed_origin: Option<Origin>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub trust: Trust,
+    /// For a rollback: the objects that could not go back.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub stayed: Vec<ObjectKey>,
+    /// Helm would find in the record exactly the objects and hooks that the agent takes from it.
+    #[serde(skip)]
+    pub is_plain: bool,
+    /// Helm cannot decode the record.
+    #[serde(skip)]
+    pub is_unreadable: bool,
+    /// The record's `creationTimestamp`.
+    #[serde(skip)]
+    pub created_at: String,
     /// Made by a rollback, from an older revision's chart and manifest.
     pub rollback: bool,
     /// This agent began to uninstall it.
@@ -154,6 +213,11 @@ impl Revision {
 
     pub(crate) fn verify(&self) -> Option<Verify> {
         self.stamp()?.verify
+    }
+
+    /// Whose the record says that it is, whether or not the ledger agrees.
+    pub(crate) fn stated_origin(&self) -> Option<&Origin> {
+        self.origin.as_ref().or(self.claimed_origin.as_ref())
     }
 
     /// Why the revision is to be undone, if it is.

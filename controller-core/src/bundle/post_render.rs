@@ -93,6 +93,10 @@ pub fn drop_agent_mark(object: &mut Value) {
     drop_annotation(object, marks::AGENT);
 }
 
+pub fn drop_set_id(object: &mut Value) {
+    drop_annotation(object, marks::SET_ID);
+}
+
 fn drop_annotation(object: &mut Value, key: &str) {
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         annotations.remove(key);

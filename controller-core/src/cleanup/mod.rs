@@ -1,4 +1,4 @@
-//! Removing what is no longer wanted, and only that. The lifecycle brings the warrant.
+//! Removing what is no longer wanted, and only that. The lifecycle brings the request.
 
 pub(crate) mod orphans;
 pub(crate) mod remains;

@@ -46,7 +46,9 @@ pub struct Survey {
 
 /// Lists metadata only, in pages. `wanted` are releases that some bundle names, installed or not.
 pub async fn survey(cluster: &Downstream, wanted: &HashSet<ReleaseKey>) -> Result<Survey, ApiError> {
-    let (kinds, mut unreadable) = discovery::listable_kinds(cluster).await?;
+    let (kinds, groups) = discovery::listable_kinds(cluster).await?;
+    let mut unreadable: Vec<_> = groups.iter().map(|(api_version, error)| format!("{api_version}: {error}")).collect();
+    let retained: HashSet<String> = cluster.retained().await?.into_iter().map(|each| each.uid).collect();
     let mut is_installed: HashMap<ReleaseKey, bool> = HashMap::new();
     let mut orphans = Vec::new();
     for kind in kinds.iter().filter(|kind| kind.name != "Event") {
@@ -56,8 +58,8 @@ pub async fn survey(cluster: &Downstream, wanted: &HashSet<ReleaseKey>) -> Resul
             unreadable.push(format!("{}: {error}", kind.name));
             None
         }) {
-            let Some(orphan) =
-                candidate(object, cluster.agent_namespace()).filter(|each| !wanted.contains(&each.release))
+            let Some(orphan) = candidate(object, cluster.agent_namespace())
+                .filter(|each| !wanted.contains(&each.release) && !retained.contains(each.metadata.uid()))
             else {
                 continue;
             };

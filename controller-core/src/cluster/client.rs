@@ -21,7 +21,7 @@ use crate::api::error::{ApiError, causes};
 use crate::api::object::Object;
 use crate::api::yaml;
 use crate::compute;
-use crate::lifecycle::gate::{Deletion, Role};
+use crate::lifecycle::gate::Deletion;
 
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -160,10 +160,8 @@ impl Client {
     /// Deletes the object as the gate saw it, unless it has changed since. One that is gone already is no error.
     pub async fn delete(&self, kind: &Kind, deletion: &Deletion, dry_run: bool) -> Result<(), ApiError> {
         let (Some(seen), key) = (&deletion.live, &deletion.key) else { return Ok(()) };
-        // A StatefulSet may own its claims, which must not go when it is made anew.
-        let orphans = deletion.role == Role::Replaced && key.is("apps", "StatefulSet");
         let options = json!({
-            "propagationPolicy": if orphans { "Orphan" } else { "Background" },
+            "propagationPolicy": if deletion.leaves_dependents() { "Orphan" } else { "Background" },
             "preconditions": {"uid": seen.uid(), "resourceVersion": seen.resource_version()},
             "dryRun": dry_run.then_some(["All"]),
         });

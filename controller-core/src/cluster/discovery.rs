@@ -48,8 +48,8 @@ impl Discovery {
     }
 }
 
-/// Every kind that can be listed, in its preferred version, and the groups that could not be read.
-pub async fn listable_kinds(client: &Client) -> Result<(Vec<Kind>, Vec<String>), ApiError> {
+/// Every kind that can be listed, in its preferred version, and the API versions that could not be read.
+pub async fn listable_kinds(client: &Client) -> Result<(Vec<Kind>, Vec<(String, ApiError)>), ApiError> {
     let groups = client.get(&Url::fixed("/apis")).await?;
     let versions = groups.items("/groups").iter().map(|group| group.text("/preferredVersion/groupVersion"));
     let (mut kinds, mut unreadable) = (Vec::new(), Vec::new());
@@ -61,7 +61,7 @@ pub async fn listable_kinds(client: &Client) -> Result<(Vec<Kind>, Vec<String>),
                     kinds_in(&group, api_version).filter(|(_, resource)| can_list(resource)).map(|(kind, _)| kind),
                 );
             }
-            Err(error) => unreadable.push(format!("{api_version}: {error}")),
+            Err(error) => unreadable.push((api_version.to_owned(), error)),
         }
     }
     Ok((kinds, unreadable))

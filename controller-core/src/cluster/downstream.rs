@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::client::Client;
 use super::discovery::Discovery;
@@ -11,7 +11,9 @@ use super::resource::{Kind, Url};
 use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
-use crate::lifecycle::gate::{Clearance, Role};
+use crate::change::deletion::Role;
+use crate::change::transition::Declared;
+use crate::lifecycle::gate::{Clearance, Deletion};
 
 /// Used by bundles that name no service account, if it exists.
 pub const DEFAULT_ACCOUNT: &str = "fleet-default";
@@ -21,6 +23,17 @@ pub struct Downstream {
     client: Client,
     discovery: Arc<Discovery>,
     agent_namespace: Arc<str>,
+    vouching: Vouching,
+}
+
+/// Which of Helm's records count as the agent's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Vouching {
+    Ledger,
+    /// For commands, which may look at an agent that keeps no ledger.
+    LedgerIfAny,
+    /// As a takeover would find them.
+    AsFound,
 }
 
 impl Deref for Downstream {
@@ -33,7 +46,15 @@ impl Deref for Downstream {
 
 impl Downstream {
     pub fn new(client: Client, agent_namespace: &str) -> Self {
-        Self { client, discovery: Arc::default(), agent_namespace: agent_namespace.into() }
+        Self { client, discovery: Arc::default(), agent_namespace: agent_namespace.into(), vouching: Vouching::Ledger }
+    }
+
+    pub fn vouching_by(&self, vouching: Vouching) -> Self {
+        Self { vouching, ..self.clone() }
+    }
+
+    pub(super) fn vouching(&self) -> Vouching {
+        self.vouching
     }
 
     pub fn agent_namespace(&self) -> &str {
@@ -79,12 +100,16 @@ impl Downstream {
         Ok(self.kind(&key.api_version, &key.kind).await?.one(&key.namespace, &key.name))
     }
 
+    pub async fn delete_one(&self, deletion: &Deletion, dry_run: bool) -> Result<(), ApiError> {
+        let kind = self.kind(&deletion.key.api_version, &deletion.key.kind).await?;
+        self.delete(&kind, deletion, dry_run).await
+    }
+
     /// One that has changed since the gate saw it stays, and is an error once the others are gone.
-    pub async fn delete_all(&self, clearance: &Clearance, dry_run: bool) -> Result<(), ApiError> {
+    pub async fn delete_all<P>(&self, clearance: &Clearance<P>, dry_run: bool) -> Result<(), ApiError> {
         let mut result = Ok(());
         for deletion in clearance.deletions() {
-            let kind = self.kind(&deletion.key.api_version, &deletion.key.kind).await?;
-            match self.delete(&kind, deletion, dry_run).await {
+            match self.delete_one(deletion, dry_run).await {
                 // Records go in order, so that an interruption leaves the release recognisable.
                 Err(error) if error.is_conflict() && deletion.role != Role::Record => result = Err(error),
                 deleted => deleted?,
@@ -117,6 +142,17 @@ impl Downstream {
             }
         }
         unknown
+    }
+
+    /// Each object with the key that it has on the cluster.
+    pub async fn declare(&self, objects: Vec<Value>, default: &str) -> Vec<Declared> {
+        let bare = |object: &Value| {
+            let metadata = json!({"name": object.name(), "namespace": object.namespace()});
+            json!({"apiVersion": object.api_version(), "kind": object.kind(), "metadata": metadata})
+        };
+        let mut placed: Vec<Value> = objects.iter().map(bare).collect();
+        self.place(&mut placed, default).await;
+        placed.iter().zip(objects).map(|(placed, body)| Declared { key: ObjectKey::of(placed), body }).collect()
     }
 
     /// The version whose APIs the server offers. That is an older one than its own while it emulates.

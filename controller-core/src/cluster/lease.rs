@@ -16,6 +16,16 @@ use crate::api::object::Object;
 use crate::compute;
 
 pub const NAME: &str = "fleet-agent";
+/// On the Lease: the `acquireTime` of the last term of an agent that keeps a ledger.
+const LEDGER_TERM: &str = "mooring.dev/ledger-term";
+/// On the Lease: the `acquireTime` at which such an agent last followed one that keeps none.
+const TAKEOVER: &str = "mooring.dev/takeover";
+
+/// Changes whenever an agent that keeps no ledger has led, as Fleet's does.
+pub fn takeover_id(lease: &Value) -> &str {
+    let term = lease.text("/spec/acquireTime");
+    if lease.annotation(LEDGER_TERM) == term { lease.annotation(TAKEOVER) } else { term }
+}
 
 /// How leadership is taken and kept.
 #[derive(Clone, Debug)]
@@ -164,8 +174,15 @@ impl Leadership {
         if is_new {
             lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": NAME}});
         }
+        let is_new_term = self.holder() != self.election.identity;
+        let term = if is_new_term { &now } else { self.lease.text("/spec/acquireTime") };
+        let is_takeover = is_new || self.lease.annotation(LEDGER_TERM) != self.lease.text("/spec/acquireTime");
+        lease.set_annotation(LEDGER_TERM, term);
+        if is_takeover {
+            lease.set_annotation(TAKEOVER, term);
+        }
         if let Some(spec) = lease.section("spec") {
-            if self.holder() != self.election.identity {
+            if is_new_term {
                 spec["leaseTransitions"] =
                     spec["leaseTransitions"].as_i64().map_or(0, |count| count.saturating_add(1)).into();
                 spec["acquireTime"] = now.as_str().into();

@@ -6,6 +6,7 @@ pub(crate) mod discovery;
 pub(crate) mod downstream;
 pub(crate) mod kubeconfig;
 pub(crate) mod lease;
+mod ledgers;
 pub(crate) mod legacy_agent;
 pub(crate) mod proxy;
 pub(crate) mod releases;

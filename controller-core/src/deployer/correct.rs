@@ -1,19 +1,32 @@
 //! Putting one object right, with no Helm, no revision and no hook. `cluster` acts as the bundle's account.
 
-use serde_json::Value;
+use std::time::Duration;
 
-use super::{candidates, handover};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::error::DeployError;
+use super::inquiry::Inquiry;
+use super::{execution, handover};
 use crate::api::error::ApiError;
+use crate::api::ledger::Provenance;
 use crate::api::marks;
 use crate::api::object::Object;
+use crate::change::deletion::{Candidate, DeleteDecision, Protection, Role};
+use crate::change::remains;
+use crate::change::transition::Transition;
 use crate::cluster::downstream::Downstream;
 use crate::detect::objects::Subject;
-use crate::lifecycle::gate::{self, Candidate, Protection, Role, Warrant};
+use crate::lifecycle::gate::{Clearance, DeleteRequest, purpose};
 use crate::plan::compare::{self, Comparison};
+use crate::plan::ownership::Holder;
 use crate::plan::patch::Patch;
 
 /// For an object whose status is being written all the time.
 const CONFLICT_RETRIES: usize = 5;
+const DELETION_PATIENCE: Duration = Duration::from_secs(5);
+
+type Request = DeleteRequest<purpose::Correction>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CorrectionError {
@@ -51,7 +64,7 @@ impl Correction<'_> {
         Ok(Corrected { live: Some(self.apply(self.subject.desired).await?), ..Corrected::default() })
     }
 
-    pub async fn patch(&self, seen: &Value, warrant: &Warrant) -> Result<Corrected, CorrectionError> {
+    pub async fn patch(&self, seen: &Value, request: &Request) -> Result<Corrected, CorrectionError> {
         let key = &self.subject.observed.key;
         let mut live = seen.clone();
         let mut conflicts = 0;
@@ -59,6 +72,7 @@ impl Correction<'_> {
             let Some(comparison) = self.subject.compare(&live, false).filter(|_| !live.is_terminating()) else {
                 return Ok(Corrected { live: Some(live), ..Corrected::default() });
             };
+            self.note_adoption(&live).await?;
             match self.send(&live, &comparison).await {
                 Ok(written) => {
                     let undone = comparison.confirmed_by(&written, &live);
@@ -74,7 +88,7 @@ impl Correction<'_> {
                 }
                 Err(error) if error.is_immutable() => {
                     return Ok(Corrected {
-                        live: Some(self.recreate(&live, error, warrant).await?),
+                        live: Some(self.recreate(&live, error, request).await?),
                         undone: Some(comparison),
                         is_answer: false,
                     });
@@ -85,13 +99,43 @@ impl Correction<'_> {
     }
 
     /// Deletes an extra object, unless it has changed since it was `seen`.
-    pub async fn prune(&self, seen: &Value, warrant: &Warrant) -> Result<Corrected, CorrectionError> {
-        let clearance = gate::clear(warrant, vec![Candidate::new(Role::Extra, seen.clone())]);
-        if let Some((_, protection)) = clearance.protected().first() {
-            return Err(CorrectionError::Protected(*protection));
-        }
+    pub async fn prune(&self, seen: &Value, request: &Request) -> Result<Corrected, CorrectionError> {
+        let cleared = self.clear(Candidate::new(Role::Extra, seen.clone()), request).await?;
+        let clearance = cleared.map_err(CorrectionError::Protected)?;
         self.cluster.delete_all(&clearance, self.dry_run).await?;
         Ok(Corrected::default())
+    }
+
+    async fn clear(
+        &self,
+        candidate: Candidate,
+        request: &Request,
+    ) -> Result<Result<Clearance<purpose::Correction>, Protection>, ApiError> {
+        let inquiry = Inquiry { cluster: self.cluster, transition: &Transition::default() };
+        let decisions =
+            match inquiry.plan(|facts| remains::plan_single(request.scope(), candidate.clone(), facts)).await {
+                Ok(plan) => plan.decisions,
+                Err(DeployError::Cluster { error, .. }) => return Err(error),
+                Err(_) => Vec::new(),
+            };
+        Ok(match decisions.into_iter().next() {
+            Some((candidate, DeleteDecision::Delete)) => Ok(request.clear(vec![candidate])),
+            Some((_, DeleteDecision::Keep(protection))) => Err(protection),
+            _ => Err(Protection::NotAllowed),
+        })
+    }
+
+    /// The patch gives the release's marks to an object that someone else has made, so the ledger must remember that.
+    async fn note_adoption(&self, live: &Value) -> Result<(), ApiError> {
+        if self.dry_run || self.subject.holder(live) != Holder::Nobody {
+            return Ok(());
+        }
+        let key = &self.subject.observed.key;
+        let amended = self.cluster.amend_ledger(&self.subject.wanted.spec.release, |ledger| {
+            let entries = ledger.objects.iter_mut().filter(|entry| entry.key.identity() == key.identity());
+            entries.for_each(|entry| entry.provenance = Provenance::Adopted);
+        });
+        amended.await
     }
 
     /// Sends the narrow patch, and the wide one if the server finds that invalid.
@@ -116,16 +160,15 @@ impl Correction<'_> {
         }
     }
 
-    async fn recreate(&self, live: &Value, refusal: ApiError, warrant: &Warrant) -> Result<Value, CorrectionError> {
+    async fn recreate(&self, live: &Value, refusal: ApiError, request: &Request) -> Result<Value, CorrectionError> {
         let key = &self.subject.observed.key;
         let candidate =
             Candidate { stored: self.subject.desired.clone(), ..Candidate::new(Role::Replaced, live.clone()) };
-        let clearance = gate::clear(warrant, vec![candidate]);
-        match clearance.protected().first() {
-            Some((_, Protection::Unwarranted)) => return Err(CorrectionError::NeedsForce(refusal)),
-            Some(_) => return Err(CorrectionError::Irreplaceable(refusal)),
-            None => {}
-        }
+        let clearance = match self.clear(candidate, request).await? {
+            Ok(clearance) => clearance,
+            Err(Protection::NotAllowed) => return Err(CorrectionError::NeedsForce(refusal)),
+            Err(_) => return Err(CorrectionError::Irreplaceable(refusal)),
+        };
         let mut object = self.subject.desired.clone();
         // Ignored and autoscaled fields carry over, where a plain pointer names them.
         for pattern in self.subject.rules().paths {
@@ -145,7 +188,8 @@ impl Correction<'_> {
             _ if self.dry_run => return Ok(object),
             _ => {}
         }
-        if candidates::delete_and_wait(self.cluster, &clearance).await? {
+        self.cluster.delete_all(&clearance, false).await?;
+        if execution::is_gone_by(self.cluster, key, live.uid(), Instant::now() + DELETION_PATIENCE).await? {
             return Ok(self.apply(&object).await?);
         }
         // A finalizer holds it. Its deletion will be seen, and put right, as any other.

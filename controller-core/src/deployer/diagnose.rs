@@ -8,8 +8,8 @@ use crate::api::keys::ReleaseKey;
 use crate::api::options::HelmOptions;
 use crate::api::revision::Origin;
 use crate::bundle::Layout;
+use crate::change::refusal::{Fault, Refusal};
 use crate::helm::{ProgramError, command};
-use crate::lifecycle::event::Fault;
 
 pub struct Repeat<'a> {
     pub renderer: Renderer<'a>,
@@ -33,7 +33,8 @@ impl Repeat<'_> {
         let is_raised = message.contains("execution error at") || message.contains("nil pointer");
         let asks_cluster = is_raised && ["lookup ", "getHostByName"].iter().any(|call| chart.mentions(call));
         let fault = if repeats && !asks_cluster { Fault::Bundle } else { Fault::Transient };
-        DeployError::Judged { fault, awaits_kinds: asks_cluster || chart.mentions("APIVersions"), message }
+        let awaits_kinds = asks_cluster || chart.mentions("APIVersions");
+        DeployError::Refused(Refusal { awaits_kinds, ..Refusal::new(fault, message) })
     }
 
     /// In a new folder, in case the first was what failed.

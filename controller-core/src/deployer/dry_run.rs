@@ -6,34 +6,20 @@ use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::bundle::post_render;
+use crate::change::facts::DryRunResult;
+use crate::change::transition::Transition;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::{Kind, Url};
 use crate::plan::merge;
 use crate::plan::patch::Patch;
 
-pub enum Answer {
-    Accepted,
-    /// Only without these empty keys, which a client-side write would have dropped.
-    WithoutNulls(Vec<String>),
-    /// A server-side apply cannot take it, although it is valid.
-    ClientSideOnly,
-    /// A default or an old edit is in the way, and one of these patches to the live object clears it.
-    Obstructed {
-        narrow: Option<Patch>,
-        whole: Patch,
-    },
-    /// It is valid, but this live object cannot be changed into it.
-    Immutable(ApiError, Value),
-    Refused(ApiError),
-}
-
 pub struct DryRun<'a> {
     /// Acts as the bundle's account.
-    pub cluster: &'a Downstream,
-    pub key: &'a ObjectKey,
+    cluster: &'a Downstream,
+    key: &'a ObjectKey,
     /// Both as they are applied. `old` is null for a new object.
-    pub old: &'a Value,
-    pub new: Value,
+    old: Value,
+    new: Value,
 }
 
 /// Whether it is the content that the server objects to. For an apply, it calls an unknown field an internal error.
@@ -51,18 +37,27 @@ fn with_field(mut error: ApiError, of_apply: Option<&ApiError>) -> ApiError {
     error
 }
 
-impl DryRun<'_> {
-    pub async fn ask(mut self, server_side: bool) -> Answer {
+impl<'a> DryRun<'a> {
+    pub fn of(cluster: &'a Downstream, transition: &'a Transition, index: usize) -> Self {
+        Self {
+            cluster,
+            key: &transition.after[index].key,
+            old: transition.old_applied(index),
+            new: transition.applied(index),
+        }
+    }
+
+    pub async fn ask(mut self, server_side: bool) -> DryRunResult {
         let kind = match self.cluster.kind(&self.key.api_version, &self.key.kind).await {
             Ok(kind) => kind,
-            Err(error) => return Answer::Refused(error),
+            Err(error) => return DryRunResult::Refused(error),
         };
         let answer = if post_render::is_hook(&self.new) {
             self.as_hook(&kind).await
         } else {
             self.as_object(&kind, server_side).await
         };
-        answer.unwrap_or_else(Answer::Refused)
+        answer.unwrap_or_else(DryRunResult::Refused)
     }
 
     fn url(&self, kind: &Kind) -> Url {
@@ -77,11 +72,11 @@ impl DryRun<'_> {
         }
     }
 
-    async fn as_hook(&self, kind: &Kind) -> Result<Answer, ApiError> {
+    async fn as_hook(&self, kind: &Kind) -> Result<DryRunResult, ApiError> {
         match self.create(kind).await {
             // Helm deletes the hook's last run first, which frees its share of a quota.
-            Err(error) if error.code() == 403 && self.read().await?.is_some() => Ok(Answer::Accepted),
-            answer => answer.map(|()| Answer::Accepted),
+            Err(error) if error.code() == 403 && self.read().await?.is_some() => Ok(DryRunResult::Accepted),
+            answer => answer.map(|()| DryRunResult::Accepted),
         }
     }
 
@@ -89,12 +84,12 @@ impl DryRun<'_> {
         self.cluster.as_account(None).read(self.key).await
     }
 
-    async fn as_object(&mut self, kind: &Kind, server_side: bool) -> Result<Answer, ApiError> {
+    async fn as_object(&mut self, kind: &Kind, server_side: bool) -> Result<DryRunResult, ApiError> {
         let (mut nulls, mut of_apply) = (Vec::new(), None);
         while server_side && of_apply.is_none() {
             match self.cluster.apply(self.url(kind), &self.new).await {
-                Ok(_) if nulls.is_empty() => return Ok(Answer::Accepted),
-                Ok(_) => return Ok(Answer::WithoutNulls(nulls)),
+                Ok(_) if nulls.is_empty() => return Ok(DryRunResult::Accepted),
+                Ok(_) => return Ok(DryRunResult::WithoutNulls(nulls)),
                 Err(error) if !is_about_content(&error) => return Err(error),
                 Err(error) => {
                     let count = nulls.len();
@@ -111,7 +106,7 @@ impl DryRun<'_> {
             self.create(kind).await.map_err(|error| with_field(error, of_apply.as_ref()))?;
             return self.after_apply_alone_failed(kind, of_apply).await;
         };
-        let target = merge::three_way(&live, self.old, &self.new);
+        let target = merge::three_way(&live, &self.old, &self.new);
         match (self.patch(kind, &live, &target).await, of_apply) {
             (Ok(()), Some(error)) if error.is_invalid() => Ok(self.obstructed(kind, &live, &target, &error, 1).await),
             (Ok(()), of_apply) => self.after_apply_alone_failed(kind, of_apply).await,
@@ -123,11 +118,15 @@ impl DryRun<'_> {
     }
 
     /// One failure may have been a bad moment.
-    async fn after_apply_alone_failed(&self, kind: &Kind, of_apply: Option<ApiError>) -> Result<Answer, ApiError> {
-        let Some(first) = of_apply else { return Ok(Answer::Accepted) };
+    async fn after_apply_alone_failed(
+        &self,
+        kind: &Kind,
+        of_apply: Option<ApiError>,
+    ) -> Result<DryRunResult, ApiError> {
+        let Some(first) = of_apply else { return Ok(DryRunResult::Accepted) };
         match self.cluster.apply(self.url(kind), &self.new).await {
-            Ok(_) => Ok(Answer::Accepted),
-            Err(error) if error.to_string() == first.to_string() => Ok(Answer::ClientSideOnly),
+            Ok(_) => Ok(DryRunResult::Accepted),
+            Err(error) if error.to_string() == first.to_string() => Ok(DryRunResult::ClientSideOnly),
             Err(error) => Err(error),
         }
     }
@@ -137,7 +136,13 @@ impl DryRun<'_> {
     }
 
     /// Takes more and more around each refused field exactly as the bundle has it, until the server is content.
-    async fn widen(&self, kind: &Kind, live: Value, mut target: Value, refusal: ApiError) -> Result<Answer, ApiError> {
+    async fn widen(
+        &self,
+        kind: &Kind,
+        live: Value,
+        mut target: Value,
+        refusal: ApiError,
+    ) -> Result<DryRunResult, ApiError> {
         for up in 0..3 {
             let before = target.clone();
             around(&refusal, up).for_each(|steps| merge::graft(&mut target, &self.new, &steps));
@@ -154,16 +159,23 @@ impl DryRun<'_> {
             Err(error) if error.proves_invalid() => Err(error),
             // The live object is what uses up the quota or has the port.
             Err(error) if error.code() != 403 && !error.is_taken() => Err(error),
-            _ => Ok(Answer::Immutable(refusal, live)),
+            _ => Ok(DryRunResult::Immutable(refusal)),
         }
     }
 
     /// The narrow patch writes only what is around the refused fields, so that the rest still follows the hooks.
-    async fn obstructed(&self, kind: &Kind, live: &Value, target: &Value, refusal: &ApiError, up: usize) -> Answer {
+    async fn obstructed(
+        &self,
+        kind: &Kind,
+        live: &Value,
+        target: &Value,
+        refusal: &ApiError,
+        up: usize,
+    ) -> DryRunResult {
         let mut narrow = live.clone();
         around(refusal, up).for_each(|steps| merge::graft(&mut narrow, target, &steps));
         let is_sound = narrow != *live && self.patch(kind, live, &narrow).await.is_ok();
-        Answer::Obstructed {
+        DryRunResult::Obstructed {
             narrow: is_sound.then(|| Patch::between(live, &narrow, false)),
             whole: Patch::between(live, target, false),
         }

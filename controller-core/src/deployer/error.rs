@@ -6,10 +6,12 @@ use crate::api::error::ApiError;
 use crate::bundle::BundleError;
 use crate::bundle::post_render::ClusterScoped;
 use crate::bundle::redact::{MAX_SHOWN, Masked, Redactor, Untrusted};
+use crate::change::refusal::{Fault, Refusal};
 use crate::cluster::releases::StorageError;
 use crate::helm::ProgramError;
-use crate::helm::record::RecordError;
-use crate::lifecycle::event::{Failure, Fault};
+use crate::helm::packing::RecordError;
+use crate::lifecycle::event::Failure;
+use crate::lifecycle::gate::NotCleared;
 use crate::upstream::sources::SourceError;
 
 /// It may quote what was sent to Helm or the API server, so it has no `Display`: see [`Self::masked`].
@@ -28,11 +30,10 @@ pub enum DeployError {
     Unmet(String),
     BadOption(String),
     /// A failure whose cause has been looked into.
-    Judged {
-        fault: Fault,
-        awaits_kinds: bool,
-        message: Untrusted,
-    },
+    Refused(Refusal),
+    NotCleared(NotCleared),
+    /// Hooks have run, and would run again with the next attempt.
+    AfterHooks(Box<DeployError>),
 }
 
 macro_rules! wraps {
@@ -46,7 +47,7 @@ macro_rules! wraps {
 }
 
 wraps!(Source(SourceError), Bundle(BundleError), Scope(ClusterScoped));
-wraps!(Program(ProgramError), Storage(StorageError), Record(RecordError));
+wraps!(Program(ProgramError), Storage(StorageError), Record(RecordError), NotCleared(NotCleared));
 
 impl fmt::Debug for DeployError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -63,7 +64,8 @@ impl DeployError {
     /// Whatever is not provably the bundle's fault is tried again.
     pub fn fault(&self) -> Fault {
         match self {
-            Self::Judged { fault, .. } => *fault,
+            Self::Refused(refusal) => refusal.fault,
+            Self::AfterHooks(error) => error.fault(),
             Self::Source(SourceError::Absent { .. } | SourceError::StaleValues(_)) => Fault::Incomplete,
             Self::Source(SourceError::Download(error)) if !error.is_transient() => Fault::Bundle,
             Self::Cluster { error, .. } if error.proves_invalid() => Fault::Bundle,
@@ -78,12 +80,18 @@ impl DeployError {
 
     /// A failure that a workload of the bundle is to blame for.
     pub fn of_workload(message: String) -> Self {
-        Self::Judged { fault: Fault::Workload, awaits_kinds: false, message: message.into() }
+        Self::Refused(Refusal::new(Fault::Workload, message))
+    }
+
+    pub fn after_hooks(self, have_run: bool) -> Self {
+        if have_run { Self::AfterHooks(Box::new(self)) } else { self }
     }
 
     pub fn text(&self) -> Untrusted {
         match self {
-            Self::Judged { message, .. } => message.clone(),
+            Self::Refused(refusal) => refusal.message.clone(),
+            Self::AfterHooks(error) => error.text(),
+            Self::NotCleared(error) => error.to_string().into(),
             Self::Program(error) => error.text(),
             Self::Source(error) => error.to_string().into(),
             Self::Bundle(error) => error.to_string().into(),
@@ -100,10 +108,13 @@ impl DeployError {
     }
 
     pub fn failure(&self, redactor: &Redactor) -> Failure {
-        Failure {
-            fault: self.fault(),
-            awaits_kinds: matches!(self, Self::Judged { awaits_kinds: true, .. }),
-            message: self.masked(redactor).shorten(MAX_SHOWN).into(),
+        let failure = Failure::new(self.fault(), self.masked(redactor).shorten(MAX_SHOWN));
+        match self {
+            Self::AfterHooks(error) => Failure { has_run_hooks: true, ..error.failure(redactor) },
+            Self::Refused(Refusal { awaits_kinds, is_denial, .. }) => {
+                Failure { awaits_kinds: *awaits_kinds, is_denial: *is_denial, ..failure }
+            }
+            _ => failure,
         }
     }
 }

@@ -10,9 +10,9 @@ use crate::api::options::{KeyRef, Options};
 use crate::api::{names, secret};
 use crate::bundle::redact::Redactor;
 use crate::bundle::{self, BundleError};
+use crate::change::copies::payload;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
-use crate::lifecycle::gate::Warrant;
 use crate::upstream::manager::Upstream;
 
 /// One key of a ConfigMap or Secret on the managed cluster, with every default filled in.
@@ -82,44 +82,25 @@ pub struct Inputs {
     pub hash: String,
     /// The resource versions of the sources. They tell nothing, and so may be stored anywhere.
     pub versions: Vec<String>,
+    /// The objects on the manager that are to be copied.
+    pub originals: Vec<Value>,
     pub redactor: Redactor,
 }
 
 impl Inputs {
-    /// Brings the copies up to date first, since `valuesFrom` may name them. `cluster` acts as the bundle's account.
+    /// Writes nothing: where `valuesFrom` names a copy, its original stands in. `cluster` acts as the bundle's account.
     pub async fn resolve(
         cluster: &Downstream,
         upstream: &Upstream,
         deployment: &BundleDeployment,
-        warrant: &Warrant,
-        redactor: &mut Redactor,
     ) -> Result<Self, DeployError> {
-        Self::with_copies(cluster, deployment, &copies::sync(cluster, upstream, deployment, warrant, redactor).await?)
-            .await
-    }
-
-    /// The same with no write: the originals stand in for their copies.
-    pub async fn foresee(
-        cluster: &Downstream,
-        upstream: &Upstream,
-        deployment: &BundleDeployment,
-    ) -> Result<Self, DeployError> {
-        let originals: Vec<_> =
-            copies::originals(upstream, deployment).await?.into_iter().map(|(original, _)| original).collect();
-        Self::with_copies(cluster, deployment, &originals).await
-    }
-
-    async fn with_copies(
-        cluster: &Downstream,
-        deployment: &BundleDeployment,
-        copies: &[Value],
-    ) -> Result<Self, DeployError> {
+        let copies = copies::originals(upstream, deployment).await?;
         let mut inputs = Self::default();
         let mut payloads = Vec::new();
-        for copy in copies {
+        for copy in &copies {
             inputs.redactor.learn_object(copy);
             inputs.versions.push(copy.resource_version().into());
-            payloads.push(copies::payload(copy));
+            payloads.push(payload(copy));
         }
         for source in value_sources(&deployment.spec.options) {
             let copy = copies.iter().find(|copy| copy.kind() == source.kind.name && copy.name() == source.at.name);
@@ -134,7 +115,7 @@ impl Inputs {
             inputs.versions.push(version);
         }
         inputs.hash = names::sha256_hex(json!([inputs.layers, payloads]).to_string());
-        Ok(inputs)
+        Ok(Self { originals: copies, ..inputs })
     }
 
     pub fn merged_over(&self, mut values: Map<String, Value>) -> Map<String, Value> {

@@ -10,10 +10,10 @@ use crate::api::secret;
 use crate::bundle::redact::Redactor;
 use crate::bundle::sops::{self, Decrypted, Keys};
 use crate::bundle::{self, BundleError, Layout};
+use crate::change::refusal::{Fault, Refusal};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
 use crate::compute;
-use crate::lifecycle::event::Fault;
 use crate::upstream::sources::Source;
 
 const KEY_SECRET: &str = "sops-age";
@@ -47,7 +47,7 @@ pub async fn load(
             let named: Vec<_> = sources.iter().map(|source| format!("{}/{KEY_SECRET}", source.at.namespace)).collect();
             let advice = format!("{error}; add it as an entry *.agekey to the Secret {}", named.join(" or "));
             let message = std::iter::once(advice).chain(problems).collect::<Vec<_>>().join("; ");
-            return Err(DeployError::Judged { fault: Fault::MissingKey, awaits_kinds: false, message: message.into() });
+            return Err(DeployError::Refused(Refusal::new(Fault::MissingKey, message)));
         }
         decrypted => decrypted?,
     };

@@ -4,6 +4,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use crate::api::error::ApiError;
+use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::bundle::redact::{Masked, Redactor};
 use crate::cluster::downstream::Downstream;
@@ -19,6 +20,8 @@ pub struct Pods {
     pub cause: Option<String>,
     /// Some container runs, or has run.
     pub has_started: bool,
+    /// The first page of them.
+    pub items: Vec<Value>,
 }
 
 /// An image is often among the values, and is no secret.
@@ -45,12 +48,12 @@ pub async fn of(cluster: &Downstream, workload: &Value) -> Result<Pods, ApiError
             .try_collect::<Vec<_>>()
             .await
     };
-    let pods = match Selector::of(workload).map(|selector| selector.to_string()) {
+    let items = match Selector::of(workload).map(|selector| selector.to_string()) {
         _ if is_pod(workload) => vec![workload.clone()],
         Some(selector) => list("Pod", "pods", "labelSelector", selector).await?,
         None => return Ok(Pods::default()),
     };
-    let pods: Vec<&Value> = pods.iter().collect();
+    let pods: Vec<&Value> = items.iter().collect();
     let mut found = cause::of(workload, &pods, &[], &[]);
     if found.is_none() {
         // A missing volume, or a quota, shows only in Events.
@@ -59,12 +62,35 @@ pub async fn of(cluster: &Downstream, workload: &Value) -> Result<Pods, ApiError
             list("Event", "events", "fieldSelector", format!("type=Warning,involvedObject.name={subject}")).await?;
         found = cause::of(workload, &pods, &[], &events.iter().collect::<Vec<_>>());
     }
-    Ok(Pods { cause: found, has_started: pods.iter().any(|pod| has_started(pod)) })
+    Ok(Pods { cause: found, has_started: items.iter().any(has_started), items })
+}
+
+/// Whether a hook's Job or Pod has begun its work and may still finish it. An earlier Pod of it may have failed.
+pub async fn is_at_work(cluster: &Downstream, hook: &ObjectKey) -> Result<bool, ApiError> {
+    let Some(live) = cluster.read(hook).await?.filter(|live| !has_ended(live)) else { return Ok(false) };
+    let pods = of(cluster, &live).await?;
+    let is_alive = |pod: &Value| containers(pod).any(|each| each["state"]["running"].is_object());
+    Ok(pods.items.iter().any(is_alive) || (pods.has_started && pods.cause.is_none()))
+}
+
+pub fn has_failed(task: &Value) -> bool {
+    task.text("/status/phase") == "Failed" || has_condition(task, "Failed")
+}
+
+pub fn has_ended(task: &Value) -> bool {
+    has_failed(task) || task.text("/status/phase") == "Succeeded" || has_condition(task, "Complete")
+}
+
+fn has_condition(task: &Value, kind: &str) -> bool {
+    task.items("/status/conditions").iter().any(|each| each["type"] == kind && each["status"] == "True")
+}
+
+fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    pod.items("/status/initContainerStatuses").iter().chain(pod.items("/status/containerStatuses"))
 }
 
 fn has_started(pod: &Value) -> bool {
-    let mut containers =
-        pod.items("/status/initContainerStatuses").iter().chain(pod.items("/status/containerStatuses"));
     !matches!(pod.text("/status/phase"), "" | "Pending")
-        || containers.any(|each| each["state"]["running"].is_object() || each["lastState"]["terminated"].is_object())
+        || containers(pod)
+            .any(|each| each["state"]["running"].is_object() || each["lastState"]["terminated"].is_object())
 }

@@ -9,13 +9,14 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::error::DeployError;
-use super::pods;
+use super::pods::{self, has_ended, has_failed};
 use super::session::{Session, WAITING};
-use super::transition::Transition;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::object::Object;
 use crate::bundle::post_render;
 use crate::bundle::redact::Redactor;
+use crate::change::deletion::{Candidate, Role};
+use crate::change::transition::Transition;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::watch::{self, Event, Scope, Task};
 use crate::health::{self, HealthRules};
@@ -23,7 +24,7 @@ use crate::helm::ProgramError;
 use crate::helm::record::Hook;
 use crate::helm::run::Run;
 use crate::lifecycle::event::{Progress, Report};
-use crate::lifecycle::gate::{self, Candidate, Role, Warrant};
+use crate::lifecycle::gate::DeleteRequest;
 
 /// A hook whose Pod has given no sign for this long counts as one that cannot start.
 const SILENCE: Duration = Duration::from_secs(10);
@@ -61,28 +62,17 @@ pub enum End {
     Yielded,
 }
 
-fn has_failed(task: &Value) -> bool {
-    task.text("/status/phase") == "Failed" || has_condition(task, "Failed")
-}
-
-fn has_ended(task: &Value) -> bool {
-    has_failed(task) || task.text("/status/phase") == "Succeeded" || has_condition(task, "Complete")
-}
-
-fn has_condition(task: &Value, kind: &str) -> bool {
-    task.items("/status/conditions").iter().any(|each| each["type"] == kind && each["status"] == "True")
-}
-
 impl<'a> Follower<'a> {
     /// Call it before Helm goes on. With `waits`, Helm waits for readiness too.
     pub async fn new(
-        (cluster, release): (&'a Downstream, &'a ReleaseKey),
-        (verb, revision): (&'static str, u32),
-        transition: &Transition<'_>,
+        cluster: &'a Downstream,
+        transition: &'a Transition,
+        revision: u32,
         waits: bool,
         rules: &'a HealthRules,
     ) -> Self {
-        let all = || transition.keys().iter().zip(&transition.objects);
+        let (release, verb) = (&transition.release, transition.action.verb());
+        let all = || transition.after.iter().map(|each| (&each.key, &each.body));
         let runs = |hook: &Value| post_render::hook_events(verb).iter().any(|event| post_render::runs_on(hook, event));
         let tasks: Vec<_> = all()
             .filter(|(_, each)| post_render::is_task(each) && runs(each))
@@ -110,21 +100,20 @@ impl<'a> Follower<'a> {
         Self { cluster, release, verb, revision, rules, tasks, unready, last: None, has_failed_task, _watches: watches }
     }
 
-    /// A hook of an earlier attempt that still runs. Helm would delete it to start it anew.
-    pub async fn running_hook(&self) -> Result<Option<&ObjectKey>, DeployError> {
-        let agent = self.cluster.as_account(None);
-        for (key, _) in &self.tasks {
-            let failed = || DeployError::during(format!("look at the hook {key}"));
-            let Some(live) = agent.read(key).await.map_err(failed())?.filter(|live| !has_ended(live)) else { continue };
-            let pods = pods::of(&agent, &live).await.map_err(failed())?;
-            if pods.has_started && pods.cause.is_none() {
-                return Ok(Some(key));
-            }
-        }
-        Ok(None)
+    /// After Helm has ended: whether it started a Job or a Pod. If that cannot be known, it is taken to have.
+    pub async fn has_run_tasks(&self) -> bool {
+        let has_run =
+            |hook: &Hook| self.task(hook).is_some() && matches!(hook.phase(), "Running" | "Succeeded" | "Failed");
+        !self.tasks.is_empty() && self.hooks().await.map_or(true, |hooks| hooks.iter().any(has_run))
     }
 
-    pub async fn follow(&mut self, run: Run<'_>, session: &mut Session, redactor: &Redactor, warrant: &Warrant) -> End {
+    pub async fn follow<P>(
+        &mut self,
+        run: Run<'_>,
+        session: &mut Session,
+        redactor: &Redactor,
+        request: &DeleteRequest<P>,
+    ) -> End {
         if self.tasks.is_empty() && self.unready.is_empty() {
             return End::Exited(run.finish().await);
         }
@@ -163,16 +152,14 @@ impl<'a> Follower<'a> {
             unstarted = watching => unstarted,
         };
         // Or it could start later, and do the old version's work under the new one.
-        if let Err(error) = self.cluster.delete_all(&gate::clear(warrant, unstarted.into_iter().collect()), false).await
-        {
+        if let Err(error) = self.cluster.delete_all(&request.clear(unstarted.into_iter().collect()), false).await {
             tracing::warn!(release = %self.release, code = error.code(), "cannot delete the hook of a deploy that was replaced");
         }
         End::Yielded
     }
 
     async fn hooks(&self) -> Result<Vec<Hook>, DeployError> {
-        let mut history = self.cluster.as_account(None).history_of(self.release, &[self.revision]).await?;
-        Ok(history.0.pop().map(|record| record.hooks).unwrap_or_default())
+        Ok(self.cluster.peek(self.release, self.revision).await?.map(|record| record.hooks).unwrap_or_default())
     }
 
     fn task(&self, hook: &Hook) -> Option<&(ObjectKey, Value)> {

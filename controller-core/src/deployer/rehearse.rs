@@ -6,17 +6,24 @@ use serde_json::{Map, Value};
 
 use super::error::DeployError;
 use super::inputs::Inputs;
+use super::inquiry::Inquiry;
 use super::render::Renderer;
-use super::transition::{Scope, Transition};
-use super::{crds, deploy, handover, history, load, namespace};
+use super::{history, load, namespace, render};
 use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::keys::ObjectKey;
+use crate::api::revision::Origin;
+use crate::bundle::Layout;
 use crate::bundle::redact::Redactor;
-use crate::bundle::{Layout, post_render};
+use crate::change::deletion::{DeleteDecision, DeleteReason, DeleteScope, RetentionTerms, Role};
+use crate::change::deploy::{ChartCrd, DeployChange, Occasion};
+use crate::change::method::Method;
+use crate::change::transition::Transition;
+use crate::change::{self, Change, Round};
 use crate::cluster::downstream::Downstream;
-use crate::helm::command::{self, Method};
+use crate::cluster::releases::History;
+use crate::helm::command;
 use crate::helm::programs::Programs;
 use crate::helm::run::Access;
-use crate::lifecycle::gate::Warrant;
 use crate::upstream::download::Shelf;
 use crate::upstream::manager::Upstream;
 
@@ -37,8 +44,53 @@ pub struct Rehearsal<'a> {
 pub struct Rehearsed {
     /// What would be handed to Helm, hooks included.
     pub objects: Vec<Value>,
-    /// Why it would not deploy, if it would not.
-    pub refusal: Option<DeployError>,
+    /// What would become of each object that leaves the release, or why the version would not deploy.
+    pub outcome: Result<Vec<(ObjectKey, DeleteDecision)>, DeployError>,
+}
+
+/// The plan of a deploy that nobody carries out.
+pub struct DeployPreview<'a> {
+    /// Acts as the bundle's account.
+    pub cluster: &'a Downstream,
+    pub deployment: &'a BundleDeployment,
+    pub history: &'a History,
+    pub chart_crds: &'a [ChartCrd],
+    pub upgrade_crds: bool,
+    pub has_namespace: bool,
+}
+
+impl DeployPreview<'_> {
+    /// `redactor` learns the Secrets on the way.
+    pub async fn of(&self, mut objects: Vec<Value>, redactor: &mut Redactor) -> Result<Rehearsed, DeployError> {
+        render::name_hooks(&mut objects);
+        let transition = history::transition_to(self.cluster, self.history, objects, redactor).await?;
+        let outcome = self.plan(&transition).await;
+        Ok(Rehearsed { objects: transition.after.into_iter().map(|each| each.body).collect(), outcome })
+    }
+
+    async fn plan(&self, transition: &Transition) -> Result<Vec<(ObjectKey, DeleteDecision)>, DeployError> {
+        let (spec, history) = (&self.deployment.spec, &self.history.revisions());
+        let scope = &DeleteScope {
+            release: transition.release.clone(),
+            reason: DeleteReason::Deploy { force: spec.options.helm.force },
+            new_owners: Vec::new(),
+            retention: RetentionTerms::default(),
+        };
+        let deploy = DeployChange {
+            change: Change { scope, transition, history, ledger: &self.history.ledger },
+            origin: &Origin::default(),
+            method: Method::choose(&spec.options.helm, spec.is_forced(), change::history::is_server_side(history)),
+            takes_ownership: spec.options.helm.take_ownership,
+            relatives: &[],
+            chart_crds: self.chart_crds,
+            upgrades_crds: self.upgrade_crds,
+            round: Round::First,
+            occasion: Occasion::Preview { lacks_namespace: !self.has_namespace },
+        };
+        let plan = Inquiry { cluster: self.cluster, transition }.plan(|facts| deploy.plan(facts)).await?;
+        let leaving = plan.decisions.into_iter().filter(|(each, _)| each.role == Role::Leaving);
+        Ok(leaving.map(|(each, decision)| (each.key, decision)).collect())
+    }
 }
 
 /// The version's files and values.
@@ -65,7 +117,7 @@ impl Rehearsal<'_> {
         let deployment = &if self.is_staged { Arc::new(self.deployment.staged()) } else { self.deployment.clone() };
         deployment.check_names().map_err(DeployError::BadOption)?;
         let has_namespace = namespace::check(cluster, deployment).await?.is_some();
-        let inputs = Inputs::foresee(cluster, self.upstream, deployment).await?;
+        let inputs = Inputs::resolve(cluster, self.upstream, deployment).await?;
         redactor.extend(&inputs.redactor);
         let source = self.upstream.source(deployment, kept).await?;
         let (layout, values) = load::load(cluster, deployment, (source, values), &inputs, redactor).await?;
@@ -87,48 +139,27 @@ impl Rehearsal<'_> {
             cluster: Some(cluster),
         };
         renderer.stage(&layout, &std::collections::BTreeMap::new(), &values)?;
-        let invocation = command::template(release, &options.helm, true, base.is_some());
+        // Helm refuses even a dry run of an upgrade while it is at work on the release.
+        let is_idle = history
+            .newest()
+            .is_some_and(|newest| !newest.revision.phase.is_unfinished() && !newest.revision.is_unreadable);
+        let invocation = match base {
+            Some(_) if is_idle => command::rehearse_upgrade(release, &options.helm),
+            _ => command::template(release, &options.helm, true, base.is_some()),
+        };
         // Helm is ended as soon as it has rendered.
         let from_helm = programs.start(workdir, &invocation, Some(&self.access))?.rendered().await?;
         redactor.learn_objects(&from_helm);
-        let mut objects = renderer.finish(&layout, from_helm).await?;
-        objects.iter_mut().filter(|object| post_render::is_hook(object)).for_each(deploy::generate_name);
+        let objects = renderer.finish(&layout, from_helm).await?;
         history::check_size(&layout.chart, &values, &objects)?;
-
-        let before = if let Some(base) = base { base.objects().await? } else { Vec::new() };
-        redactor.learn_objects(&before);
-        redactor.learn_objects(&objects);
-        let mut transition = Transition::new(
+        let forecast = DeployPreview {
             cluster,
-            release,
-            if base.is_some() { "upgrade" } else { "install" },
-            (before, history.is_sound()),
-            objects,
-        )
-        .await;
-        let mut crds =
-            crds::needed_first(cluster, release, &transition.objects, |crd| transition.has_changed(crd), true).await?;
-        crds.extend(
-            crds::of_chart(cluster, &layout.chart, &transition.objects, self.upgrade_crds || base.is_none()).await?,
-        );
-        let scope = Scope {
-            warrant: &Warrant::for_rehearsal(release, options.helm.force),
-            method: Method::choose(&options.helm, deployment.spec.is_forced(), history.is_server_side()),
-            crds: &crds,
-            adopts: None,
-            trusts_hooks: true,
-            lacks_namespace: !has_namespace,
-            is_brief: false,
+            deployment: &deployment,
+            history: &history,
+            chart_crds: &render::chart_crds(&layout)?,
+            upgrade_crds: self.upgrade_crds,
+            has_namespace,
         };
-        let mut refusal = transition.check(scope).await.err();
-        if refusal.is_none() && base.is_none() && !options.helm.take_ownership {
-            let foreign = handover::first_foreign(cluster, release, &transition.objects).await;
-            refusal = foreign.map_err(DeployError::during("look for the bundle's objects"))?.map(|key| {
-                DeployError::Unmet(format!(
-                    "{key} exists and is not the release's own; helm.takeOwnership would adopt it"
-                ))
-            });
-        }
-        Ok(Rehearsed { objects: transition.objects, refusal })
+        forecast.of(objects, redactor).await
     }
 }

@@ -9,6 +9,7 @@ use crate::api::object::Object;
 use crate::api::options::Options;
 use crate::bundle::post_render::{self, PostRender};
 use crate::bundle::{self, Layout, leniency, sops};
+use crate::change::deploy::ChartCrd;
 use crate::cluster::downstream::Downstream;
 use crate::helm::command;
 use crate::helm::programs::Programs;
@@ -103,7 +104,26 @@ impl Renderer<'_> {
     }
 }
 
-pub(super) fn one_of_each_kind(objects: &[Value]) -> Vec<&Value> {
+/// The CRDs in the `crds/` of the chart and of its subcharts.
+pub fn chart_crds(layout: &Layout) -> Result<Vec<ChartCrd>, DeployError> {
+    Ok(layout.chart.crds()?.into_iter().filter(|(crd, _)| post_render::is_crd(crd)).collect())
+}
+
+/// A server-side apply needs a name, so the agent makes one up for each hook as the server would.
+pub fn name_hooks(objects: &mut [Value]) {
+    const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+    for hook in objects.iter_mut().filter(|object| post_render::is_hook(object) && object.name().is_empty()) {
+        let suffix =
+            std::iter::repeat_with(|| fastrand::choice(LETTERS)).flatten().take(5).map(|letter| char::from(*letter));
+        let prefix = hook.text("/metadata/generateName");
+        if !prefix.is_empty() {
+            let name: String = prefix.chars().take(58).chain(suffix).collect();
+            hook.set_meta("name", name);
+        }
+    }
+}
+
+fn one_of_each_kind(objects: &[Value]) -> Vec<&Value> {
     let mut seen = HashSet::new();
     objects.iter().filter(|object| seen.insert((object.api_version(), object.kind()))).collect()
 }

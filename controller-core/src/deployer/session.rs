@@ -8,10 +8,9 @@ use futures::StreamExt;
 use tokio::time::{sleep, timeout};
 
 use crate::cluster::watch::Task;
+use crate::lifecycle::Name;
 use crate::lifecycle::effect::Order;
 use crate::lifecycle::event::Report;
-use crate::lifecycle::gate::Warrant;
-use crate::lifecycle::{Claim, Name};
 
 /// How long one step of a job keeps its worker and its Helm permit. A template may loop, and a webhook may hang.
 const TURN: Duration = Duration::from_secs(10);
@@ -51,11 +50,6 @@ impl Session {
 
     async fn next_order(&mut self) -> Order {
         self.orders.next().await.unwrap_or(Order::Stop)
-    }
-
-    /// Waits until no other release is at work on the same objects. `None` if the job is called off.
-    pub async fn claim(&mut self, claim: Claim) -> Option<Warrant> {
-        if let Order::Apply(warrant) = self.ask(Report::Claims(claim)).await { Some(warrant) } else { None }
     }
 
     /// For work that may be dropped half way, and during which any order can only be `Stop`.

@@ -143,6 +143,8 @@ impl Expectation<'_> {
                 State::Current
             }
             Some(_) if newest.is_original() || undoes_failure => State::Outdated,
+            // Only the record says that an agent made it, so it is deployed anew.
+            _ if newest.claimed_origin.is_some() => State::Outdated,
             _ if was_ours => State::Foreign,
             _ => State::Outdated,
         }
@@ -175,7 +177,10 @@ pub fn has_run(revision: &Revision) -> bool {
 }
 
 /// The revisions of an agent's bundle that have run and can be gone back to, newest first.
-pub fn past_revisions<'a>(history: &'a [Revision], owner: (&'a str, &'a str)) -> impl Iterator<Item = &'a Revision> {
+pub fn past_revisions<'a>(
+    history: &'a [Revision],
+    owner: (&'a str, &'a str),
+) -> impl Iterator<Item = &'a Revision> + Clone {
     let since_uninstall = history.iter().rev().take_while(|each| each.phase != Phase::Uninstalled);
     since_uninstall.filter(move |each| each.is_made_by(owner) && has_run(each) && !each.removing)
 }

@@ -15,6 +15,8 @@ pub struct Permits {
     /// Create the objects that were terminating when the deploy wrote them.
     pub complete: bool,
     pub prune: bool,
+    /// Delete the Pods that keep a StatefulSet from the revision that was deployed.
+    pub unstick: bool,
     /// Put objects right by a deploy, as the agent's own bundle needs.
     pub correct_by_deploy: bool,
 }
@@ -65,6 +67,7 @@ mod tests {
         correct: true,
         complete: true,
         prune: true,
+        unstick: true,
         correct_by_deploy: false,
     };
 

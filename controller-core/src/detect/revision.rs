@@ -2,8 +2,9 @@
 
 use super::Detector;
 use super::finding::{Finding, FindingId, Remediation};
-use super::release_state::State;
+use super::release_state::{ReleaseState, State};
 use super::snapshot::{Observed, Wanted};
+use crate::api::revision::{Revision, Trust};
 
 pub struct RevisionDetector;
 
@@ -17,7 +18,10 @@ impl Detector for RevisionDetector {
         let newest = observed.revisions.last().map_or(0, |revision| revision.number);
         let finding = |id, what: &str| Finding::new(id, format!("release {release} {what}"));
         let expected = if wanted.spec.commit.is_empty() { &wanted.spec.deployment_id } else { &wanted.spec.commit };
-        findings.extend(match wanted.expectation(observed).release_state(&observed.revisions, observed.now).state {
+        let ReleaseState { state, baseline, .. } =
+            wanted.expectation(observed).release_state(&observed.revisions, observed.now);
+        let is_current = state == State::Current;
+        findings.extend(match state {
             State::Current if observed.values_outdated => {
                 Some(finding(FindingId::ValuesOutdated, "was deployed with older values").details(
                     "its valuesFrom sources changed under Fleet's agent; the next change or a sync deploys them",
@@ -56,6 +60,18 @@ impl Detector for RevisionDetector {
                     .remedy(Remediation::Deploy),
             ),
         });
+        let is_altered = |each: &&Revision| {
+            matches!(each.trust, Trust::Padded | Trust::Damaged)
+                || each.is_unreadable
+                || (each.claimed_origin.is_some() && each.number == newest)
+        };
+        for revision in observed.revisions.iter().filter(is_altered) {
+            let what = format!("has a record of revision {} that is not as the agent wrote it", revision.number);
+            let is_needed = is_current && Some(revision.number) == baseline;
+            let id = if is_needed { FindingId::ReleaseAltered } else { FindingId::RecordAltered };
+            let found = finding(id, &what).details("only what the agent's ledger confirms is taken from it");
+            findings.push(found.remedy(is_needed.then_some(Remediation::Restore)));
+        }
         Ok(())
     }
 }

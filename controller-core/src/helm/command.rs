@@ -1,19 +1,16 @@
 //! Helm's command lines. A bundle's text appears only after `=` or `--`, so it can never become a flag.
 
-use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::relay;
-use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::keys::ReleaseKey;
 use crate::api::options::HelmOptions;
 use crate::api::rollout::{DEFAULT_TIMEOUT, Rollout};
-use crate::lifecycle::gate::Clearance;
+use crate::change::method::Method;
+use crate::lifecycle::gate::{Clearance, purpose};
 
 pub const CHART: &str = "chart";
 pub const VALUES: &str = "values.json";
-/// A server-side install and an uninstall send all objects of a kind at once, whatever Helm's rate limit. Beyond about
-/// this many, an API server turns the account's requests away, and the renewal of the lease among them.
-const MAX_AT_ONCE: usize = 250;
 const DEFAULT_HISTORY: usize = 2;
 
 /// Only this module makes one. Those that can delete take a clearance, or stop half way to ask for one.
@@ -26,36 +23,16 @@ pub struct Invocation {
     pub(super) timeout: Duration,
 }
 
-/// How Helm writes objects.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Method {
-    ServerSide,
-    ClientSide,
-    /// Client-side, and each object is replaced whole.
-    Replace,
-}
-
-impl Method {
-    /// Fleet's choice. `upgrades` is whether the release is server-side so far, or `None` for an install.
-    pub fn choose(options: &HelmOptions, force: bool, upgrades: Option<bool>) -> Self {
-        match upgrades.unwrap_or(!options.take_ownership) {
-            _ if force => Self::Replace,
-            true => Self::ServerSide,
-            false => Self::ClientSide,
-        }
-    }
-
-    fn flags(self) -> &'static [&'static str] {
-        match self {
-            Self::ServerSide => &["--server-side=true", "--force-conflicts"],
-            Self::ClientSide => &["--server-side=false"],
-            Self::Replace => &["--server-side=false", "--force-replace"],
-        }
+fn method_flags(method: Method) -> &'static [&'static str] {
+    match method {
+        Method::ServerSide => &["--server-side=true", "--force-conflicts"],
+        Method::ClientSide => &["--server-side=false"],
+        Method::Replace => &["--server-side=false", "--force-replace"],
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Deploy<'a> {
+pub struct DeployCommand<'a> {
     pub release: &'a ReleaseKey,
     pub options: &'a HelmOptions,
     pub rollout: &'a Rollout,
@@ -65,26 +42,22 @@ pub struct Deploy<'a> {
     pub waits: bool,
     /// Helm could drop the revision that a rollback needs, so the agent prunes the history itself.
     pub keeps_history: bool,
+    /// The agent writes the chart's `crds/` itself.
+    pub skips_crds: bool,
 }
 
 pub fn max_history(options: &HelmOptions) -> usize {
     usize::try_from(options.max_history).ok().filter(|count| *count > 0).unwrap_or(DEFAULT_HISTORY)
 }
 
-/// The kinds of which there are too many for Helm to send at once.
-pub fn crowded_kinds<'a>(keys: impl IntoIterator<Item = &'a ObjectKey>) -> HashSet<String> {
-    let mut counts: HashMap<&str, usize> = HashMap::new();
-    keys.into_iter().for_each(|key| *counts.entry(&key.kind).or_default() += 1);
-    counts.into_iter().filter(|(_, count)| *count > MAX_AT_ONCE).map(|(kind, _)| kind.into()).collect()
-}
-
-impl Deploy<'_> {
+impl DeployCommand<'_> {
     /// Never with `--rollback-on-failure`: Helm would undo a good release for one failed request.
     pub fn invocation(&self) -> Invocation {
         let (helm, upgrade) = (self.options, self.is_upgrade);
         let switches = [
             // An interrupted or failed first install is installed again, so that its install hooks run.
             ("--replace", !upgrade),
+            ("--skip-crds", !upgrade && self.skips_crds),
             ("--reset-values", upgrade),
             ("--take-ownership", upgrade || helm.take_ownership),
             // The server refuses unknown fields under server-side apply, and in the dry run before any other write.
@@ -95,7 +68,7 @@ impl Deploy<'_> {
             ("--wait-for-jobs", self.waits && helm.wait_for_jobs),
         ];
         let mut flags = rendering_flags(&switches);
-        flags.extend(self.method.flags().iter().map(ToString::to_string));
+        flags.extend(method_flags(self.method).iter().map(ToString::to_string));
         flags.extend(
             upgrade.then(|| format!("--history-max={}", if self.keeps_history { 0 } else { max_history(helm) })),
         );
@@ -132,17 +105,18 @@ fn rendering_flags(switches: &[(&str, bool)]) -> Vec<String> {
 }
 
 /// The newest record must list no more than what is cleared.
-pub fn uninstall(clearance: &Clearance) -> Invocation {
-    Invocation::new("uninstall", clearance.release(), Vec::new(), None, None)
+pub fn uninstall(clearance: &Clearance<purpose::Uninstall>, keeps_history: bool) -> Invocation {
+    let flags = keeps_history.then(|| "--keep-history".to_owned());
+    Invocation::new("uninstall", clearance.release(), flags.into_iter().collect(), None, None)
 }
 
 /// The newest record must list no more than what is cleared and what stays.
-pub fn rollback(clearance: &Clearance, to: u32, method: Method, rollout: &Rollout) -> Invocation {
-    let flags = method.flags().iter().chain(&["--history-max=0"]).map(ToString::to_string).collect();
+pub fn rollback(clearance: &Clearance<purpose::Rollback>, to: u32, method: Method, rollout: &Rollout) -> Invocation {
+    let flags = method_flags(method).iter().chain(&["--history-max=0"]).map(ToString::to_string).collect();
     Invocation::new("rollback", clearance.release(), flags, Some(to.to_string()), Some(rollout.helm_timeout()))
 }
 
-pub fn test(clearance: &Clearance, rollout: &Rollout) -> Invocation {
+pub fn test(clearance: &Clearance<purpose::Test>, rollout: &Rollout) -> Invocation {
     Invocation::new("test", clearance.release(), Vec::new(), None, Some(rollout.verify_timeout()))
 }
 
@@ -156,6 +130,16 @@ pub fn template(release: &ReleaseKey, options: &HelmOptions, on_cluster: bool, u
     Invocation::new("template", release, rendering_flags(&switches), Some(format!("./{CHART}")), None)
 }
 
+/// Renders as the release's next upgrade would, with that revision's number, and writes nothing.
+pub fn rehearse_upgrade(release: &ReleaseKey, options: &HelmOptions) -> Invocation {
+    let switches = [
+        ("--dry-run=server", true),
+        ("--reset-values", true),
+        ("--skip-schema-validation", options.skip_schema_validation),
+    ];
+    Invocation::new("upgrade", release, rendering_flags(&switches), Some(format!("./{CHART}")), None)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -163,9 +147,18 @@ mod tests {
     fn upgrade_flags(options: &HelmOptions, waits: bool) -> Vec<String> {
         let (release, rollout) = (&ReleaseKey::new("ns", "shop"), &Rollout::default().for_bundle(options, None));
         let method = Method::ServerSide;
-        Deploy { release, options, rollout, method, is_upgrade: true, waits, keeps_history: false }
-            .invocation()
-            .arguments
+        DeployCommand {
+            release,
+            options,
+            rollout,
+            method,
+            is_upgrade: true,
+            waits,
+            keeps_history: false,
+            skips_crds: false,
+        }
+        .invocation()
+        .arguments
     }
 
     fn has(flags: &[String], flag: &str) -> bool {

@@ -6,6 +6,8 @@ pub(crate) mod failure;
 mod guard;
 mod kind_cache;
 mod kustomize;
+mod manifest;
+pub(crate) mod packing;
 pub(crate) mod programs;
 pub(crate) mod record;
 mod relay;

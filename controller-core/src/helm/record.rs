@@ -1,26 +1,25 @@
-//! Helm's stored records: Secrets whose `release` key is base64 of gzip of JSON.
+//! One of Helm's stored records: what it says, how far the ledger vouches for that, and how the agent rewrites it.
 
-use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
-use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::manifest;
+use super::packing::{RecordError, pack, turn_to_unpack, unpack};
+use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::ledger::{Digest, Ledger, RecordDigests};
 use crate::api::names::sha256_hex;
 use crate::api::object::Object;
-use crate::api::revision::{Origin, Phase, Revision, Verdict};
+use crate::api::revision::{Origin, Phase, Revision, Trust, Verdict};
 use crate::api::{marks, yaml};
-use crate::bundle::{self, BundleError};
+use crate::bundle::{self, post_render};
+use crate::change::steps::Listing;
+use crate::change::transition::digest;
 use crate::compute;
 use crate::lifecycle::effect::Mark;
-use crate::lifecycle::gate::{Clearance, Deletion};
 
 pub const SELECTOR: &str = "owner=helm";
 /// On the record of a release that this agent has begun to uninstall.
@@ -31,28 +30,6 @@ const PASSED: &str = "mooring.dev/passed";
 const FAILED: &str = "mooring.dev/failed";
 /// By which the agent's clock may lag behind the API server's.
 const CLOCK_SKEW_SECONDS: i64 = 2;
-/// What a Secret holds, less room for what Helm adds to a record as it works.
-pub const MAX_SIZE: usize = (1 << 20) - (16 << 10);
-/// A record has at most 1 MiB, but gzip can unpack that a thousandfold.
-pub const MAX_UNPACKED: usize = 48 << 20;
-
-/// For all records of one release, as they are stored, and their manifests.
-pub const MAX_HISTORY: usize = 3 * MAX_UNPACKED;
-
-#[derive(Debug, thiserror::Error)]
-pub enum RecordError {
-    // The cause is left out, because a JSON error can quote a value.
-    #[error("Helm's record {0} cannot be decoded")]
-    Decode(String),
-    #[error("Helm's record {0} unpacks to more than the limit of {limit} MiB", limit = MAX_UNPACKED >> 20)]
-    TooLarge(String),
-    #[error("Helm's records up to {0} together exceed the limit of {limit} MiB; delete old ones", limit = MAX_HISTORY >> 20)]
-    TooMany(String),
-    #[error("Helm's record {0} cannot be encoded")]
-    Encode(String),
-    #[error(transparent)]
-    Manifest(#[from] BundleError),
-}
 
 /// One revision of a release.
 pub struct Record {
@@ -62,6 +39,8 @@ pub struct Record {
     has_crds: bool,
     /// The manifest itself is unpacked again when it is needed, so that a history costs little memory.
     manifest_size: usize,
+    /// For a record that was altered: the digests of what may still be taken from it.
+    allowed: Option<BTreeSet<Digest>>,
     secret: Value,
 }
 
@@ -168,24 +147,74 @@ impl Record {
                 has(PASSED, original).then_some(Verdict::Passed)
             },
             uid: secret.uid().into(),
+            created_at: secret.text("/metadata/creationTimestamp").into(),
+            is_plain: manifest::is_plain(&stored.manifest),
             looks_restored: written
                 .zip(created)
                 .is_some_and(|(written, created)| created > written.saturating_add(CLOCK_SKEW_SECONDS)),
+            ..Revision::default()
         };
         let has_delete_hooks = hooks.iter().any(|hook| hook.runs_on("pre-delete") || hook.runs_on("post-delete"));
-        Ok(Self { revision, has_delete_hooks, hooks, has_crds, manifest_size: stored.manifest.len(), secret })
+        Ok(Self {
+            revision,
+            has_delete_hooks,
+            hooks,
+            has_crds,
+            manifest_size: stored.manifest.len(),
+            allowed: None,
+            secret,
+        })
+    }
+
+    /// In place of a record that cannot be decoded: one with no objects, from the Secret's labels and the ledger.
+    pub fn skeleton(secret: &Value, release: &ReleaseKey, ledger: &Ledger) -> Result<Self, RecordError> {
+        let number = secret.name().rsplit_once(".v").and_then(|(_, number)| number.parse::<u32>().ok());
+        let number = number.ok_or_else(|| RecordError::Decode(secret.name().into()))?;
+        let entry = ledger.revision(number);
+        let annotations = entry.and_then(|entry| entry.origin.as_ref()).map(Origin::annotations);
+        let content = json!({
+            "name": release.name, "namespace": release.namespace, "version": number,
+            "info": {"status": secret.label("status"), "description": "Its content was lost"},
+            "chart": {"metadata": {"apiVersion": "v2", "name": release.name, "version": "0.0.0", "annotations": annotations}},
+            "apply_method": if entry.is_some_and(|entry| entry.server_side) { "ssa" } else { "csa" },
+        });
+        let mut record = Self::decode(pack(secret, &content)?)?;
+        (record.revision.is_unreadable, record.revision.is_plain) = (true, false);
+        Ok(record)
+    }
+
+    /// Of all that the record holds. What cannot be parsed counts as absent.
+    pub async fn digests(&self) -> RecordDigests {
+        let hooks = self.stored_hooks().unwrap_or_default().into_iter().map(|(digest, _)| digest);
+        RecordDigests {
+            objects: self.objects().await.unwrap_or_default().iter().map(digest).collect(),
+            hooks_and_crds: hooks.chain(self.crds().unwrap_or_default().iter().map(digest)).collect(),
+        }
+    }
+
+    /// From now on the record gives only what the ledger confirms. `trust` is the verdict on its content.
+    pub fn vouch(&mut self, ledger: &Ledger, trust: Trust) {
+        ledger.vouch(&mut self.revision, |_| trust);
+        if matches!(self.revision.trust, Trust::Padded | Trust::Damaged) {
+            self.allowed = ledger.entry_for(&self.revision).map(|entry| entry.digests.clone());
+        }
+        self.revision.is_plain &= self.revision.trust == Trust::Vouched;
+    }
+
+    fn allows(&self, digest: impl FnOnce() -> Digest) -> bool {
+        self.allowed.as_ref().is_none_or(|allowed| allowed.contains(&digest()))
     }
 
     pub fn secret(&self) -> &Value {
         &self.secret
     }
 
-    /// What it counts toward [`MAX_HISTORY`].
+    /// What it counts toward [`super::packing::MAX_HISTORY`].
     pub fn size(&self) -> usize {
         self.manifest_size + self.secret.text("/data/release").len()
     }
 
-    /// The objects of the manifest, without hooks.
+    /// The revision's objects, without hooks.
     pub async fn objects(&self) -> Result<Vec<Value>, RecordError> {
         #[derive(Deserialize)]
         struct Whole {
@@ -199,7 +228,50 @@ impl Record {
         if text.contains('&') {
             compute::step_aside().await;
         }
-        Ok(bundle::objects(text.as_bytes(), &format!("the manifest in {}", self.secret.name()))?)
+        let mut objects = match manifest::read(&text, &format!("the manifest in {}", self.secret.name())) {
+            Err(_) if self.revision.trust != Trust::Vouched => Vec::new(),
+            objects => objects?,
+        };
+        objects.retain(|object| self.allows(|| digest(object)));
+        if self.revision.trust == Trust::Unknown {
+            // With these marks, a forged record could speak for another bundle's objects.
+            objects.iter_mut().for_each(post_render::drop_set_id);
+        }
+        Ok(objects)
+    }
+
+    /// Each hook as Helm stores it, with the digest of its object. That is no object's if the two disagree.
+    fn stored_hooks(&self) -> Result<Vec<(Digest, Value)>, RecordError> {
+        #[derive(Deserialize)]
+        struct Whole {
+            hooks: Vec<Value>,
+        }
+        let stored = if self.hooks.is_empty() { Vec::new() } else { unpack::<Whole>(&self.secret)?.hooks };
+        let with_digest = |hook: Value| {
+            let objects = bundle::objects(hook.text("/manifest").as_bytes(), "a hook").unwrap_or_default();
+            let is_declared = |object: &Value, event: &Value| {
+                // Older charts say `test-success`.
+                event.as_str().is_some_and(|event| object.annotation(marks::HOOK).to_lowercase().contains(event))
+            };
+            match &objects[..] {
+                [object] if hook.items("/events").iter().all(|event| is_declared(object, event)) => {
+                    (digest(object), hook)
+                }
+                _ => (Digest::of(&Value::Null), hook),
+            }
+        };
+        Ok(stored.into_iter().map(with_digest).collect())
+    }
+
+    /// The hooks that Helm may run as the bundle's account.
+    fn vouched_hooks(&self) -> Result<Vec<Value>, RecordError> {
+        let hooks = self.stored_hooks()?.into_iter().filter(|_| self.revision.trust != Trust::Unknown);
+        Ok(hooks.filter(|(digest, _)| self.allows(|| digest.clone())).map(|(_, hook)| hook).collect())
+    }
+
+    /// Whether one of those runs on this event.
+    pub fn has_hook(&self, event: &str) -> bool {
+        self.revision.trust != Trust::Unknown && self.hooks.iter().any(|hook| hook.runs_on(event))
     }
 
     /// The values that the revision was deployed with.
@@ -213,22 +285,9 @@ impl Record {
 
     /// The hooks that `helm test` runs.
     pub fn tests(&self) -> Result<Vec<Value>, RecordError> {
-        #[derive(Deserialize)]
-        struct Whole {
-            hooks: Vec<Text>,
-        }
-        #[derive(Deserialize)]
-        struct Text {
-            manifest: String,
-        }
-        if !self.hooks.iter().any(|hook| hook.runs_on("test")) {
-            return Ok(Vec::new());
-        }
         let mut tests = Vec::new();
-        for (text, hook) in
-            unpack::<Whole>(&self.secret)?.hooks.iter().zip(&self.hooks).filter(|(_, hook)| hook.runs_on("test"))
-        {
-            tests.extend(bundle::objects(text.manifest.as_bytes(), &hook.name)?);
+        for hook in self.vouched_hooks()?.iter().filter(|hook| hook.items("/events").contains(&"test".into())) {
+            tests.extend(bundle::objects(hook.text("/manifest").as_bytes(), hook.text("/name"))?);
         }
         // Older charts say `test-success`.
         for test in &mut tests {
@@ -256,8 +315,11 @@ impl Record {
         let files = if self.has_crds { unpack::<Whole>(&self.secret)?.chart.files } else { None };
         for File { name, data } in files.into_iter().flatten().filter(|file| is_crd_file(&file.name)) {
             let text = BASE64_STANDARD.decode(data.unwrap_or_default()).unwrap_or_default();
-            crds.extend(bundle::objects(&text, &name)?.into_iter().filter(bundle::post_render::is_crd));
+            let objects =
+                bundle::objects(&text, &name).or_else(|error| self.allowed.as_ref().map(|_| Vec::new()).ok_or(error));
+            crds.extend(objects?.into_iter().filter(post_render::is_crd));
         }
+        crds.retain(|crd| self.allows(|| digest(crd)));
         Ok(crds)
     }
 
@@ -286,15 +348,25 @@ impl Record {
         Ok(secret)
     }
 
-    /// The Secret with another manifest. Helm deletes whatever a manifest lists, no matter whose it is by now.
-    pub fn with_objects(&self, objects: &[Value]) -> Result<Value, RecordError> {
-        self.with(&[("manifest", yaml::stream(objects).into())])
+    /// The Secret with the manifest that Helm is to see, and with no hook that the ledger does not confirm.
+    pub async fn listing(&self, listing: &Listing) -> Result<Value, RecordError> {
+        let mut changes = match listing {
+            Listing::Shown(shown) => vec![("manifest", manifest::write(&self.objects().await?, shown).into())],
+            Listing::Replaced { objects, shown } => vec![("manifest", manifest::write(objects, shown).into())],
+            Listing::ForUninstall(keys) => self.cut_down_to(keys)?,
+        };
+        if self.revision.trust != Trust::Vouched {
+            changes.push(("hooks", self.vouched_hooks()?.into()));
+        }
+        let mut secret = self.with(&changes)?;
+        if matches!(listing, Listing::ForUninstall(_)) {
+            secret.set_label(REMOVING, &self.revision.number.to_string());
+        }
+        Ok(secret)
     }
 
-    /// The Secret with no more than an uninstall needs, so that it fits however full it was.
-    ///
-    /// It is marked, so that an interrupted uninstall is known to be ours.
-    pub fn for_uninstall(&self, clearance: &Clearance) -> Result<Value, RecordError> {
+    /// No more than an uninstall needs, so that the record fits however full it was.
+    fn cut_down_to(&self, keys: &[ObjectKey]) -> Result<Vec<(&'static str, Value)>, RecordError> {
         #[derive(Deserialize)]
         struct Whole {
             chart: Metadata,
@@ -303,76 +375,27 @@ impl Record {
         struct Metadata {
             metadata: Value,
         }
-        let bare = |deletion: &Deletion| {
-            let (key, stored) = (&deletion.key, &deletion.stored);
-            let annotations = [marks::SET_ID, marks::AGENT].map(|mark| (mark, stored.annotation(mark)));
-            let metadata =
-                json!({"name": key.name, "namespace": key.namespace, "annotations": Value::from_iter(annotations)});
-            json!({"apiVersion": key.api_version, "kind": key.kind, "metadata": metadata})
-        };
-        let manifest = yaml::stream(&clearance.deletions().iter().map(bare).collect::<Vec<_>>());
+        let bare = |key: &ObjectKey| json!({"apiVersion": key.api_version, "kind": key.kind, "metadata": {"name": key.name, "namespace": key.namespace}});
+        let manifest = yaml::stream(&keys.iter().map(bare).collect::<Vec<_>>());
         let chart = json!(unpack::<Whole>(&self.secret)?.chart);
-        let mut secret = self.with(&[("manifest", manifest.into()), ("chart", chart), ("config", json!({}))])?;
-        secret.set_label(REMOVING, &self.revision.number.to_string());
-        Ok(secret)
+        Ok(vec![("manifest", manifest.into()), ("chart", chart), ("config", json!({}))])
     }
 
     /// Every other member stays as it is, to the byte.
     fn with(&self, changes: &[(&str, Value)]) -> Result<Value, RecordError> {
         let mut members: BTreeMap<String, Box<RawValue>> = unpack(&self.secret)?;
-        let mut pack = || {
-            for (key, value) in changes {
-                members.insert((*key).into(), to_raw_value(value).ok()?);
-            }
-            let mut packed = GzEncoder::new(Vec::new(), Compression::best());
-            packed.write_all(&serde_json::to_vec(&members).ok()?).ok()?;
-            packed.finish().ok()
-        };
-        let packed = pack().ok_or_else(|| RecordError::Encode(self.secret.name().into()))?;
-        let mut secret = self.secret.clone();
-        if let Some(data) = secret.section("data") {
-            data["release"] = BASE64_STANDARD.encode(BASE64_STANDARD.encode(packed)).into();
+        for (key, value) in changes {
+            members.insert(
+                (*key).into(),
+                to_raw_value(value).map_err(|_| RecordError::Encode(self.secret.name().into()))?,
+            );
         }
-        Ok(secret)
+        pack(&self.secret, &members)
     }
 }
 
 fn is_crd_file(name: &str) -> bool {
     name.starts_with("crds/") && [".yaml", ".yml", ".json"].iter().any(|ending| name.to_lowercase().ends_with(ending))
-}
-
-/// About how large the record of a release gets, from all that Helm puts into it.
-pub fn size_of(content: &Value) -> usize {
-    let mut packed = GzEncoder::new(Vec::new(), Compression::best());
-    let written = serde_json::to_writer(std::io::BufWriter::new(&mut packed), content).ok();
-    written.and_then(|()| packed.finish().ok()).map_or(0, |bytes| bytes.len().div_ceil(3) * 4)
-}
-
-/// A record may unpack a thousandfold, so only two that could grow large do so at once.
-pub async fn turn_to_unpack(secret: &Value) -> Option<SemaphorePermit<'static>> {
-    static TURNS: Semaphore = Semaphore::const_new(2);
-    const HARMLESS: usize = 8 << 10;
-    if secret.text("/data/release").len() <= HARMLESS {
-        return None;
-    }
-    compute::step_aside().await;
-    TURNS.acquire().await.ok()
-}
-
-fn unpack<T: DeserializeOwned>(secret: &Value) -> Result<T, RecordError> {
-    let undecodable = || RecordError::Decode(secret.name().into());
-    let bytes = BASE64_STANDARD.decode(secret.text("/data/release")).and_then(|text| BASE64_STANDARD.decode(text));
-    let bytes = bytes.map_err(|_| undecodable())?;
-    if !bytes.starts_with(&[0x1f, 0x8b]) {
-        return serde_json::from_slice(&bytes).map_err(|_| undecodable());
-    }
-    // Helm's JSON escapes more than was counted when the release was let in.
-    let (limit, mut text) = (MAX_UNPACKED + MAX_UNPACKED / 2, Vec::new());
-    let read = GzDecoder::new(bytes.as_slice()).take(limit as u64).read_to_end(&mut text);
-    if read.map_err(|_| undecodable())? == limit {
-        return Err(RecordError::TooLarge(secret.name().into()));
-    }
-    serde_json::from_slice(&text).map_err(|_| undecodable())
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ use super::workdir::Workdir;
 use super::{ProgramError, child, failure, guard, relay};
 use crate::api::yaml;
 use crate::bundle;
-use crate::lifecycle::gate::Clearance;
+use crate::lifecycle::gate::{Clearance, purpose};
 use crate::metrics::{Counted, METRICS, labels};
 
 const RENDER_LIMIT: Duration = Duration::from_mins(3);
@@ -108,7 +108,11 @@ impl Run<'_> {
     }
 
     /// Hands `objects` to Helm in place of what it rendered. It then deletes what has left the release.
-    pub async fn apply(&mut self, objects: &[Value], clearance: &Clearance) -> Result<(), ProgramError> {
+    pub async fn apply(
+        &mut self,
+        objects: &[Value],
+        clearance: &Clearance<purpose::Deploy>,
+    ) -> Result<(), ProgramError> {
         if *clearance.release() != self.invocation.release {
             return Err(stopped("its clearance is for another release"));
         }

@@ -16,7 +16,7 @@ use crate::api::error::ApiError;
 use crate::api::object::Object;
 use crate::api::{lenient, names};
 use crate::cluster::client::Client;
-use crate::cluster::downstream::Downstream;
+use crate::cluster::downstream::{Downstream, Vouching};
 use crate::cluster::kubeconfig::Target;
 use crate::cluster::lease;
 use crate::cluster::resource::{Kind, Url};
@@ -110,7 +110,7 @@ impl Inspector {
     }
 
     pub(super) fn cluster(&self, agent_namespace: &str) -> Downstream {
-        Downstream::new(self.client.clone(), agent_namespace)
+        Downstream::new(self.client.clone(), agent_namespace).vouching_by(Vouching::LedgerIfAny)
     }
 
     /// The namespace of the only agent, or of the one that was chosen.

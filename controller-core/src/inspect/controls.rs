@@ -1,4 +1,4 @@
-//! An operator's holds, and choices about held removals.
+//! An operator's holds, and how a request reaches the agent.
 
 use std::time::Duration;
 
@@ -10,13 +10,11 @@ use super::agents::{Inspector, Monitor};
 use super::error::{Cause, InspectError};
 use super::wait::POLL;
 use crate::api::condition::{ROLLOUT, SYNCED, format_time};
-use crate::api::drift_monitor::{
-    HOLD_REASON, HOLD_UNTIL, HeldRemoval, REMOVAL, ROLLBACK, SUSPEND_REASON, SUSPEND_UNTIL,
-};
+use crate::api::drift_monitor::{HOLD_REASON, HOLD_UNTIL, ROLLBACK, SUSPEND_REASON, SUSPEND_UNTIL};
 use crate::lifecycle::controls::Hold;
 
 /// Apart from the agent's own, whose writes would otherwise take the annotations away.
-const FIELD_MANAGER: &str = "mooring-cli";
+pub(super) const FIELD_MANAGER: &str = "mooring-cli";
 pub(super) const ACKNOWLEDGEMENT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Serialize)]
@@ -30,21 +28,6 @@ pub struct HoldReport {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ended: Vec<&'static str>,
     pub warnings: Vec<String>,
-}
-
-#[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Removals {
-    pub items: Vec<Removal>,
-    pub warnings: Vec<String>,
-}
-
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct Removal {
-    pub bundle: String,
-    #[serde(flatten)]
-    pub held: HeldRemoval,
 }
 
 impl Inspector {
@@ -76,45 +59,6 @@ impl Inspector {
         let until = monitor.controls.hold_at(Timestamp::now()).map(|hold| format_time(hold.until));
         let warnings = Vec::from_iter(self.agent_state(monitor.agent_namespace()).await?.absence());
         Ok(HoldReport { bundle: bundle.into(), until, ended, warnings })
-    }
-
-    /// The uninstalls that are being held.
-    pub async fn removals(&self) -> Result<Removals, InspectError> {
-        let namespace = self.agent().await?;
-        self.removals_of(&namespace, &self.monitors(&namespace).await?).await
-    }
-
-    /// Lets the bundle's held removals go ahead, and returns them.
-    pub async fn confirm_removal(&self, bundle: &str) -> Result<Removals, InspectError> {
-        self.choose_removal(bundle, "confirm").await
-    }
-
-    /// Keeps the bundle's held releases until their removal is confirmed, and returns them.
-    pub async fn cancel_removal(&self, bundle: &str) -> Result<Removals, InspectError> {
-        self.choose_removal(bundle, "cancel").await
-    }
-
-    async fn choose_removal(&self, bundle: &str, choice: &str) -> Result<Removals, InspectError> {
-        let monitor = self.monitor(bundle).await?;
-        // A choice made in advance would lie in wait for a removal that nobody has seen.
-        if monitor.report.held_removals.is_empty() {
-            return Err(Cause::Input(format!("{bundle} has no held removal; `mooring removals` lists them")).into());
-        }
-        self.annotate(&monitor, json!({REMOVAL: choice})).await?;
-        self.removals_of(monitor.agent_namespace(), std::slice::from_ref(&monitor)).await
-    }
-
-    async fn removals_of(&self, namespace: &str, monitors: &[Monitor]) -> Result<Removals, InspectError> {
-        let mut removals = Removals::default();
-        for monitor in monitors {
-            let held = monitor.report.held_removals.iter().cloned();
-            removals.items.extend(held.map(|held| Removal { bundle: monitor.name().into(), held }));
-        }
-        let agent = self.agent_state(namespace).await?;
-        let offline =
-            (agent.connected == Some(false)).then(|| "nothing is removed until the manager answers again".into());
-        removals.warnings.extend(agent.absence().or(offline));
-        Ok(removals)
     }
 
     /// Until `answer` finds something in the DriftMonitor. A warning says why it has not.

@@ -59,12 +59,12 @@ async fn newest_by_an_agent(
     numbers: BTreeSet<u32>,
 ) -> Result<Option<Installed>, StorageError> {
     for number in numbers.into_iter().rev() {
-        let history = match cluster.history_of(&release, &[number]).await {
+        let record = match cluster.peek(&release, number).await {
             // A record that nobody can decode is nobody's.
             Err(StorageError::Record(_)) => break,
             read => read?,
         };
-        let Some(record) = history.0.last() else { continue };
+        let Some(record) = record else { continue };
         if record.revision.phase == Phase::Uninstalled {
             break;
         }

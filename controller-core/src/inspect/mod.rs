@@ -24,6 +24,7 @@ mod orphans;
 mod pack;
 mod preflight;
 mod preview;
+mod removals;
 mod render;
 mod rollout;
 mod snapshot;
@@ -46,6 +47,7 @@ pub use self::hub::{Hub, HubBundle, HubCluster, HubGroup, HubQuery, HubState, Hu
 pub use self::manager::ManagerAccess;
 pub use self::pack::{Folder, Objects};
 pub use self::preflight::{Forecast, Preflight};
+pub use self::removals::Removal;
 pub use self::render::Tools;
 pub use self::rollout::RolloutReport;
 pub use self::snapshot::Snapshot;

@@ -45,8 +45,9 @@ impl Inspector {
                     is_rehearsed: true,
                 };
                 let objects = rehearsed.objects.into_iter().map(post_render::as_stored).collect();
-                preview.compare(&[], objects, &mut redactor, &mut diff).await;
-                rehearsed.refusal
+                let departures = rehearsed.outcome.as_deref().unwrap_or_default();
+                preview.compare(&[], objects, departures, &mut redactor, &mut diff).await;
+                rehearsed.outcome.err()
             }
             Err(error) => Some(error),
         };

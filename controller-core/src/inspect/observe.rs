@@ -63,7 +63,7 @@ impl Release {
         };
         (wanted.objects, wanted.redactor) = (manifest.objects, manifest.redactor);
         learn_values(cluster, monitor, &history, &mut wanted.redactor).await;
-        let server_side = history.0.last().is_some_and(|newest| newest.revision.server_side);
+        let server_side = history.newest().is_some_and(|newest| newest.revision.server_side);
         Ok(Self {
             wanted,
             observed,
@@ -123,7 +123,7 @@ pub(super) async fn acting_for(cluster: &Downstream, named: &str) -> Downstream 
 
 /// Where a Secret cannot be read, any of the release's values may have come from it.
 async fn learn_values(cluster: &Downstream, monitor: &Monitor, history: &History, redactor: &mut Redactor) {
-    let mut deployed = history.0.iter().filter_map(|record| record.values().ok()).map(Value::from);
+    let mut deployed = history.records.iter().filter_map(|record| record.values().ok()).map(Value::from);
     let mut sources = Vec::new();
     for at in monitor.spec.secret_values.iter().cloned() {
         match (ValueSource { kind: Kind::secrets(), at }).read(cluster).await {

@@ -1,7 +1,5 @@
 //! What deploying a local folder would change.
 
-use std::collections::HashSet;
-
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
@@ -11,6 +9,7 @@ use super::error::{Cause, InspectError};
 use super::mask;
 use super::observe::{Release, acting_for};
 use super::pack::Folder;
+use super::preflight::is_about_the_bundle;
 use super::render::{Rendering, Tools};
 use crate::api::error::ApiError;
 use crate::api::keys::{ObjectKey, ReleaseKey};
@@ -18,8 +17,11 @@ use crate::api::object::Object;
 use crate::api::{marks, names};
 use crate::bundle::post_render;
 use crate::bundle::redact::Redactor;
+use crate::change::deletion::DeleteDecision;
 use crate::cluster::downstream::Downstream;
 use crate::deployer::PARALLEL_REQUESTS;
+use crate::deployer::namespace;
+use crate::deployer::rehearse::DeployPreview;
 use crate::detect::snapshot::Wanted;
 use crate::folder::Packed;
 use crate::plan::compare::{self, Policy};
@@ -38,6 +40,8 @@ struct Step {
     error: Option<ApiError>,
     /// The user may not send a dry run.
     is_guess: bool,
+    /// It leaves the bundle, and is kept for a while.
+    is_retained: bool,
 }
 
 pub(super) struct Preview<'a> {
@@ -88,8 +92,31 @@ impl Inspector {
         let mut rendered = rendering.run(tools, &mut redactor).await?;
         diff.warnings.append(&mut rendered.warnings);
 
-        let preview = Preview { cluster, account, release, before: &before, is_rehearsed: false };
-        preview.compare(&rendered.crds, rendered.objects, &mut redactor, &mut diff).await;
+        let forecast = DeployPreview {
+            cluster: account,
+            deployment: &packed.deployment,
+            history: &cluster.history(release).await.map_err(Cause::from)?,
+            chart_crds: &rendered.crds.iter().map(|crd| (crd.clone(), false)).collect::<Vec<_>>(),
+            upgrade_crds: false,
+            has_namespace: namespace::check(cluster, &packed.deployment).await.is_ok_and(|found| found.is_some()),
+        };
+        let planned =
+            forecast.of(rendered.objects.clone(), &mut redactor).await.and_then(|rehearsed| rehearsed.outcome);
+        let mut is_rehearsed = true;
+        let departures = planned.unwrap_or_else(|error| {
+            let message = error.failure(&redactor).message;
+            is_rehearsed = is_about_the_bundle(&error, &message, cluster.agent_namespace());
+            if is_rehearsed {
+                diff.errors.push(message);
+            } else {
+                diff.warnings.push(format!(
+                    "what would be deleted is not shown, since the deploy cannot be tried from here: {message}"
+                ));
+            }
+            Vec::new()
+        });
+        let preview = Preview { cluster, account, release, before: &before, is_rehearsed };
+        preview.compare(&rendered.crds, rendered.objects, &departures, &mut redactor, &mut diff).await;
         Ok(diff)
     }
 }
@@ -102,7 +129,14 @@ pub(super) fn set_id(bundle: &str, deployed: &Wanted) -> String {
 
 impl Preview<'_> {
     /// Adds to `diff` what applying the `rendered` objects would change.
-    pub async fn compare(&self, crds: &[Value], rendered: Vec<Value>, redactor: &mut Redactor, diff: &mut Diff) {
+    pub async fn compare(
+        &self,
+        crds: &[Value],
+        rendered: Vec<Value>,
+        departures: &[(ObjectKey, DeleteDecision)],
+        redactor: &mut Redactor,
+        diff: &mut Diff,
+    ) {
         let Self { cluster, release, .. } = *self;
         let (hooks, mut objects): (Vec<Value>, Vec<Value>) = rendered.into_iter().partition(post_render::is_hook);
         if !hooks.is_empty() {
@@ -110,7 +144,7 @@ impl Preview<'_> {
         }
         cluster.place(&mut objects, &release.namespace).await;
         let objects: Vec<Value> = objects.into_iter().map(|object| desired::as_applied(object, release)).collect();
-        let steps = self.steps(crds, &objects).await;
+        let steps = self.steps(crds, &objects, departures).await;
         steps.iter().filter_map(|step| step.live.as_ref()).for_each(|live| redactor.learn_object(live));
         if steps.iter().any(|step| step.is_guess) {
             diff.warnings.push("dry runs are forbidden here, so the server's defaults may show as changes".into());
@@ -124,17 +158,12 @@ impl Preview<'_> {
         diff.objects.sort_by(|one, other| one.object.cmp(&other.object));
     }
 
-    async fn steps(&self, crds: &[Value], objects: &[Value]) -> Vec<Step> {
+    async fn steps(&self, crds: &[Value], objects: &[Value], departures: &[(ObjectKey, DeleteDecision)]) -> Vec<Step> {
         let applied = stream::iter(objects).map(|object| self.apply(object));
         let mut steps: Vec<Step> = applied.buffered(PARALLEL_REQUESTS).collect().await;
-        let keys: Vec<ObjectKey> = objects.iter().map(ObjectKey::of).collect();
-        let staying: HashSet<_> = keys.iter().map(ObjectKey::identity).collect();
-        for key in self.before.objects.iter().map(ObjectKey::of).filter(|key| !staying.contains(&key.identity())) {
-            let step = self.read(key).await;
-            let goes =
-                |live| ownership::holder(live, &self.before.spec.release, "") == Holder::Us && !desired::is_kept(live);
-            if step.live.as_ref().is_none_or(goes) {
-                steps.push(step);
+        for (key, decision) in departures {
+            if matches!(decision, DeleteDecision::Delete | DeleteDecision::Retain) {
+                steps.push(Step { is_retained: *decision == DeleteDecision::Retain, ..self.read(key.clone()).await });
             }
         }
         // Helm creates a chart's CRDs on install, and leaves those alone that exist.
@@ -195,6 +224,7 @@ impl Step {
     fn shown(self, redactor: &Redactor) -> Option<ObjectDiff> {
         let change = match (&self.live, &self.after) {
             (None, _) => "would be created",
+            (_, None) if self.is_retained => "would be retained",
             (_, None) => "would be deleted",
             _ => "would be changed",
         };

@@ -11,7 +11,6 @@ use crate::api::object::Object;
 use crate::api::{marks, names};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::{Kind, Url};
-use crate::deployer::candidates::identities;
 
 /// Owners can form a circle.
 const MAX_OWNERS: usize = 10;
@@ -78,9 +77,14 @@ impl Inspector {
         }
         let history = cluster.history(&release).await?;
         let mut holder = None;
-        for record in history.0.iter().rev() {
+        for record in history.records.iter().rev() {
             let objects = record.objects().await.map_err(|error| Cause::Storage(error.into()))?;
-            if identities(cluster, &release, &objects).await.contains(&key.to_identity()) {
+            if cluster
+                .declare(objects, &release.namespace)
+                .await
+                .iter()
+                .any(|each| each.key.identity() == key.identity())
+            {
                 holder = Some(&record.revision);
                 break;
             }
@@ -90,11 +94,11 @@ impl Inspector {
             return Ok(false);
         };
         trace.release = release.at(revision.number);
-        let Some(origin) = history.0.iter().rev().find_map(|record| record.revision.origin.as_ref()) else {
+        let Some(origin) = history.records.iter().rev().find_map(|record| record.revision.origin.as_ref()) else {
             trace.note = "its release was installed with helm".into();
             return Ok(true);
         };
-        trace.note = match history.0.last() {
+        trace.note = match history.newest() {
             Some(newest) if newest.revision.number != revision.number => "the newest revision no longer has it",
             _ if revision.origin.is_none() => "this revision was made by hand, with helm",
             _ => "",

@@ -54,7 +54,7 @@ impl Trial {
     async fn has_new_inputs(&self, deployment: &BundleDeployment, release: &Release) -> bool {
         let stamp = release.baseline().and_then(|revision| revision.stamp());
         let Some(stamp) = stamp.filter(|_| deployment.spec.options.has_inputs()) else { return false };
-        !Inputs::foresee(&self.cluster, &self.upstream, deployment).await.is_ok_and(|now| now.hash == stamp.inputs)
+        !Inputs::resolve(&self.cluster, &self.upstream, deployment).await.is_ok_and(|now| now.hash == stamp.inputs)
     }
 
     /// `redactor` learns the Secrets on the way.

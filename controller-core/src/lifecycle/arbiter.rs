@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::Name;
 use super::effect::JobId;
-use super::event::Identities;
+use crate::api::keys::Identities;
 use crate::api::keys::ReleaseKey;
+use crate::change::transition::Footprint;
 
 /// What one run of Helm may do.
 ///
@@ -21,16 +22,15 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// For a run that turns the objects `before` into those `after`, of which it leaves `unchanged` as they are.
-    pub fn new(release: &ReleaseKey, before: &Identities, after: Identities, unchanged: &Identities) -> Self {
-        let changed = Arc::new(before.union(&after).filter(|each| !unchanged.contains(each)).cloned().collect());
+    pub fn new(release: &ReleaseKey, Footprint { written: after, departing, unchanged }: Footprint) -> Self {
+        let changed = Arc::new(departing.union(&after).filter(|each| !unchanged.contains(each)).cloned().collect());
         // A Namespace takes along what is written into it, and that includes Helm's record.
         let used: BTreeSet<&String> =
             after.iter().flat_map(|(_, _, namespace, _)| [namespace, &release.namespace]).collect();
         let namespaces: Vec<_> = used.into_iter().map(|name| Self::namespace(name)).collect();
         let mut writes = after;
         writes.extend(namespaces);
-        Self { deletes: before - &writes, writes, changed }
+        Self { deletes: &departing - &writes, writes, changed }
     }
 
     pub fn to_delete(deletes: Identities) -> Self {
@@ -190,13 +190,13 @@ impl Arbiter {
         }
     }
 
-    /// Takes back all that the job has held. Returns the release whose lock it had.
-    pub fn end(&mut self, job: &JobId) -> Option<ReleaseKey> {
+    /// Takes back all that the job has held. Returns the releases whose locks it had.
+    pub fn end(&mut self, job: &JobId) -> Vec<ReleaseKey> {
         self.end_turn(job);
         self.correcting.remove(job);
         self.claims.remove(job);
         self.woken.append(&mut self.refused);
-        self.locks.extract_if(.., |_, holder| holder == job).map(|(release, _)| release).next()
+        self.locks.extract_if(.., |_, holder| holder == job).map(|(release, _)| release).collect()
     }
 
     pub fn take_woken(&mut self) -> BTreeSet<Name> {

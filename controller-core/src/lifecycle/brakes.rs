@@ -6,12 +6,13 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use self::HoldReason::{
-    Cancelled, GracePeriod, Inherited, OtherClusterNamespace, RateLimit, Restored, SuccessorNotDeployed, UnvouchedHooks,
+    Cancelled, GracePeriod, Inherited, OtherClusterNamespace, RateLimit, Restored, SuccessorNotDeployed, Unvouched,
+    UnvouchedHooks,
 };
-use super::controls::RemovalChoice;
 use crate::api::condition::format_time;
 use crate::api::drift_monitor::HeldRemoval;
 use crate::api::keys::ReleaseKey;
+use crate::api::retained::RemovalChoice;
 
 /// What holds back the removal of releases.
 #[derive(Clone, Debug)]
@@ -36,9 +37,11 @@ pub(super) struct Case<'a> {
     pub awaits_successor: bool,
     /// Its records came back from a backup after the bundle had gone.
     pub is_restored: bool,
-    /// Uninstalling would run hooks, and only the record says that the release is ours. Whoever can create a Secret
-    /// could forge that.
-    pub has_unvouched_hooks: bool,
+    /// Only its records say that the release is ours, and whoever can create a Secret could forge those.
+    pub is_unvouched: bool,
+    pub has_delete_hooks: bool,
+    /// This process or a DriftMonitor has seen the bundle want the release.
+    pub is_remembered: bool,
     /// An earlier attempt has passed the brakes.
     pub has_begun: bool,
     /// The hold on record, from which the grace period counts.
@@ -55,6 +58,7 @@ pub(super) enum HoldReason {
     Inherited,
     Restored,
     UnvouchedHooks,
+    Unvouched,
     SuccessorNotDeployed,
     OtherClusterNamespace,
     GracePeriod,
@@ -93,6 +97,10 @@ impl HoldReason {
     }
 }
 
+pub(super) fn cancelled(release: &ReleaseKey, earlier: Option<&HeldRemoval>, now: Timestamp) -> HeldRemoval {
+    Cancelled.hold(release, "an operator has cancelled the removal".into(), earlier, None, now)
+}
+
 impl Case<'_> {
     fn hold_for_successor(&self, now: Timestamp) -> HeldRemoval {
         let message = "the bundle names another release now, which is not deployed yet".into();
@@ -110,7 +118,7 @@ impl Brakes {
         let wanted_in = match (case.choice, case.wanted_in) {
             (Some(RemovalChoice::Confirm), _) => return None,
             (Some(RemovalChoice::Cancel), _) => {
-                return hold(Cancelled, "an operator has cancelled the removal", None);
+                return Some(cancelled(case.release, case.earlier, now));
             }
             (None, None) => {
                 return hold(Inherited, "Fleet's agent left this release behind, and someone may rely on it", None);
@@ -120,12 +128,15 @@ impl Brakes {
         if case.is_restored {
             return hold(Restored, "it is an orphan that was restored from a backup, and no bundle wants it", None);
         }
-        if case.has_unvouched_hooks {
+        if case.has_delete_hooks && (case.is_unvouched || !case.is_remembered) {
             return hold(
                 UnvouchedHooks,
                 "it has delete hooks, and no DriftMonitor shows that this agent deployed it",
                 None,
             );
+        }
+        if case.is_unvouched {
+            return hold(Unvouched, "the agent's ledger does not show that this agent deployed it", None);
         }
         if case.has_begun {
             return None;
@@ -196,7 +207,9 @@ mod tests {
             cluster_namespace: "here",
             awaits_successor: false,
             is_restored: false,
-            has_unvouched_hooks: false,
+            is_unvouched: false,
+            has_delete_hooks: false,
+            is_remembered: true,
             has_begun: false,
             earlier: None,
         }
@@ -208,9 +221,10 @@ mod tests {
         let reason = |case| NONE.apply(&case, &mut VecDeque::new(), at(0)).map(|held| held.reason);
         assert_eq!(reason(case(&release)), None);
         assert_eq!(
-            reason(Case { has_unvouched_hooks: true, has_begun: true, ..case(&release) }).unwrap(),
+            reason(Case { has_delete_hooks: true, is_remembered: false, has_begun: true, ..case(&release) }).unwrap(),
             "UnvouchedHooks"
         );
+        assert_eq!(reason(Case { is_unvouched: true, ..case(&release) }).unwrap(), "Unvouched");
         assert_eq!(reason(Case { wanted_in: None, ..case(&release) }).unwrap(), "Inherited");
         assert_eq!(reason(Case { is_restored: true, ..case(&release) }).unwrap(), "Restored");
         assert_eq!(reason(Case { wanted_in: None, choice: Some(RemovalChoice::Confirm), ..case(&release) }), None);

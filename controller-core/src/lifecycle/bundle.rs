@@ -10,11 +10,15 @@ use super::deploy::{Inputs, Request};
 use super::effect::{Effect, JobId, Order};
 use super::event::Report;
 use super::examine::Observation;
+use super::gate::{DeleteRequest, Purpose};
 use super::intake::Listing;
+use super::journal::Reason;
+use super::pace::Pace;
 use super::phase::Phase;
 use super::rehearse::Rehearsal;
 use super::remediate::Remediation;
 use super::removal::StaleRelease;
+use super::retention;
 use super::time::Moment;
 use super::verify::Verification;
 use super::writers::{MonitorWriter, StatusWriter};
@@ -23,6 +27,7 @@ use crate::api::condition::Condition;
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
 use crate::api::keys::ReleaseKey;
 use crate::api::revision::Revision;
+use crate::change::deletion::RetentionTerms;
 use crate::detect::finding;
 use crate::detect::release_state::{Expectation, Known, ReleaseState};
 
@@ -43,6 +48,7 @@ pub(super) struct Bundle {
     pub request: Option<Request>,
     pub inputs: Option<Inputs>,
     pub source: Option<Box<Condition>>,
+    pub pace: Pace,
 
     pub observed: Observation,
     pub verification: Option<Verification>,
@@ -92,8 +98,15 @@ impl Bundle {
     }
 
     pub fn reported(&mut self, job: &JobId, report: Report, cx: &mut Context<'_>) {
-        if let Report::Bequeathed(heir) = &report {
-            return cx.tell(heir, Message::Redeploy);
+        if let Report::Transferred(new_owner) = &report {
+            return cx.tell(new_owner, Message::Redeploy);
+        }
+        if let Report::Retained(retained) = &report {
+            if !retained.is_empty() {
+                cx.retry_failing();
+                self.record(Reason::Retained, &retention::describe(retained), 0, cx);
+            }
+            return;
         }
         let is = |current: Option<&JobId>| current == Some(job);
         if is(self.observed.job()) {
@@ -141,6 +154,16 @@ impl Bundle {
     /// Whether the manager is known to want, or to have wanted, something of this bundle.
     pub fn is_wanted(&self) -> bool {
         !matches!(self.listing, Listing::Gone) && !self.desired.deployment_id.is_empty()
+    }
+
+    /// For a release that acts as the account which the manager names now.
+    pub fn delete_request<P: Purpose>(&self, release: &ReleaseKey, purpose: P, cx: &Context<'_>) -> DeleteRequest<P> {
+        DeleteRequest::new(release, purpose, self.retention_terms(&self.desired.service_account, cx))
+    }
+
+    pub fn retention_terms(&self, account: &str, cx: &Context<'_>) -> RetentionTerms {
+        let length = cx.shared.config.retention;
+        RetentionTerms { bundle: self.name.to_string(), account: account.into(), now: cx.now.wall, length }
     }
 
     /// Oldest first.

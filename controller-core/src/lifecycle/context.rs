@@ -11,6 +11,7 @@ use super::brakes::{Brakes, Recent};
 use super::bundle::Bundle;
 use super::effect::{Effect, Job, JobId, Order};
 use super::event::Manager;
+use super::phase::Phase;
 use super::time::{Moment, Now};
 use crate::api::drift_monitor::IgnoreRule;
 use crate::api::keys::ReleaseKey;
@@ -24,6 +25,8 @@ pub struct Config {
     /// Zero is no limit.
     pub offline_limit: Duration,
     pub delete_namespaces: bool,
+    /// How long data is kept after it has left its bundle.
+    pub retention: Duration,
     /// These two go into each DriftMonitor.
     pub ignore_rules: Vec<IgnoreRule>,
     pub strict: bool,
@@ -139,6 +142,13 @@ impl<'a> Context<'a> {
     pub fn retry_claimants(&mut self, release: &ReleaseKey) {
         for claimant in self.claimants(release) {
             self.tell(&claimant.name, Message::Retry);
+        }
+    }
+
+    /// For when objects have become free that a failing bundle may be waiting for.
+    pub fn retry_failing(&mut self) {
+        for other in self.others.values().filter(|other| matches!(other.phase, Phase::Retrying(_))) {
+            self.tell(&other.name, Message::Retry);
         }
     }
 

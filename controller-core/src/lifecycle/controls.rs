@@ -9,6 +9,7 @@ use crate::api::drift_monitor::{
     SyncRequest,
 };
 use crate::api::object::Object;
+use crate::api::retained::RemovalChoice;
 use crate::bundle::redact::shorten;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,20 +37,9 @@ pub struct Suspension {
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum RemovalChoice {
-    Confirm,
-    Cancel,
-}
-
 impl Controls {
     pub fn of(monitor: &Value) -> Self {
         let mut problems = Vec::new();
-        let choice = |text: &str| match text {
-            "confirm" => Some(RemovalChoice::Confirm),
-            "cancel" => Some(RemovalChoice::Cancel),
-            _ => None,
-        };
         let until = read(monitor, HOLD_UNTIL, "an RFC 3339 time", |text| text.parse().ok(), &mut problems);
         let ends = read(monitor, SUSPEND_UNTIL, "an RFC 3339 time", |text| text.parse().ok(), &mut problems);
         let is_suspended = [SUSPEND_REASON, SUSPEND_UNTIL].iter().any(|key| !monitor.annotation(key).is_empty());
@@ -63,7 +53,7 @@ impl Controls {
             approved: monitor.annotation(APPROVED).into(),
             rollback: read(monitor, ROLLBACK, "JSON with the revision `from`", rollback, &mut problems),
             hold: until.map(|until| Hold { until, reason: shorten(monitor.annotation(HOLD_REASON), 500) }),
-            removal: read(monitor, REMOVAL, "confirm or cancel", choice, &mut problems),
+            removal: read(monitor, REMOVAL, "confirm or cancel", RemovalChoice::parse, &mut problems),
             sync: read(monitor, SYNC, "JSON with an id", |text| serde_json::from_str(text).ok(), &mut problems),
             problems,
         }

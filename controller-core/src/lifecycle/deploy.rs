@@ -10,15 +10,17 @@ use super::decide::{Action, Circumstances, decide};
 use super::dependencies;
 use super::effect::{Job, JobId, Order, Rendering};
 use super::event::{Report, Resolved};
-use super::gate::{Ground, Warrant};
+use super::gate::purpose;
 use super::intake::Listing;
 use super::journal::Reason;
-use super::phase::{Attempt, Phase, Run, Step, Wait};
+use super::phase::{Attempt, Phase, Retry, Run, Step, Wait};
+use super::time::Moment;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::INSTALLED;
 use crate::api::drift_monitor::Rejected;
 use crate::api::names;
 use crate::api::revision::{Origin, Stamp};
+use crate::change::history;
 use crate::detect::finding::Remediation;
 use crate::detect::kube_version;
 use crate::detect::release_state::State;
@@ -72,6 +74,7 @@ impl Bundle {
 
     /// The phases that follow from what is known, with no manager and no worker.
     fn follow_release(&mut self, cx: &mut Context<'_>) {
+        self.note_superseded_failure(cx);
         let undone = self.describe_undoing().filter(|_| !matches!(self.request, Some(Request::Sync(_))));
         self.phase = match (&self.phase, undone) {
             _ if matches!(self.listing, Listing::Gone) => Phase::Removing,
@@ -89,10 +92,14 @@ impl Bundle {
     }
 
     fn begin_attempt(&mut self, cx: &mut Context<'_>) {
-        if let Phase::Retrying(retry) = &self.phase {
-            self.needs_check |= cx.is_due(retry.at);
+        if let Phase::Retrying(Retry { at, .. }) | Phase::Waiting(Wait::Brake(at)) = &self.phase {
+            self.needs_check |= cx.is_due(*at);
         }
-        let can_check = self.is_wanted() && self.observed.is_read() && cx.is_working() && cx.shared.manager().is_some();
+        // What runs now is the version to go back to only if it is known to be ready.
+        let awaits_verdict =
+            self.desired.rollout.verifies() && !self.revisions().is_empty() && !self.observed.is_examined();
+        let is_known = self.observed.is_read() && !awaits_verdict;
+        let can_check = self.is_wanted() && is_known && cx.is_working() && cx.shared.manager().is_some();
         let Some(deployment) = self.deployment().filter(|_| self.needs_check && can_check).cloned() else { return };
         if deployment.spec.is_halted() {
             return self.rest(self.rejection().unwrap_or_default(), cx);
@@ -112,11 +119,7 @@ impl Bundle {
         }
         let is_first_look = self.inputs.is_none() && state.state == State::Current;
         let inherited = self.revision(state.baseline).filter(|revision| is_first_look && revision.stamp().is_none());
-        let job = Job::Deploy {
-            deployment: deployment.clone(),
-            inherited: inherited.map(|revision| revision.number),
-            warrant: Warrant::new(&self.desired.release, Ground::Copying),
-        };
+        let job = Job::Deploy { deployment: deployment.clone(), inherited: inherited.map(|revision| revision.number) };
         let (job, previous) = (cx.shared.start(&self.name, job), std::mem::take(&mut self.phase));
         self.needs_check = false;
         let attempt = Attempt { job, deployment, id: String::new(), previous, is_overtaken: false, slow_since: None };
@@ -143,6 +146,15 @@ impl Bundle {
                 self.abandon_attempt(cx);
                 self.needs_check = true;
             }
+            Phase::Preparing(_, step @ Step::AwaitingLock) => {
+                let arbiter = &mut cx.shared.arbiter;
+                if arbiter.is_free(&release, &self.name) {
+                    arbiter.lock(&release, &job);
+                    *step = Step::Copying;
+                    let request = self.delete_request(&release, purpose::Copying, cx);
+                    cx.shared.order(&job, Order::Copy(request));
+                }
+            }
             Phase::Preparing(_, step @ Step::Queued) => {
                 let arbiter = &mut cx.shared.arbiter;
                 // The permit comes first, so that the release's drift is still corrected while it waits for one.
@@ -159,16 +171,16 @@ impl Bundle {
             Phase::Preparing(_, Step::Claiming(claim)) if cx.shared.arbiter.claim(&job, claim) => {
                 let claim = std::mem::take(claim);
                 let (changed, revision) = (claim.changed.clone(), self.next_revision());
-                let warrant = Warrant::new(&release, Ground::Deploy { force }).with_heirs(self.heirs(
-                    &release,
-                    claim.deletes(),
-                    cx,
-                ));
+                let new_owners = self.new_owners(&release, claim.deletes(), cx);
+                let request = self.delete_request(&release, purpose::Deploy { force }, cx).with_new_owners(new_owners);
+                if !self.is_plain_retry() {
+                    self.pace.count(&self.desired.deployment_id, cx.now.moment);
+                }
                 let run = Box::new(Run { revision, changed, waits_for: None, is_yielding: false });
                 if let Phase::Preparing(attempt, _) = std::mem::take(&mut self.phase) {
                     self.phase = Phase::Deploying(attempt, run);
                 }
-                cx.shared.order(&job, Order::Apply(warrant));
+                cx.shared.order(&job, Order::Deploy(request));
             }
             _ => {}
         }
@@ -268,10 +280,15 @@ impl Bundle {
                 self.needs_check = true;
                 None
             }
+            Action::Nothing if self.may_copy(&deployment, cx) => {
+                self.next_step(Step::AwaitingLock);
+                return false;
+            }
             Action::Nothing => Some(self.rejection().unwrap_or(Phase::Deployed)),
             Action::Wait(wait) => Some(Phase::Waiting(wait)),
             Action::Deploy if let Some(wait) = self.wait_for_others(&deployment, cx) => Some(Phase::Waiting(wait)),
             Action::Deploy if is_too_early => None,
+            Action::Deploy if let Some(until) = self.brake(cx) => Some(Phase::Waiting(Wait::Brake(until))),
             Action::Deploy => {
                 if !matches!(self.phase.at_rest(), Phase::Retrying(_) | Phase::Rejected(_)) {
                     *self.phase.at_rest_mut() = Phase::Pending;
@@ -284,6 +301,26 @@ impl Bundle {
             self.enter(next, cx);
         }
         false
+    }
+
+    /// Copies that were edited or deleted are put right, but never under a version that was turned down.
+    fn may_copy(&self, deployment: &BundleDeployment, cx: &Context<'_>) -> bool {
+        matches!(self.phase, Phase::Preparing(_, Step::Resolving))
+            && !deployment.spec.options.downstream_resources.is_empty()
+            && self.rejection().is_none()
+            && self.controls.suspension_at(cx.now.wall).is_none()
+    }
+
+    /// A retry of the same inputs has its own back-off.
+    fn is_plain_retry(&self) -> bool {
+        self.phase
+            .attempt()
+            .is_some_and(|now| matches!(&now.previous, Phase::Retrying(retry) if retry.attempt == now.id))
+    }
+
+    fn brake(&self, cx: &mut Context<'_>) -> Option<Moment> {
+        let is_exempt = self.is_plain_retry() || matches!(self.request, Some(Request::Sync(_)));
+        Some(self.pace.next(&self.desired.deployment_id)).filter(|at| !is_exempt && !cx.is_due(*at))
     }
 
     /// Why these very inputs are not tried again, as a phase.
@@ -332,7 +369,7 @@ impl Bundle {
     }
 
     fn next_revision(&self) -> u32 {
-        self.revisions().last().map_or(1, |newest| newest.number.saturating_add(1))
+        history::next_number(self.revisions())
     }
 
     fn rendering(&self, cx: &Context<'_>) -> Rendering {
@@ -346,8 +383,10 @@ impl Bundle {
             agent_bundle: desired.agent_bundle,
             secret_inputs: false,
             verify: self.plan_verification(),
+            predecessor: None,
         };
         Rendering {
+            copying: self.delete_request(&desired.release, purpose::Copying, cx),
             origin: Origin {
                 bundle: self.name.to_string(),
                 agent_namespace: self.agent_namespace.clone(),

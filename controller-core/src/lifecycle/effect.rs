@@ -5,15 +5,16 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::Name;
-use super::event::Identities;
-use super::gate::Warrant;
+use super::gate::{DeleteRequest, purpose};
 use super::journal::Reason;
 use super::sweep::Stray;
 use super::time::Moment;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, SyncRequest};
+use crate::api::keys::Identities;
 use crate::api::keys::{ObjectKey, ReleaseKey};
-use crate::api::revision::{Origin, Verdict};
+use crate::api::retained::Retained;
+use crate::api::revision::{Origin, Predecessor, Verdict};
 use crate::api::rollout::Rollout;
 use crate::api::status::BundleStatus;
 use crate::detect::release_state::ReleaseState;
@@ -46,13 +47,11 @@ pub enum Effect {
 
 #[derive(Debug)]
 pub enum Job {
-    /// `Resolved`, `Fetched`, `Read` and `Claims`, each on an order.
+    /// `Resolved`, `Fetched`, `Read` and `Claims`, each on an order. If there is nothing to deploy, `Copy` may follow the first.
     Deploy {
         deployment: Arc<BundleDeployment>,
         /// A revision by Fleet's agent, whose values are to be compared with the inputs.
         inherited: Option<u32>,
-        /// For a copy that must be made anew.
-        warrant: Warrant,
     },
     /// `Read`, then the order `Examine`.
     Examine {
@@ -74,14 +73,16 @@ pub enum Job {
         release: ReleaseKey,
         accounts: Vec<String>,
     },
-    /// `Answered` or `Read`, to show that the object is nobody's; then the order `Apply`.
+    /// `Answered` or `Read`, to show that the object is nobody's; then the order `Clean`.
     Sweep(Box<Stray>),
+    /// `Claims`, then the order `Clean`.
+    EndRetention(Box<Retained>),
     WriteStatus {
         deployment: Arc<BundleDeployment>,
         status: BundleStatus,
     },
     WriteMonitor(MonitorWrite),
-    DeleteMonitor(Warrant),
+    DeleteMonitor(DeleteRequest<purpose::Cleanup>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,19 +109,25 @@ pub enum Order {
     Fetch,
     Read,
     Render(Box<Rendering>),
-    /// Go ahead with what was claimed.
-    Apply(Warrant),
+    /// Only bring the copies of `downstreamResources` up to date.
+    Copy(DeleteRequest<purpose::Copying>),
+    /// This and the next four go ahead with what was claimed or proven.
+    Deploy(DeleteRequest<purpose::Deploy>),
+    Rollback(DeleteRequest<purpose::Rollback>),
+    UndoInstall(DeleteRequest<purpose::Uninstall>),
+    Return(Box<ReturnOrder>),
+    Clean(DeleteRequest<purpose::Cleanup>),
     /// Stop Helm as soon as it waits for readiness, or for a hook that cannot start.
     Yield,
     Examine(Box<Examination>),
     /// Rewrite the newest record.
-    Mark(Mark),
-    /// Roll back to this revision, or uninstall. The worker claims the objects first.
-    Undo(Option<u32>),
+    Mark(Mark, DeleteRequest<purpose::Recovery>),
+    /// The worker claims the objects first.
+    Undo(Undo),
     /// Run the chart's tests.
-    Test(Warrant),
+    Test(DeleteRequest<purpose::Test>),
     Prove,
-    Uninstall(Box<Uninstall>),
+    Remove(Box<RemovalOrder>),
     Stop,
 }
 
@@ -131,8 +138,25 @@ pub enum Mark {
     Verdict(Verdict),
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Undo {
+    Rollback(u32),
+    Uninstall,
+    /// Go back to the release that the bundle had under another name, and uninstall this one.
+    Return(Predecessor),
+}
+
+#[derive(Debug)]
+pub struct ReturnOrder {
+    /// For the predecessor. The other two are for the release that has failed.
+    pub rollback: DeleteRequest<purpose::Rollback>,
+    pub recovery: DeleteRequest<purpose::Recovery>,
+    pub uninstall: DeleteRequest<purpose::Uninstall>,
+}
+
 #[derive(Debug)]
 pub struct Rendering {
+    pub copying: DeleteRequest<purpose::Copying>,
     pub origin: Origin,
     pub rollout: Rollout,
     /// Releases that this bundle had under another name or namespace.
@@ -149,7 +173,7 @@ pub struct Examination {
     pub observed: Observed,
     pub state: ReleaseState,
     pub permits: Permits,
-    pub warrant: Warrant,
+    pub request: DeleteRequest<purpose::Correction>,
     /// Read every object, whatever is known of it.
     pub is_thorough: bool,
     /// A deploy has been asked for already.
@@ -174,9 +198,14 @@ pub struct Overlap {
 }
 
 #[derive(Debug)]
-pub struct Uninstall {
-    pub warrant: Warrant,
+pub struct RemovalOrder {
+    pub removal: Removal,
     pub account: String,
+}
+
+#[derive(Debug)]
+pub enum Removal {
+    Uninstall(DeleteRequest<purpose::Uninstall>),
     /// Delete only Helm's records.
-    pub keeps_objects: bool,
+    Forget(DeleteRequest<purpose::Forget>),
 }

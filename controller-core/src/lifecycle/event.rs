@@ -14,8 +14,10 @@ use super::verdicts::Pass;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::Condition;
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
-use crate::api::keys::{Identity, ReleaseKey};
+use crate::api::keys::ReleaseKey;
+use crate::api::retained::Retained;
 use crate::api::revision::Revision;
+use crate::change::refusal::Fault;
 
 #[derive(Debug)]
 pub enum Event {
@@ -45,6 +47,11 @@ pub enum Event {
     Monitor(Name, Box<Monitor>),
     MonitorDeleted(Name),
     MonitorsListed(BTreeSet<Name>),
+
+    /// A note about retained data was written. The other two give the names of such notes.
+    Retained(Box<Retained>),
+    RetainedDeleted(String),
+    RetainedListed(BTreeSet<String>),
 
     RecordsChanged(ReleaseKey),
     ObjectsChanged(Name),
@@ -83,7 +90,7 @@ pub struct Monitor {
     pub controls: Controls,
 }
 
-/// What a worker says of its job. After each but `Waiting`, `Slow`, `Bequeathed` and `Ended`, it waits for an order.
+/// What a worker says of its job. After each but `Waiting`, `Slow`, `Transferred`, `Retained` and `Ended`, it waits for an order.
 #[derive(Debug)]
 pub enum Report {
     Resolved(Resolved),
@@ -98,8 +105,9 @@ pub enum Report {
     Slow,
     Surveyed(Survey),
     Answered(Answer),
-    /// This bundle has inherited an object.
-    Bequeathed(Name),
+    /// An object was handed to this bundle.
+    Transferred(Name),
+    Retained(Vec<Retained>),
     Uninstalled,
     /// Every job's last word.
     Ended(Result<Outcome, Failure>),
@@ -132,7 +140,7 @@ pub struct Survey {
     pub has_delete_hooks: bool,
     pub claim: Claim,
     /// Those of the accounts asked about that may not write Helm's records in the release's namespace.
-    pub powerless: BTreeSet<String>,
+    pub accounts_without_rights: BTreeSet<String>,
 }
 
 /// What the manager says when it is asked for one BundleDeployment directly.
@@ -172,29 +180,24 @@ pub struct Failure {
     pub fault: Fault,
     /// It may pass when the cluster serves other kinds.
     pub awaits_kinds: bool,
+    /// See `Refusal::is_denial`.
+    pub is_denial: bool,
+    pub has_run_hooks: bool,
     /// Masked.
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
-    /// The manager has more to send.
-    Incomplete,
-    /// A file is encrypted for a key that is not on the cluster yet.
-    MissingKey,
-    /// Whatever is not proven to be one of the others.
-    Transient,
-    /// A hook ran and failed, or Helm's wait ran out. Another try has side effects, so it comes slowly.
-    Workload,
-    /// The bundle is wrong.
-    Bundle,
-}
-
 impl Failure {
+    pub fn new(fault: Fault, message: impl Into<String>) -> Self {
+        Self { fault, awaits_kinds: false, is_denial: false, has_run_hooks: false, message: message.into() }
+    }
+
     pub fn transient(message: impl Into<String>) -> Self {
-        Self { fault: Fault::Transient, awaits_kinds: false, message: message.into() }
+        Self::new(Fault::Transient, message)
+    }
+
+    /// Whether another try has side effects, and so must come slowly.
+    pub fn is_costly(&self) -> bool {
+        self.fault == Fault::Workload || self.has_run_hooks
     }
 }
-
-/// For [`Claim::changed`].
-pub type Identities = BTreeSet<Identity>;

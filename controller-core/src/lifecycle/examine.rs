@@ -10,7 +10,7 @@ use super::context::Context;
 use super::deploy::Request;
 use super::effect::{Examination, Job, JobId, Order, Overlap, Read};
 use super::event::{Outcome, Report};
-use super::gate::{Ground, Warrant};
+use super::gate::purpose;
 use super::phase::Phase;
 use super::time::{Due, Now};
 use super::verdicts::{Pass, Verdicts};
@@ -65,6 +65,11 @@ impl Observation {
 
     pub fn is_read(&self) -> bool {
         matches!(self.trust, Trust::Read | Trust::Settled)
+    }
+
+    /// Whether some pass has ended, well or not.
+    pub fn is_examined(&self) -> bool {
+        self.verdicts.is_some() || self.error.is_some()
     }
 
     /// The verdicts, if the release and each of its objects have been examined since Helm last ran.
@@ -140,7 +145,7 @@ impl Bundle {
         }
         let release = &self.desired.release;
         // While Helm is at work the events wait. But a bundle that is never read would keep every removal waiting.
-        let is_examined = self.observed.verdicts.is_some() || self.observed.error.is_some();
+        let is_examined = self.observed.is_examined();
         let read = match self.observed.trust {
             Trust::Read | Trust::Settled if self.waiting_run().is_some() => Read::Skip,
             _ if is_examined && !cx.shared.arbiter.is_free(release, &self.name) => return,
@@ -227,7 +232,10 @@ impl Bundle {
         let deploying = self.waiting_run();
         let mut permits = match (is_free, &deploying) {
             (true, _) => self.permits(&state.state, cx),
-            (false, Some(_)) => Permits { correct: self.permits(&state.state, cx).correct, ..Permits::default() },
+            (false, Some(_)) => {
+                let Permits { correct, unstick, .. } = self.permits(&state.state, cx);
+                Permits { correct, unstick, ..Permits::default() }
+            }
             (false, None) => Permits::default(),
         };
         self.observed.has_yielded = self.must_yield(cx);
@@ -236,7 +244,7 @@ impl Bundle {
         }
         let sync = if is_free && !self.observed.has_yielded { self.triage_sync(&state, cx) } else { None };
         let prune = permits.prune || sync.as_ref().is_some_and(|request| request.prune);
-        let ground = Ground::Correction { prune, force: self.desired.correct_drift.force };
+        let purpose = purpose::Correction { prune, force: self.desired.correct_drift.force };
         Examination {
             wanted: Wanted {
                 bundle: self.name.to_string(),
@@ -254,7 +262,7 @@ impl Bundle {
                 rendered_for: self.report.kube_version.clone(),
                 ..Observed::default()
             },
-            warrant: Warrant::new(&self.desired.release, ground),
+            request: self.delete_request(&self.desired.release, purpose, cx),
             is_thorough: std::mem::take(&mut self.observed.is_doubted),
             is_requested: self.request.is_some(),
             follows_deploy: self.observed.follows_deploy,
@@ -289,6 +297,9 @@ impl Bundle {
             correct: corrects && state.allows_correction(),
             complete: may_act && is_current,
             prune: corrects && is_current && !desired.keep_resources,
+            unstick: self.controls.hold_at(cx.now.wall).is_none()
+                && state.allows_correction()
+                && *state != State::Foreign,
             correct_by_deploy: desired.agent_bundle && can_deploy && is_current,
         }
     }

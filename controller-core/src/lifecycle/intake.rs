@@ -8,7 +8,7 @@ use serde_json::json;
 use super::brakes::HoldReason;
 use super::bundle::Bundle;
 use super::context::{Context, Mode};
-use super::controls::{Controls, RemovalChoice};
+use super::controls::Controls;
 use super::effect::{Effect, Job, JobId};
 use super::event::{Answer, Monitor, Outcome, Report};
 use super::journal::Reason;
@@ -21,6 +21,7 @@ use crate::api::condition::Condition;
 use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::fingerprint::Fingerprint;
 use crate::api::keys::ReleaseKey;
+use crate::api::retained::RemovalChoice;
 
 /// The wait between a bundle's disappearance and the request for proof. A rename, or a bundle that is made anew,
 /// arrives as a deletion followed by a creation.

@@ -31,10 +31,11 @@ pub enum Reason {
     RemovalHeld,
     Removed,
     RemovalFailed,
+    Retained,
 }
 
 impl Reason {
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 20] = [
         Self::Deployed,
         Self::DeployFailed,
         Self::VerificationFailed,
@@ -54,13 +55,19 @@ impl Reason {
         Self::RemovalHeld,
         Self::Removed,
         Self::RemovalFailed,
+        Self::Retained,
     ];
 
     pub fn is_warning(self) -> bool {
         self.is_failure()
             || matches!(
                 self,
-                Self::VerificationFailed | Self::DriftDetected | Self::Fight | Self::RemovalHeld | Self::RolledBack
+                Self::VerificationFailed
+                    | Self::DriftDetected
+                    | Self::Fight
+                    | Self::RemovalHeld
+                    | Self::RolledBack
+                    | Self::Retained
             )
     }
 
@@ -85,7 +92,8 @@ impl Reason {
             | Self::Fight
             | Self::Held
             | Self::AwaitingApproval
-            | Self::RemovalHeld => None,
+            | Self::RemovalHeld
+            | Self::Retained => None,
         }
     }
 }

@@ -22,10 +22,12 @@
 //!
 //!   Unlisted ── proof ──▶ Removing: each of its releases is stale, as is one that it no longer names
 //!   Due ─▶ Surveying ─▶ Held, or Queued ─▶ Proving ─▶ Uninstalling ─▶ Tidying removal.rs
+//!
+//!   Data that leaves a bundle is retained, and then taken back or deleted.     retention.rs
 //! ```
 //!
 //! After each event the bundles that it concerns `advance`: each looks at its own state and starts what is due. So no
-//! wake-up can be lost, and nothing is ever enqueued by hand. Every deletion passes [`gate::clear`].
+//! wake-up can be lost, and nothing is ever enqueued by hand. Every deletion passes the [`gate`].
 
 mod arbiter;
 pub(crate) mod brakes;
@@ -39,16 +41,18 @@ pub(crate) mod effect;
 pub(crate) mod event;
 mod examine;
 pub(crate) mod gate;
-mod heirs;
 mod intake;
 pub(crate) mod journal;
+mod new_owners;
 mod outcome;
+mod pace;
 mod phase;
 mod progress;
 mod rehearse;
 pub mod remediate;
 mod removal;
 mod report;
+mod retention;
 #[cfg(test)]
 mod simulation;
 pub(crate) mod status;
@@ -68,6 +72,7 @@ pub use self::context::Config;
 use self::context::{Context, Link, Message, Mode, Shared};
 use self::effect::{Effect, JobId};
 use self::event::{Event, Report};
+use self::retention::Retention;
 use self::sweep::Sweeps;
 use self::time::Now;
 use crate::api::bundle_deployment::BundleDeployment;
@@ -82,6 +87,7 @@ pub struct Lifecycle {
     bundles: BTreeMap<Name, Box<Bundle>>,
     shared: Shared,
     sweeps: Sweeps,
+    retention: Retention,
 }
 
 impl Lifecycle {
@@ -100,11 +106,12 @@ impl Lifecycle {
             messages: Vec::new(),
             effects: Vec::new(),
         };
-        Self { bundles: BTreeMap::new(), shared, sweeps: Sweeps::default() }
+        Self { bundles: BTreeMap::new(), shared, sweeps: Sweeps::default(), retention: Retention::default() }
     }
 
     pub fn step(&mut self, event: Event, now: Now) -> Vec<Effect> {
         let awaited_kinds = !self.shared.awaiting_kinds.is_empty();
+        let is_news = !matches!(&event, Event::Timer(name) if name.is_empty());
         self.route(event, now);
         loop {
             let (messages, woken) = (std::mem::take(&mut self.shared.messages), self.shared.arbiter.take_woken());
@@ -121,6 +128,8 @@ impl Lifecycle {
                 self.with(name, now, |_, _| {});
             }
         }
+        self.retention
+            .advance(is_news, &mut Context { now, shared: &mut self.shared, others: &self.bundles, timer: None });
         if awaited_kinds == self.shared.awaiting_kinds.is_empty() {
             self.shared.effects.push(Effect::WatchKinds(!awaited_kinds));
         }
@@ -167,6 +176,10 @@ impl Lifecycle {
                 }
             }),
 
+            Event::Retained(retained) => self.retention.seen(*retained, now),
+            Event::RetainedDeleted(gone) => self.retention.keep_only(|name| name != gone),
+            Event::RetainedListed(names) => self.retention.keep_only(|name| names.contains(name)),
+
             Event::RecordsChanged(release) => self.with_naming(&release, now, Bundle::examine_now),
             Event::ObjectsChanged(name) => self.with(&name, now, Bundle::examine_now),
             Event::InputsChanged(name) => self.shared.messages.push((name, Message::Retry)),
@@ -200,13 +213,13 @@ impl Lifecycle {
             Report::Ended(_) => self.shared.arbiter.end(job),
             Report::Waiting(_) => {
                 self.shared.arbiter.return_permit(job);
-                None
+                Vec::new()
             }
             Report::Slow => {
                 self.shared.arbiter.end_turn(job);
                 return self.with(&job.bundle, now, |bundle, cx| bundle.note_slow(job, cx));
             }
-            _ => None,
+            _ => Vec::new(),
         };
         // Whoever had the lock may have changed the release, also for a bundle that no longer waits for this answer.
         for name in unlocked.iter().filter_map(|release| self.shared.naming.get(release)).flatten() {
@@ -214,10 +227,14 @@ impl Lifecycle {
         }
         if self.bundles.contains_key(&job.bundle) {
             self.with(&job.bundle, now, |bundle, cx| bundle.reported(job, report, cx));
-        } else {
+        } else if !self.retention.reported(
+            job,
+            &report,
+            &mut Context { now, shared: &mut self.shared, others: &self.bundles, timer: None },
+        ) {
             self.sweeps.reported(job, &report, &self.bundles, &mut self.shared);
         }
-        if let Some(release) = unlocked {
+        for release in unlocked {
             self.with_naming(&release, now, |_, _| {});
         }
     }
@@ -271,6 +288,10 @@ impl Lifecycle {
 
     pub fn monitor_uid(&self, bundle: &str) -> Option<&str> {
         Some(&self.bundles.get(bundle)?.monitor.stored.as_ref()?.uid)
+    }
+
+    pub fn retained(&self) -> usize {
+        self.retention.count()
     }
 
     /// How many jobs wait for a Helm permit.

@@ -3,10 +3,12 @@
 use super::bundle::Bundle;
 use super::context::Context;
 use super::deploy::Request;
-use super::event::{Deployed, Failure, Fault, Outcome};
+use super::event::{Deployed, Failure, Outcome};
 use super::journal::Reason;
 use super::phase::{Attempt, Phase, Retry, Wait};
 use crate::api::drift_monitor::{Rejected, SyncReport, SyncResult};
+use crate::api::revision::{self, Revision};
+use crate::change::refusal::Fault;
 use crate::detect::finding::Remediation;
 use std::time::Duration;
 
@@ -38,6 +40,12 @@ impl Bundle {
             self.fail_verification(revision, message);
         }
         self.phase = previous;
+        if let Err(failure) = &result
+            && self.is_stranded(&id, failure, cx)
+        {
+            let newest = revision.filter(|_| failure.has_run_hooks).or(self.revisions().last().map(|each| each.number));
+            self.fail_verification(newest.unwrap_or_default(), &failure.message);
+        }
         // How a version has fared that is no longer wanted says nothing about the one that is.
         let is_wanted = self.is_wanted() && self.desired.deployment_id == deployment.spec.deployment_id;
         match result {
@@ -47,6 +55,7 @@ impl Bundle {
                 self.observed.follows_deploy = revision.is_some();
                 self.enter(Phase::Deployed, cx);
             }
+            Ok(Outcome::Done) if is_wanted => self.enter(Phase::Deployed, cx),
             Err(failure) if is_wanted => {
                 self.fail(id, failure, cx);
                 if is_overtaken {
@@ -57,9 +66,23 @@ impl Bundle {
         }
     }
 
+    /// Whether an upgrade has written some of its objects, and the rest has been denied for as long as a revision has
+    /// to get healthy.
+    fn is_stranded(&self, attempt: &str, failure: &Failure, cx: &Context<'_>) -> bool {
+        let Phase::Retrying(retry) = &self.phase else { return false };
+        let is_half_applied = |each: &Revision| self.has_made(each) && each.is_original() && each.reached_objects;
+        let mut failed = self.revisions().iter().rev().take_while(|each| each.phase == revision::Phase::Failed);
+        failure.is_denial
+            && retry.attempt == attempt
+            && retry.since + self.desired.rollout.verify_timeout() <= cx.now.moment
+            && failed.any(is_half_applied)
+    }
+
     fn fail(&mut self, attempt: String, failure: Failure, cx: &mut Context<'_>) {
-        let Failure { fault, awaits_kinds, message } = failure;
+        let is_costly = failure.is_costly();
+        let Failure { fault, awaits_kinds, is_denial, message, .. } = failure;
         let (first, ceiling) = match fault {
+            Fault::Transient if is_costly => (30, 1800),
             Fault::Incomplete => (1, 15),
             Fault::Transient => (1, 120),
             // Its Secret is watched.
@@ -72,13 +95,26 @@ impl Bundle {
                 return self.enter(Phase::Rejected(message), cx);
             }
         };
-        let failures = match &self.phase {
-            Phase::Retrying(last) if last.attempt == attempt && last.fault == fault => last.failures.saturating_add(1),
-            _ => 1,
+        let (failures, since) = match &self.phase {
+            Phase::Retrying(last) if last.attempt == attempt && (last.fault, last.is_costly) == (fault, is_costly) => {
+                (last.failures.saturating_add(1), last.since)
+            }
+            _ => (1, cx.now.moment),
         };
-        let at = cx.now.after_backoff(Duration::from_secs(first), failures, Duration::from_secs(ceiling));
+        let mut at = cx.now.after_backoff(Duration::from_secs(first), failures, Duration::from_secs(ceiling));
+        // The try that decides on a rollback is not put off by a long back-off.
+        let last_try = (since + self.desired.rollout.verify_timeout()).max(cx.now.after(Duration::from_secs(first)));
+        if is_denial
+            && self.desired.rollout.rolls_back()
+            && since + self.desired.rollout.verify_timeout() > cx.now.moment
+        {
+            at = at.min(last_try);
+        }
         self.report.rejected.take_if(|_| !attempt.is_empty());
-        self.enter(Phase::Retrying(Retry { attempt, failures, at, fault, awaits_kinds, message }), cx);
+        self.enter(
+            Phase::Retrying(Retry { attempt, failures, at, fault, awaits_kinds, is_costly, since, message }),
+            cx,
+        );
     }
 
     pub(super) fn rest(&mut self, phase: Phase, cx: &mut Context<'_>) {
@@ -130,7 +166,7 @@ impl Bundle {
 
     pub(super) fn retry_now(&mut self, cx: &mut Context<'_>) {
         if let Phase::Retrying(retry) = self.phase.at_rest_mut()
-            && retry.fault != Fault::Workload
+            && !retry.is_costly
         {
             retry.at = cx.now.moment;
         }
@@ -155,7 +191,7 @@ mod tests {
     use super::*;
     use crate::api::bundle_deployment::BundleDeployment;
     use crate::api::drift_monitor::DriftMonitorSpec;
-    use crate::api::revision::{self, Origin, Revision, Stamp};
+    use crate::api::revision::{Origin, Stamp};
     use crate::lifecycle::brakes::Brakes;
     use crate::lifecycle::effect::{Effect, Job, JobId};
     use crate::lifecycle::event::{Event, Manager, Report, Resolved};
@@ -183,6 +219,7 @@ mod tests {
             brakes: Brakes { grace: Duration::ZERO, moved_grace: Duration::ZERO, limit: 0, window: Duration::ZERO },
             offline_limit: Duration::ZERO,
             delete_namespaces: false,
+            retention: Duration::ZERO,
             ignore_rules: Vec::new(),
             strict: false,
         });

@@ -8,10 +8,11 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::arbiter::Claim;
 use super::effect::JobId;
-use super::event::{Fault, Progress};
+use super::event::Progress;
 use super::time::Moment;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::keys::Identity;
+use crate::change::refusal::Fault;
 
 /// Of the version that the manager wants. The revision that runs has its own [`super::verify::Verification`].
 #[derive(Debug, Default)]
@@ -43,6 +44,8 @@ pub(super) enum Wait {
     /// Each with its description.
     Suspension(String),
     Approval(String),
+    /// Until this moment, since it has been deployed very often.
+    Brake(Moment),
     ForeignHelm,
     OtherAgent {
         namespace: String,
@@ -70,6 +73,9 @@ pub(super) struct Attempt {
 #[derive(Debug)]
 pub(super) enum Step {
     Resolving,
+    /// There is nothing to deploy, and only the copies are brought up to date.
+    AwaitingLock,
+    Copying,
     Fetching,
     /// For a Helm permit and the release's lock.
     Queued,
@@ -98,6 +104,10 @@ pub(super) struct Retry {
     pub at: Moment,
     pub fault: Fault,
     pub awaits_kinds: bool,
+    /// See `Failure::is_costly`. No event brings such a retry forward.
+    pub is_costly: bool,
+    /// When this attempt first failed.
+    pub since: Moment,
     pub message: String,
 }
 
@@ -133,6 +143,9 @@ impl fmt::Display for Wait {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Dependencies(text) | Self::Suspension(text) | Self::Approval(text) => out.write_str(text),
+            Self::Brake(_) => {
+                out.write_str("it has been deployed many times in a row, so the next deploy waits a moment")
+            }
             Self::ForeignHelm => out.write_str("another helm operation is in progress on the release"),
             Self::OtherAgent { namespace } => {
                 write!(out, "the release belongs to the agent in {namespace}; choose another release name")

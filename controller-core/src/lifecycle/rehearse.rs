@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::bundle::Bundle;
 use super::context::Context;
 use super::effect::{Job, JobId, Order};
-use super::event::{Fault, Report};
+use super::event::Report;
 use super::time::Moment;
 use crate::api::condition::{Condition, REHEARSED};
+use crate::change::refusal::Fault;
 
 #[derive(Debug)]
 pub(super) struct Rehearsal {

@@ -5,16 +5,17 @@ use std::time::Duration;
 use super::arbiter::Claim;
 use super::bundle::Bundle;
 use super::context::Context;
-use super::effect::{Job, JobId, Mark, Order};
-use super::event::{Failure, Fault, Outcome, Report};
-use super::gate::{Ground, Warrant};
+use super::effect::{Job, JobId, Mark, Order, ReturnOrder, Undo};
+use super::event::{Failure, Outcome, Report};
+use super::gate::purpose;
 use super::journal::Reason;
 use super::phase::Phase;
 use super::time::Moment;
 use super::verify::{Stage, Verification};
 use crate::api::drift_monitor::{Rejected, RollbackRequest};
 use crate::api::keys::ReleaseKey;
-use crate::api::revision::{self, Revision, Verdict};
+use crate::api::revision::{self, Revision, Trust, Verdict};
+use crate::change::refusal::Fault;
 use crate::detect::release_state::{State, past_revisions};
 
 /// How the cause begins of a revision that an operator has turned down.
@@ -54,7 +55,7 @@ pub(super) enum Step {
 pub(super) enum Remedy {
     Mark(u32, Mark),
     Test(u32),
-    Undo { revision: u32, to: Option<u32>, cause: String },
+    Undo { revision: u32, how: Undo, cause: String },
 }
 
 impl Remediation {
@@ -86,7 +87,7 @@ pub fn rollback_target(
     let version = |each: &Revision| each.stamp().map(|stamp| (stamp.deployment_id.clone(), stamp.inputs.clone()));
     let undone = history.iter().find(|each| each.number == from && each.is_made_by(owner));
     let undone = version(undone.ok_or("this bundle did not deploy it")?);
-    let mut earlier = past_revisions(history, owner).filter(|each| each.number < from);
+    let mut earlier = past_revisions(history, owner).filter(|each| each.number < from && each.trust != Trust::Damaged);
     let target = match asked {
         Some(to) => {
             earlier.find(|each| each.number == to).ok_or(format!("revision {to} is not an earlier one that has run"))
@@ -103,7 +104,8 @@ impl Bundle {
         let newest = self.revisions().last().filter(|_| self.is_wanted())?;
         // A verification that has begun is seen through, also if the manager pauses the bundle or its window closes.
         if newest.phase.is_unfinished() {
-            return (self.release_state(cx).state == State::Stuck && !self.desired.paused)
+            let is_undoing = self.condemned().is_some();
+            return (self.release_state(cx).state == State::Stuck && (is_undoing || !self.desired.paused))
                 .then_some(Remedy::Mark(newest.number, Mark::Interrupted));
         }
         if let Some(request) = self.rollback_request(newest.number)
@@ -130,16 +132,13 @@ impl Bundle {
             return Some(Remedy::Mark(*revision, Mark::Verdict(verdict.clone())));
         }
         let (condemned, cause) = self.condemned().filter(|_| self.restored().is_none())?;
-        let (to, uninstall) = match condemned.verify() {
-            _ if cause.starts_with(BY_HAND) => (self.rollback_target(condemned.number)?.ok(), false),
-            verify => (verify?.fallback, verify?.uninstall),
+        let how = if cause.starts_with(BY_HAND) {
+            Undo::Rollback(self.rollback_target(condemned.number)?.ok()?)
+        } else {
+            self.way_back(condemned)?
         };
-        let is_possible = uninstall || self.revision(to).is_some();
-        (is_possible && newest.phase != revision::Phase::Uninstalled).then(|| Remedy::Undo {
-            revision: condemned.number,
-            to,
-            cause: cause.into(),
-        })
+        let is_open = newest.phase != revision::Phase::Uninstalled || newest.removing;
+        is_open.then(|| Remedy::Undo { revision: condemned.number, how, cause: cause.into() })
     }
 
     /// An operator's request to undo the revision `from`.
@@ -189,50 +188,79 @@ impl Bundle {
             || tested.is_some_and(|stamp| {
                 stamp.deployment_id != self.desired.deployment_id && self.phase.attempt().is_some()
             });
-        let heirs = match &self.remediation {
-            Remediation::Running { release, step: Step::Claiming(_, claim), .. } => {
-                self.heirs(release, claim.deletes(), cx)
-            }
-            _ => Vec::new(),
+        let Remediation::Running { job, release, mut step, failures } = std::mem::take(&mut self.remediation) else {
+            return;
         };
-        let Remediation::Running { job, release, step, .. } = &mut self.remediation else { return };
-        let remedy = remedy.filter(|_| *release == self.desired.release);
+        let remedy = remedy.filter(|_| release == self.desired.release);
+        let order = self.next_order(&job, &release, &mut step, (remedy, is_replaced), cx);
+        if !matches!(order, Some(Order::Stop)) {
+            self.remediation = Remediation::Running { job: job.clone(), release, step, failures };
+        }
+        order.into_iter().for_each(|order| cx.shared.order(&job, order));
+    }
+
+    fn next_order(
+        &self,
+        job: &JobId,
+        release: &ReleaseKey,
+        step: &mut Step,
+        (remedy, is_replaced): (Option<Remedy>, bool),
+        cx: &mut Context<'_>,
+    ) -> Option<Order> {
         let arbiter = &mut cx.shared.arbiter;
-        let order = match (&*step, remedy) {
-            (Step::Read | Step::Claiming(..), None) => Order::Stop,
+        match (&*step, remedy) {
+            (Step::Read | Step::Claiming(..), None) => Some(Order::Stop),
             (Step::Testing(revision, false), _) if is_replaced => {
                 *step = Step::Testing(*revision, true);
-                Order::Yield
-            }
-            (Step::Read, Some(Remedy::Test(revision))) => {
-                if !arbiter.is_calm(release, &self.name) || !arbiter.take_permit(job) {
-                    return;
-                }
-                *step = Step::Testing(revision, false);
-                Order::Test(Warrant::new(release, Ground::Test))
+                Some(Order::Yield)
             }
             (Step::Read, Some(remedy)) if arbiter.is_calm(release, &self.name) => {
-                *step = Step::Ordered(remedy.clone());
-                match remedy {
-                    Remedy::Mark(_, mark) => Order::Mark(mark),
-                    Remedy::Undo { to, .. } => Order::Undo(to),
-                    Remedy::Test(_) => return,
-                }
+                let order = match &remedy {
+                    Remedy::Test(revision) => {
+                        *step = arbiter.take_permit(job).then_some(Step::Testing(*revision, false))?;
+                        return Some(Order::Test(self.delete_request(release, purpose::Test, cx)));
+                    }
+                    Remedy::Mark(_, mark) => {
+                        Order::Mark(mark.clone(), self.delete_request(release, purpose::Recovery, cx))
+                    }
+                    Remedy::Undo { how: Undo::Return(to), .. } if !arbiter.is_free(&to.release, &self.name) => {
+                        return None;
+                    }
+                    Remedy::Undo { how, .. } => {
+                        if let Undo::Return(to) = how {
+                            arbiter.lock(&to.release, job);
+                        }
+                        Order::Undo(how.clone())
+                    }
+                };
+                *step = Step::Ordered(remedy);
+                Some(order)
             }
-            (Step::Claiming(remedy, claim), _) if arbiter.claim(job, claim) && arbiter.take_permit(job) => {
-                let is_rollback = matches!(remedy, Remedy::Undo { to: Some(_), .. });
+            (Step::Claiming(remedy @ Remedy::Undo { how, .. }, claim), _)
+                if arbiter.claim(job, claim) && arbiter.take_permit(job) =>
+            {
+                let order = self.order_to_undo(release, how, claim, cx);
                 *step = Step::Undoing(remedy.clone());
-                Order::Apply(
-                    Warrant::new(release, if is_rollback { Ground::Rollback } else { Ground::Uninstall })
-                        .with_heirs(heirs),
-                )
+                Some(order)
             }
-            _ => return,
-        };
-        let is_stop = matches!(order, Order::Stop);
-        cx.shared.order(job, order);
-        if is_stop {
-            self.remediation = Remediation::Idle;
+            _ => None,
+        }
+    }
+
+    fn order_to_undo(&self, release: &ReleaseKey, how: &Undo, claim: &Claim, cx: &Context<'_>) -> Order {
+        let new_owners = || self.new_owners(release, claim.deletes(), cx);
+        let rollback =
+            |release, to| self.delete_request(release, purpose::Rollback { to }, cx).with_new_owners(new_owners());
+        let uninstall =
+            || self.delete_request(release, purpose::Uninstall::FailedInstall, cx).with_new_owners(new_owners());
+        match how {
+            Undo::Rollback(to) => Order::Rollback(rollback(release, *to)),
+            Undo::Uninstall => Order::UndoInstall(uninstall()),
+            Undo::Return(to) => Order::Return(Box::new(ReturnOrder {
+                rollback: rollback(&to.release, to.revision),
+                recovery: self.delete_request(release, purpose::Recovery, cx),
+                uninstall: uninstall(),
+            })),
         }
     }
 
@@ -259,7 +287,11 @@ impl Bundle {
                 if let Step::Undoing(Remedy::Undo { revision, .. }) = step {
                     self.record(Reason::RollbackFailed, &failure.message, revision, cx);
                 }
-                let retry_at = cx.now.after_backoff(Duration::from_secs(1), failures, Duration::from_mins(2));
+                let retry_at = if failure.is_costly() {
+                    cx.now.after_hooks(failures)
+                } else {
+                    cx.now.after_backoff(Duration::from_secs(1), failures, Duration::from_mins(2))
+                };
                 self.remediation = Remediation::Failed { message: failure.message, failures, retry_at };
             }
             (_, unchanged) => *step = unchanged,
@@ -273,12 +305,17 @@ impl Bundle {
                 self.record(Reason::Recovered, &message, revision, cx);
             }
             Remedy::Mark(_, Mark::Verdict(_)) | Remedy::Test(_) => {}
-            Remedy::Undo { revision, to: Some(to), cause } => {
+            Remedy::Undo { revision, how: Undo::Rollback(to), cause } => {
                 let message = format!("revision {revision} was rolled back to revision {to}: {cause}");
                 self.record(Reason::RolledBack, &message, revision, cx);
             }
-            Remedy::Undo { revision, to: None, cause } => {
-                let message = format!("the release failed, and was uninstalled: {cause}");
+            Remedy::Undo { revision, how, cause } => {
+                let message = match how {
+                    Undo::Return(to) => {
+                        format!("the release failed, and was rolled back to the release {}: {cause}", to.release)
+                    }
+                    _ => format!("the release failed, and was uninstalled: {cause}"),
+                };
                 self.record(Reason::RolledBack, &message, revision, cx);
                 // With the records gone, only this says that the version is not to be tried again.
                 if self.describe_undoing().is_some() {

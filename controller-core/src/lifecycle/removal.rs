@@ -5,19 +5,19 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::brakes::{Case, HoldReason};
+use super::brakes::{self, Case, HoldReason};
 use super::bundle::Bundle;
 use super::context::{Context, Message};
-use super::controls::RemovalChoice;
-use super::effect::{Job, JobId, Order, Uninstall};
+use super::effect::{Job, JobId, Order, Removal, RemovalOrder};
 use super::event::{Answer, Report, Survey};
-use super::gate::{Ground, Warrant};
+use super::gate::{DeleteRequest, purpose};
 use super::intake::Listing;
 use super::journal::Reason;
 use super::time::Moment;
 use crate::api::drift_monitor::{HeldRemoval, RemovalTerms};
 use crate::api::keys::ReleaseKey;
-use crate::api::revision::{Origin, Phase};
+use crate::api::retained::RemovalChoice;
+use crate::api::revision::{Origin, Phase, Revision, Trust};
 use crate::detect::release_state::State;
 
 #[derive(Debug, Default)]
@@ -29,6 +29,8 @@ pub(super) struct StaleRelease {
     /// Only its copies and its namespace are left to remove.
     is_uninstalled: bool,
     failures: u32,
+    /// Its delete hooks have run and it has failed, so no event brings the next try before this.
+    hooks_wait_until: Moment,
     stage: Stage,
 }
 
@@ -45,13 +47,13 @@ enum Stage {
     Uninstalling {
         job: JobId,
         keeps_objects: bool,
-        powerless: BTreeSet<String>,
+        accounts_without_rights: BTreeSet<String>,
     },
     Tidying(JobId),
 }
 
 /// What the survey and the brakes allow.
-enum Ruling {
+enum RemovalDecision {
     Proceed,
     Hold(Box<HeldRemoval>),
     /// The release is not this bundle's concern.
@@ -136,7 +138,11 @@ impl Bundle {
             }
         }
         match std::mem::take(&mut stale.stage) {
-            Stage::Due if self.may_remove(cx) && cx.shared.arbiter.is_free(release, &self.name) => {
+            Stage::Due
+                if (stale.is_confirmed || cx.is_due(stale.hooks_wait_until))
+                    && self.may_remove(cx)
+                    && cx.shared.arbiter.is_free(release, &self.name) =>
+            {
                 let accounts = self.neighbours(release, cx).map(|each| each.desired.service_account.clone());
                 let accounts = accounts.collect::<BTreeSet<_>>().into_iter().collect();
                 let job = cx.shared.start(&self.name, Job::Remove { release: release.clone(), accounts });
@@ -144,7 +150,7 @@ impl Bundle {
                 stale.stage = Stage::Surveying(job);
             }
             Stage::Queued(job, survey) => match self.rule(release, stale, &survey, cx) {
-                Ruling::Proceed => {
+                RemovalDecision::Proceed => {
                     let arbiter = &mut cx.shared.arbiter;
                     let is_ready = arbiter.is_calm(release, &self.name)
                         && arbiter.claim(&job, &survey.claim)
@@ -154,7 +160,7 @@ impl Bundle {
                     }
                     stale.stage = if is_ready { Stage::Proving(job, survey) } else { Stage::Queued(job, survey) };
                 }
-                ruling => return self.call_off(&job, stale, ruling, cx),
+                decision => return self.call_off(&job, stale, decision, cx),
             },
             other => stale.stage = other,
         }
@@ -177,24 +183,37 @@ impl Bundle {
         !(is_unread(self) || cx.others.values().any(|other| is_unread(other))) || cx.shared.arbiter.refuse(&self.name)
     }
 
-    fn rule(&self, release: &ReleaseKey, stale: &StaleRelease, survey: &Survey, cx: &mut Context<'_>) -> Ruling {
+    fn rule(
+        &self,
+        release: &ReleaseKey,
+        stale: &StaleRelease,
+        survey: &Survey,
+        cx: &mut Context<'_>,
+    ) -> RemovalDecision {
         let manager = cx.shared.manager_in_full().cloned();
-        let Some(manager) = manager.filter(|_| self.may_remove(cx)) else { return Ruling::Later };
+        let Some(manager) = manager.filter(|_| self.may_remove(cx)) else { return RemovalDecision::Later };
         // A bundle has no say over a release that its account may not touch.
         let mut claimants = cx.claimants(release);
-        claimants.retain(|other| !survey.powerless.contains(&other.desired.service_account));
+        claimants.retain(|other| !survey.accounts_without_rights.contains(&other.desired.service_account));
         if !claimants.is_empty() {
             for other in &claimants {
                 cx.tell(&other.name, Message::Retry);
             }
-            return Ruling::Drop;
+            return RemovalDecision::Drop;
         }
         let (Some(origin), Some(newest)) = (self.origin_of(survey), survey.revisions.last()) else {
-            return if stale.is_uninstalled { Ruling::Proceed } else { Ruling::Drop };
+            return match (stale.is_uninstalled, self.controls.removal) {
+                (false, _) => RemovalDecision::Drop,
+                // Its copies and its namespace are still there to be spared.
+                (true, Some(RemovalChoice::Cancel)) => {
+                    RemovalDecision::Hold(Box::new(brakes::cancelled(release, stale.held.as_ref(), cx.now.wall)))
+                }
+                (true, _) => RemovalDecision::Proceed,
+            };
         };
         if origin.bundle != *self.name {
             cx.tell(&origin.bundle.as_str().into(), Message::Found(release.clone()));
-            return Ruling::Drop;
+            return RemovalDecision::Drop;
         }
         let stamped_in = origin.stamp.as_ref().map(|stamp| stamp.cluster_namespace.as_str());
         let is_known = survey
@@ -211,7 +230,9 @@ impl Bundle {
             cluster_namespace: &manager.cluster_namespace,
             awaits_successor: self.is_wanted() && !self.has_successor(cx),
             is_restored: newest.looks_restored && !is_known,
-            has_unvouched_hooks: stale.desired.is_none() && !origin.keep_resources && survey.has_delete_hooks,
+            is_unvouched: survey.revisions.iter().all(|each| each.origin.is_none()),
+            has_delete_hooks: !origin.keep_resources && survey.has_delete_hooks,
+            is_remembered: stale.desired.is_some(),
             has_begun: newest.removing && newest.phase != Phase::Deployed,
             earlier: stale.held.as_ref(),
         };
@@ -220,24 +241,34 @@ impl Bundle {
             .config
             .brakes
             .apply(&case, &mut shared.recent_removals, cx.now.wall)
-            .map_or(Ruling::Proceed, |held| Ruling::Hold(Box::new(held)))
+            .map_or(RemovalDecision::Proceed, |held| RemovalDecision::Hold(Box::new(held)))
     }
 
     /// The newest revision that an agent made says whose the release is.
     fn origin_of<'s>(&self, survey: &'s Survey) -> Option<&'s Origin> {
-        let newest_first = survey.revisions.iter().rev();
-        let mut since_uninstall = newest_first.take_while(|each| each.phase != Phase::Uninstalled || each.removing);
-        since_uninstall
-            .find_map(|each| each.origin.as_ref())
-            .filter(|origin| origin.agent_namespace == self.agent_namespace)
+        let revisions = &survey.revisions;
+        // A takeover that was rolled back has returned the release to the person who made it.
+        let is_returned =
+            revisions.last().is_some_and(|newest| newest.origin.is_none() && newest.trust != Trust::Unknown);
+        let since_uninstall =
+            || revisions.iter().rev().take_while(|each| each.phase != Phase::Uninstalled || each.removing);
+        let stated = || since_uninstall().find_map(Revision::stated_origin);
+        let origin = since_uninstall().find_map(|each| each.origin.as_ref()).or_else(stated);
+        origin.filter(|origin| origin.agent_namespace == self.agent_namespace && !is_returned)
     }
 
     /// Stops the job. Returns whether the release is still this bundle's concern.
-    fn call_off(&mut self, job: &JobId, stale: &mut StaleRelease, ruling: Ruling, cx: &mut Context<'_>) -> bool {
+    fn call_off(
+        &mut self,
+        job: &JobId,
+        stale: &mut StaleRelease,
+        decision: RemovalDecision,
+        cx: &mut Context<'_>,
+    ) -> bool {
         cx.shared.order(job, Order::Stop);
         self.monitor.due.by(cx.now.moment);
         stale.stage = Stage::Due;
-        let Ruling::Hold(held) = ruling else { return !matches!(ruling, Ruling::Drop) };
+        let RemovalDecision::Hold(held) = decision else { return !matches!(decision, RemovalDecision::Drop) };
         if stale.held.as_ref().is_none_or(|old| old.reason != held.reason) {
             self.record(Reason::RemovalHeld, &format!("release {}: {}", held.release, held.message), 0, cx);
         }
@@ -263,14 +294,16 @@ impl Bundle {
             (Report::Answered(answer), Stage::Proving(_, survey)) => {
                 self.act_on_proof(release, &mut stale, job, (answer, *survey), cx)
             }
-            (Report::Uninstalled, Stage::Uninstalling { keeps_objects, powerless, .. }) => {
+            (Report::Uninstalled, Stage::Uninstalling { keeps_objects, accounts_without_rights, .. }) => {
                 if !std::mem::replace(&mut stale.is_uninstalled, true) {
                     self.note_removed(release, keeps_objects, cx);
                 }
                 let order = match cx.shared.manager_in_full() {
                     _ if keeps_objects => Order::Stop,
-                    Some(_) => Order::Apply(self.warrant_for_remains(release, &stale, &powerless, cx)),
-                    None => return self.call_off_and_keep(release, stale, job, cx),
+                    Some(_) if self.controls.removal != Some(RemovalChoice::Cancel) => {
+                        Order::Clean(self.request_for_remains(release, &stale, &accounts_without_rights, cx))
+                    }
+                    _ => return self.call_off_and_keep(release, stale, job, cx),
                 };
                 cx.shared.order(job, order);
                 stale.stage = Stage::Tidying(job.clone());
@@ -278,10 +311,11 @@ impl Bundle {
             }
             (Report::Ended(Ok(_)), last) => !matches!(last, Stage::Tidying(_)),
             (Report::Ended(Err(failure)), _) => {
+                let is_costly = failure.is_costly();
                 self.record(Reason::RemovalFailed, &format!("release {release}: {}", failure.message), 0, cx);
                 let held = HoldReason::Failed.hold(release, failure.message, stale.held.as_ref(), None, cx.now.wall);
                 stale.held = Some(held);
-                stale.back_off(cx);
+                stale.back_off(is_costly, cx);
                 true
             }
             (_, unchanged) => {
@@ -296,7 +330,7 @@ impl Bundle {
     }
 
     fn call_off_and_keep(&mut self, release: &ReleaseKey, mut stale: StaleRelease, job: &JobId, cx: &mut Context<'_>) {
-        self.call_off(job, &mut stale, Ruling::Later, cx);
+        self.call_off(job, &mut stale, RemovalDecision::Later, cx);
         self.stale.insert(release.clone(), stale);
     }
 
@@ -312,7 +346,7 @@ impl Bundle {
         let is_as_known = match &answer {
             Answer::ProvenGone => matches!(self.listing, Listing::Gone),
             Answer::Present(found) if found.spec.is_only_staged() => {
-                return self.call_off(job, stale, Ruling::Drop, cx);
+                return self.call_off(job, stale, RemovalDecision::Drop, cx);
             }
             Answer::Present(found) => {
                 self.is_wanted() && found.release() == self.desired.release && found.release() != *release
@@ -320,27 +354,35 @@ impl Bundle {
         };
         if !is_as_known {
             // The watch is about to tell.
-            self.call_off(job, stale, Ruling::Later, cx);
-            stale.back_off(cx);
+            self.call_off(job, stale, RemovalDecision::Later, cx);
+            stale.back_off(false, cx);
             return true;
         }
         match self.rule(release, stale, &survey, cx) {
-            Ruling::Proceed => {}
-            ruling => return self.call_off(job, stale, ruling, cx),
+            RemovalDecision::Proceed => {}
+            decision => return self.call_off(job, stale, decision, cx),
         }
         let (origin, desired) = (self.origin_of(&survey).cloned().unwrap_or_default(), stale.desired.as_ref());
         let is_agent = cx.shared.manager().is_some_and(|manager| manager.agent_bundle.as_deref() == Some(&self.name))
             || origin.stamp.is_some_and(|stamp| stamp.agent_bundle);
         let keeps_objects = is_agent || origin.keep_resources || desired.is_some_and(|each| each.keep_resources);
-        let uninstall = Uninstall {
-            warrant: Warrant::new(release, if keeps_objects { Ground::Forget } else { Ground::Uninstall })
-                .with_heirs(self.heirs(release, survey.claim.deletes(), cx)),
-            // A tenant can rewrite its own records, so the account that the manager named comes first.
-            account: desired.map_or(origin.service_account, |desired| desired.service_account.clone()),
-            keeps_objects,
+        // The record's account counts only because the ledger confirms it, or a person has.
+        let account = desired.map_or(origin.service_account, |desired| desired.service_account.clone());
+        let terms = self.retention_terms(&account, cx);
+        let removal = if keeps_objects {
+            Removal::Forget(DeleteRequest::new(release, purpose::Forget, terms))
+        } else {
+            let new_owners = self.new_owners(release, survey.claim.deletes(), cx);
+            Removal::Uninstall(
+                DeleteRequest::new(release, purpose::Uninstall::Unwanted, terms).with_new_owners(new_owners),
+            )
         };
-        cx.shared.order(job, Order::Uninstall(Box::new(uninstall)));
-        stale.stage = Stage::Uninstalling { job: job.clone(), keeps_objects, powerless: survey.powerless };
+        cx.shared.order(job, Order::Remove(Box::new(RemovalOrder { removal, account })));
+        stale.stage = Stage::Uninstalling {
+            job: job.clone(),
+            keeps_objects,
+            accounts_without_rights: survey.accounts_without_rights,
+        };
         true
     }
 
@@ -349,6 +391,7 @@ impl Bundle {
         if release.revision_in(&self.report.release).is_some() {
             (self.report.deployment_id, self.report.release) = Default::default();
         }
+        cx.retry_failing();
         let (verb, rest) = if keeps_objects { ("forgot", " and kept its objects") } else { ("uninstalled", "") };
         self.record(Reason::Removed, &format!("{verb} the release {release}{rest}"), 0, cx);
     }
@@ -359,9 +402,14 @@ impl StaleRelease {
         cx.shared.config.delete_namespaces && self.desired.as_ref().is_some_and(|desired| desired.delete_namespace)
     }
 
-    fn back_off(&mut self, cx: &Context<'_>) {
+    fn back_off(&mut self, is_costly: bool, cx: &Context<'_>) {
         self.failures = self.failures.saturating_add(1);
-        let at = cx.now.after_backoff(Duration::from_millis(250), self.failures, Duration::from_secs(30));
+        let at = if is_costly {
+            cx.now.after_hooks(self.failures)
+        } else {
+            cx.now.after_backoff(Duration::from_millis(250), self.failures, Duration::from_secs(30))
+        };
+        self.hooks_wait_until = if is_costly { at } else { Moment::ZERO };
         self.stage = Stage::Held(Some(at));
     }
 }

@@ -2,11 +2,11 @@
 
 use super::bundle::Bundle;
 use super::context::Context;
-use super::event::Fault;
 use super::phase::{Phase, Wait};
 use super::verdicts::MAX_IN_MONITOR;
 use crate::api::condition::{Condition, HEALTHY, SOURCE_ACCESSIBLE, SYNCED};
 use crate::api::drift_monitor::{Health, SyncState};
+use crate::change::refusal::Fault;
 use crate::detect::finding::{Finding, FindingId};
 use crate::detect::kube_version;
 use crate::detect::release_state::State;

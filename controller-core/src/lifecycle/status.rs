@@ -107,7 +107,7 @@ impl Bundle {
             (_, Some(progress)) if self.is_overdue() => Condition::from_failure(DEPLOYED, Some(&progress)),
             // To the manager, False would be an error.
             (_, Some(progress)) => Condition::new(DEPLOYED, None, "Progressing", &progress),
-            (Phase::Waiting(wait @ (Wait::Suspension(_) | Wait::Approval(_))), _) => {
+            (Phase::Waiting(wait @ (Wait::Suspension(_) | Wait::Approval(_) | Wait::Brake(_))), _) => {
                 Condition::new(DEPLOYED, None, "Deferred", &wait.to_string())
             }
             (Phase::Waiting(wait), _) => Condition::from_failure(DEPLOYED, Some(&wait.to_string())),

@@ -30,6 +30,11 @@ impl Now {
             backoff(first, failures, ceiling).mul_f64(1.0 + f64::from(self.wall.subsec_millisecond().abs()) / 1e4),
         )
     }
+
+    /// The back-off for work that runs hooks, and so has side effects each time.
+    pub(super) fn after_hooks(self, failures: u32) -> Moment {
+        self.after_backoff(Duration::from_secs(30), failures, Duration::from_mins(30))
+    }
 }
 
 /// Doubles `first` for each failure after the first, up to `ceiling`.

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use super::bundle::Bundle;
 use super::context::Context;
+use super::effect::Undo;
 use super::journal::Reason;
 use super::phase::Phase;
 use super::time::Moment;
 use super::verdicts::Verdicts;
 use crate::api::drift_monitor::Health;
-use crate::api::revision::{self, Revision, Verdict, Verify};
+use crate::api::keys::ObjectKey;
+use crate::api::revision::{self, Revision, Trust, Verdict, Verify};
 use crate::detect::finding::FindingId;
 use crate::detect::release_state::{has_run, last_deploy, past_revisions};
 
@@ -47,6 +49,14 @@ pub(super) enum Stage {
     },
     /// The verdict is on its way to the record.
     Concluded(Verdict),
+}
+
+/// Of the objects that could not go back, to follow the words "was rolled back".
+fn describe_stayed(stayed: &[ObjectKey]) -> String {
+    const MAX_NAMED: usize = 5;
+    let mut names: Vec<String> = stayed.iter().take(MAX_NAMED).map(ToString::to_string).collect();
+    names.extend((stayed.len() > MAX_NAMED).then(|| format!("{} more", stayed.len() - MAX_NAMED)));
+    if names.is_empty() { String::new() } else { format!(", but for what cannot go back ({})", names.join(", ")) }
 }
 
 impl Verification {
@@ -91,13 +101,36 @@ impl Bundle {
                 self.desired.rollout.atomic || is_vouched(each) || (is_ready && each.phase == revision::Phase::Deployed)
             }
         };
-        past_revisions(self.revisions(), (&self.agent_namespace, &self.name)).find(has_passed).map(|each| each.number)
+        let own = past_revisions(self.revisions(), (&self.agent_namespace, &self.name));
+        // A person's release, which this bundle takes over or has taken over without success so far.
+        let has_none = own.clone().all(|each| each.verify().is_some_and(|verify| verify.fallback.is_some()));
+        let since_uninstall =
+            self.revisions().iter().rev().take_while(|each| each.phase != revision::Phase::Uninstalled);
+        let taken_over = since_uninstall.filter(|each| has_none && each.stated_origin().is_none() && has_run(each));
+        let can_return = |each: &&Revision| match each.trust {
+            Trust::Unknown => each.phase == revision::Phase::Deployed,
+            trust => trust != Trust::Damaged,
+        };
+        own.filter(can_return)
+            .find(has_passed)
+            .or_else(|| taken_over.into_iter().find(can_return))
+            .map(|each| each.number)
     }
 
     /// Whether a revision that fails would be undone.
     fn can_undo(&self, revision: &Revision) -> bool {
-        let (verify, rollout) = (revision.verify().unwrap_or_default(), &self.desired.rollout);
-        (rollout.rolls_back() && self.revision(verify.fallback).is_some()) || (rollout.atomic && verify.uninstall)
+        let rollout = &self.desired.rollout;
+        self.way_back(revision)
+            .is_some_and(|undo| if undo == Undo::Uninstall { rollout.atomic } else { rollout.rolls_back() })
+    }
+
+    /// How the revision's stamp says that it is undone, if that is still possible.
+    pub(super) fn way_back(&self, revision: &Revision) -> Option<Undo> {
+        let (stamp, verify) = (revision.stamp()?, revision.verify()?);
+        let fallback = self.revision(verify.fallback).filter(|target| target.trust != Trust::Damaged);
+        let predecessor = stamp.predecessor.clone().filter(|predecessor| self.stale.contains_key(&predecessor.release));
+        let rollback = fallback.map(|target| Undo::Rollback(target.number));
+        rollback.or(predecessor.map(Undo::Return)).or(verify.uninstall.then_some(Undo::Uninstall))
     }
 
     /// For a run of Helm that has failed through the bundle's own fault.
@@ -256,8 +289,14 @@ impl Bundle {
             }
             Stage::Watching { deadline } if (has_lapsed && is_broken) || cx.is_due(deadline) => Some(Stage::Confirming),
             Stage::Confirming | Stage::Overdue if can_undo => {
+                let is_new_release = self
+                    .revision(Some(verification.revision))
+                    .and_then(Revision::stamp)
+                    .is_some_and(|stamp| stamp.predecessor.is_some());
                 let when = if has_lapsed {
                     "it failed during the soak".into()
+                } else if is_new_release {
+                    format!("its install timed out after {} s", timeout.as_secs())
                 } else {
                     format!("it was not healthy within {} s", timeout.as_secs())
                 };
@@ -279,6 +318,23 @@ impl Bundle {
         self.revisions().last().filter(|newest| newest.rollback && newest.phase == revision::Phase::Deployed)
     }
 
+    /// Numbers begin anew when a release is installed again, so the record's UID is part of it.
+    fn failure_id(&self, failed: &Revision) -> String {
+        format!("{} {}", self.desired.release.at(failed.number), failed.uid)
+    }
+
+    /// Once the manager has asked for something else, a return to the version that failed is a new decision.
+    pub(super) fn note_superseded_failure(&mut self, cx: &Context<'_>) {
+        let is_superseded = |failed: &&Revision| {
+            self.is_wanted() && failed.stamp().is_some_and(|stamp| stamp.deployment_id != self.desired.deployment_id)
+        };
+        let id = self.condemned().map(|(failed, _)| failed).filter(is_superseded).map(|failed| self.failure_id(failed));
+        if let Some(id) = id.filter(|id| *id != self.report.superseded_failure) {
+            self.report.superseded_failure = id;
+            self.monitor.due.by(cx.now.moment);
+        }
+    }
+
     /// What has become of the wanted version, if it is not to be deployed again.
     pub(super) fn describe_undoing(&self) -> Option<String> {
         // Another bundle that deploys the same release gives no reason to try this version again.
@@ -294,11 +350,14 @@ impl Bundle {
         } else {
             let stamp = condemned.stamp()?;
             stamp.deployment_id == self.desired.deployment_id
+                && self.report.superseded_failure != self.failure_id(condemned)
                 && self.inputs.as_ref().is_none_or(|inputs| inputs.hash == stamp.inputs)
         };
         let fate = match self.restored() {
             _ if self.condemned().is_none() => "has failed, and another has taken its place".into(),
-            Some(restored) => format!("was rolled back, as revision {}", restored.number),
+            Some(restored) => {
+                format!("was rolled back, as revision {}{}", restored.number, describe_stayed(&restored.stayed))
+            }
             None => "is being undone".into(),
         };
         holds.then(|| format!("revision {} {fate}: {cause}", condemned.number))

@@ -7,16 +7,16 @@ use serde_json::Map;
 
 use super::bundle::Bundle;
 use super::context::{Context, Mode};
-use super::controls::RemovalChoice;
 use super::effect::{Job, JobId, MonitorWrite};
 use super::event::{Outcome, Report};
-use super::gate::{Ground, Warrant};
+use super::gate::purpose;
 use super::intake::Listing;
 use super::phase::Phase;
 use super::time::{Due, Moment};
 use crate::api::drift_monitor::{DriftMonitorStatus, HeldRemoval};
 use crate::api::fingerprint::Fingerprint;
 use crate::api::keys::ReleaseKey;
+use crate::api::retained::RemovalChoice;
 use crate::api::status::BundleStatus;
 use crate::detect::release_state::State;
 
@@ -153,8 +153,8 @@ impl Bundle {
         }
         self.monitor.work = MonitorWork::Idle;
         if is_over {
-            let warrant = Warrant::new(&ReleaseKey::default(), Ground::Monitor(self.name.clone()));
-            self.monitor.work = MonitorWork::Deleting(cx.shared.start(&self.name, Job::DeleteMonitor(warrant)));
+            let request = self.delete_request(&ReleaseKey::default(), purpose::Cleanup::Monitor, cx);
+            self.monitor.work = MonitorWork::Deleting(cx.shared.start(&self.name, Job::DeleteMonitor(request)));
         } else if let Some(write) = self.monitor_write(cx) {
             let (content, spends_confirmation) = (Fingerprint::of(&write.content), write.spends_confirmation);
             let job = cx.shared.start(&self.name, Job::WriteMonitor(write));

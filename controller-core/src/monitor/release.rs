@@ -1,6 +1,5 @@
 //! A release as it was last read from Helm's storage, and the objects that it holds the cluster to.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -9,6 +8,7 @@ use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::object::Object;
 use crate::api::revision::Revision;
 use crate::bundle::redact::Redactor;
+use crate::change;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::{History, StorageError};
 use crate::plan::desired;
@@ -31,7 +31,7 @@ impl ReleaseView {
 pub struct Manifest {
     /// As they are applied, with the chart's `crds/`.
     pub objects: Vec<Value>,
-    /// In the previous revision, and not in this one.
+    /// In the previous revision and not in this one, and meant to be deleted.
     pub extras: Vec<ObjectKey>,
     /// See [`Downstream::place`].
     pub unknown_kinds: Vec<(String, String)>,
@@ -64,7 +64,7 @@ impl Manifest {
         manifest.objects.extend(crds.into_iter().map(desired::as_created));
 
         let previous =
-            history.0.iter().rev().find(|each| each.revision.number < baseline && each.revision.origin.is_some());
+            change::history::previous(&history.revisions(), baseline).and_then(|each| history.get(each.number));
         if let Some(previous) =
             previous.filter(|previous| previous.revision.manifest_hash != record.revision.manifest_hash)
         {
@@ -75,9 +75,7 @@ impl Manifest {
                 !unknown.iter().any(|(version, kind)| object.api_version() == version && object.kind() == kind)
             });
             let keys: Vec<ObjectKey> = manifest.objects.iter().map(ObjectKey::of).collect();
-            let current: HashSet<_> = keys.iter().map(ObjectKey::identity).collect();
-            manifest.extras =
-                earlier.iter().map(ObjectKey::of).filter(|key| !current.contains(&key.identity())).collect();
+            manifest.extras = history.ledger.extras(earlier.iter().map(ObjectKey::of).collect(), &keys);
         }
         Ok(manifest)
     }

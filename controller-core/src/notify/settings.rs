@@ -6,7 +6,7 @@ use ring::hmac;
 use crate::lifecycle::journal::Reason;
 
 /// What is sent when no filter is given: what changed the cluster, and what needs a person.
-const USUAL: [Reason; 12] = [
+const USUAL: [Reason; 13] = [
     Reason::Deployed,
     Reason::DeployFailed,
     Reason::VerificationFailed,
@@ -19,6 +19,7 @@ const USUAL: [Reason; 12] = [
     Reason::Fight,
     Reason::RemovalHeld,
     Reason::RemovalFailed,
+    Reason::Retained,
 ];
 
 /// The shape of a notification's body.

@@ -65,6 +65,21 @@ fn merge(live: &Value, old: &Value, new: &Value, place: Place<'_>) -> Value {
     }
 }
 
+/// Sets each field of `old` that `new` declares to what it is in `live`. A patch from there to `new` undoes edits.
+pub fn adopt_edits(old: &mut Value, new: &Value, live: &Value) {
+    let (Value::Object(members), Value::Object(declared)) = (old, new) else { return };
+    for (key, value) in declared.iter().filter(|(key, value)| !value.is_null() && *key != "status") {
+        match (members.get_mut(key), live.get(key)) {
+            (Some(member), Some(found)) if member.is_object() && value.is_object() && found.is_object() => {
+                adopt_edits(member, value, found);
+            }
+            (Some(member), Some(found)) => member.clone_from(found),
+            (Some(_), None) => drop(members.remove(key)),
+            (None, _) => {}
+        }
+    }
+}
+
 /// Whether a list changes in which two items have one merge key. A client-side patch gets those wrong.
 pub fn is_ambiguous(old: &Value, new: &Value) -> bool {
     fn within(old: &Value, new: &Value, place: Place<'_>) -> bool {

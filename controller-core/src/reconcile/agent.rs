@@ -71,6 +71,7 @@ impl Agent {
             brakes: settings.brakes.clone(),
             offline_limit: settings.offline_limit,
             delete_namespaces: settings.delete_namespaces,
+            retention: settings.retention,
             ignore_rules: settings.rules.ignore.clone(),
             strict: settings.strict,
         };

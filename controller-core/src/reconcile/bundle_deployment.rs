@@ -9,8 +9,10 @@ use super::jobs;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::names;
 use crate::bundle::redact::Redactor;
+use crate::change::refusal::Fault;
 use crate::cluster::downstream::Downstream;
-use crate::deployer::deploy::Deploy;
+use crate::deployer::copies::Copier;
+use crate::deployer::deploy::Deployer;
 use crate::deployer::error::DeployError;
 use crate::deployer::inputs::{self, Inputs};
 use crate::deployer::load;
@@ -19,8 +21,7 @@ use crate::deployer::render::Renderer;
 use crate::deployer::session::Session;
 use crate::helm::record::Record;
 use crate::lifecycle::effect::Order;
-use crate::lifecycle::event::{Fault, Outcome, Report, Resolved};
-use crate::lifecycle::gate::Warrant;
+use crate::lifecycle::event::{Outcome, Report, Resolved};
 use crate::upstream::sources::Source;
 
 pub struct BundleDeploymentReconciler<'a> {
@@ -40,21 +41,24 @@ struct Fetched {
 
 impl BundleDeploymentReconciler<'_> {
     /// `inherited` is a revision by Fleet's agent, whose values may be outdated.
-    pub async fn reconcile(
-        mut self,
-        inherited: Option<u32>,
-        warrant: &Warrant,
-        session: &mut Session,
-    ) -> Result<Outcome, DeployError> {
+    pub async fn reconcile(mut self, inherited: Option<u32>, session: &mut Session) -> Result<Outcome, DeployError> {
         let (agent, deployment) = (self.agent, self.deployment);
         let has_inputs = deployment.spec.options.has_inputs();
         let cluster = if has_inputs { self.account().await? } else { agent.cluster.clone() };
-        let inputs = Inputs::resolve(&cluster, &agent.upstream()?, deployment, warrant, self.redactor).await?;
+        let inputs = Inputs::resolve(&cluster, &agent.upstream()?, deployment).await?;
         self.redactor.extend(&inputs.redactor);
         agent.trackers.of(&session.bundle).learn_inputs(&inputs.redactor);
         let are_outdated = self.has_outdated_values(&inputs, inherited).await?;
         let resolved = Resolved { hash: inputs.hash.clone(), versions: inputs.versions.clone(), are_outdated };
-        let Order::Fetch = session.ask(Report::Resolved(resolved)).await else { return Ok(Outcome::Stopped) };
+        match session.ask(Report::Resolved(resolved)).await {
+            Order::Fetch => {}
+            Order::Copy(request) => {
+                let history = &agent.cluster.history(request.release()).await?;
+                Copier::new(&cluster, &request, history).write(deployment, &inputs.originals, None, session).await?;
+                return Ok(Outcome::Done);
+            }
+            _ => return Ok(Outcome::Stopped),
+        }
 
         let Some(fetched) = session.unless_stopped(self.fetch()).await else { return Ok(Outcome::Stopped) };
         let Fetched { cluster, source, values } = fetched?;
@@ -73,7 +77,7 @@ impl BundleDeploymentReconciler<'_> {
         }
         agent.sources.track(&session.bundle, watched);
         let (layout, values) = loaded?;
-        let deploy = Deploy {
+        let deploy = Deployer {
             layout,
             cluster: &cluster,
             renderer: Renderer {
@@ -89,6 +93,7 @@ impl BundleDeploymentReconciler<'_> {
             history,
             order: *order,
             values: &values,
+            originals: &inputs.originals,
             upgrade_crds: settings.upgrade_crds,
             rules: &settings.rules.health,
         };
@@ -119,7 +124,7 @@ impl BundleDeploymentReconciler<'_> {
         let Some(rehearsed) = session.unless_stopped(rehearsal.check(loaded?, self.redactor)).await else {
             return Ok(Outcome::Stopped);
         };
-        rehearsed?.refusal.map_or(Ok(Outcome::Done), Err)
+        rehearsed?.outcome.map(|_| Outcome::Done)
     }
 
     /// The cluster as the bundle's service account, which must exist.

@@ -127,9 +127,9 @@ async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Result<
     let name = session.bundle.clone();
     let mut redactor = agent.trackers.redactor(&name);
     let result: Result<Outcome, DeployError> = match job {
-        Job::Deploy { deployment, inherited, warrant } => {
+        Job::Deploy { deployment, inherited } => {
             let reconciler = BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor };
-            Box::pin(reconciler.reconcile(inherited, &warrant, session)).await
+            Box::pin(reconciler.reconcile(inherited, session)).await
         }
         Job::Rehearse(deployment) => {
             Box::pin(
@@ -147,9 +147,10 @@ async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Result<
         }),
         Job::Remove { release, accounts } => Box::pin(removal::remove(agent, &release, accounts, session)).await,
         Job::Sweep(stray) => Box::pin(removal::sweep(agent, *stray, session)).await,
+        Job::EndRetention(retained) => Box::pin(removal::end_retention(agent, &retained, session)).await,
         Job::WriteStatus { deployment, status } => Box::pin(writers::write_status(agent, &deployment, &status)).await,
         Job::WriteMonitor(write) => Box::pin(writers::write_monitor(agent, &name, write)).await,
-        Job::DeleteMonitor(warrant) => Box::pin(writers::delete_monitor(agent, &name, &warrant)).await,
+        Job::DeleteMonitor(request) => Box::pin(writers::delete_monitor(agent, &name, &request)).await,
     };
     match &result {
         Ok(Outcome::Deployed(_)) => agent.shelves.clear(&name),

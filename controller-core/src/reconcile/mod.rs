@@ -18,10 +18,12 @@ mod pool;
 pub(crate) mod probe;
 mod remediation;
 mod removal;
+mod retained;
 mod retry;
 pub(crate) mod settings;
 mod shelves;
 pub(crate) mod startup;
+mod takeover;
 mod writers;
 
 pub(crate) use self::link::desired;

@@ -61,7 +61,12 @@ impl Pools {
         match job {
             Job::Deploy { .. } => &self.deploy,
             Job::Examine { .. } => &self.drift,
-            Job::Remediate { .. } | Job::Rehearse(_) | Job::Prove | Job::Remove { .. } | Job::Sweep(_) => &self.removal,
+            Job::Remediate { .. }
+            | Job::Rehearse(_)
+            | Job::Prove
+            | Job::Remove { .. }
+            | Job::Sweep(_)
+            | Job::EndRetention(_) => &self.removal,
             Job::WriteStatus { .. } => &self.status,
             Job::WriteMonitor(_) | Job::DeleteMonitor(_) => &self.monitor,
         }

@@ -121,6 +121,7 @@ fn measure(agent: Option<&Agent>) {
             .set(gauge_value(view(&|all| all.count_findings(id))));
     }
     METRICS.removals_held.set(gauge_value(view(&|all| all.reports().map(|report| report.held_removals.len()).sum())));
+    METRICS.retained.set(gauge_value(view(&Lifecycle::retained)));
     METRICS.operations_waiting.get_or_create(&labels([("queue", "helm")])).set(gauge_value(view(&Lifecycle::queued)));
     METRICS.last_contact.set(agent.and_then(|agent| agent.link.last_contact()).map_or(0, Timestamp::as_second));
     for queue in agent.iter().flat_map(|agent| agent.pools.all()) {

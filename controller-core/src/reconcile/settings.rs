@@ -43,6 +43,8 @@ pub struct Settings {
     /// Zero is no limit.
     pub offline_limit: Duration,
     pub brakes: Brakes,
+    /// How long data is kept after it has left its bundle.
+    pub retention: Duration,
     pub orphans: OrphanMode,
     pub orphan_namespaces: Vec<String>,
     pub orphan_limit: usize,
@@ -94,6 +96,7 @@ impl Settings {
                 limit: 0,
                 window: Duration::from_mins(10),
             },
+            retention: Duration::from_hours(72),
             orphans: OrphanMode::Report,
             orphan_namespaces: Vec::new(),
             orphan_limit: 20,

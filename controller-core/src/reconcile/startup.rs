@@ -13,7 +13,7 @@ use super::agent::Agent;
 use super::link::{self, Contact};
 use super::probe::Probe;
 use super::settings::Settings;
-use super::{drift, effects, jobs, journal, monitors};
+use super::{drift, effects, jobs, journal, monitors, retained, takeover};
 use crate::api::error::ApiError;
 use crate::api::names;
 use crate::cluster::client::Client;
@@ -186,6 +186,7 @@ async fn start(
     tasks.spawn(journal::publish(agent.clone()));
     tasks.spawn(journal::notify(agent.clone()));
     tasks.spawn(monitors::follow(agent.clone(), loaded));
+    tasks.spawn(retained::follow(agent.clone()));
     tasks.spawn(follow_default_account(agent.clone()));
     tasks.spawn({
         let agent = agent.clone();
@@ -204,6 +205,11 @@ async fn start(
     let _ = is_loaded.await;
     tasks.spawn(link::supervise(agent.clone(), upstream));
     agent.records.until_listed().await;
+    // A webhook or a quota may refuse the ledgers for a while, and nothing may be done without them.
+    while let Err(error) = takeover::complete(cluster, agent.records.releases()).await {
+        tracing::warn!(%error, "cannot enter the releases that are there into the ledger");
+        sleep(Duration::from_secs(2)).await;
+    }
     // A bundle may have been paused meanwhile, so a manager that answers is heard first.
     let _ =
         timeout(Duration::from_secs(3), agent.link.contacts().wait_for(|contact| *contact != Contact::Pending)).await;

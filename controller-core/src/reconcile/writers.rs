@@ -10,12 +10,13 @@ use crate::api::error::ApiError;
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::api::status::BundleStatus;
+use crate::change::deletion::{Candidate, Role};
 use crate::cluster::resource::Kind;
 use crate::compute;
 use crate::deployer::error::DeployError;
 use crate::lifecycle::effect::MonitorWrite;
 use crate::lifecycle::event::Outcome;
-use crate::lifecycle::gate::{self, Candidate, Role, Warrant};
+use crate::lifecycle::gate::{DeleteRequest, purpose};
 use crate::lifecycle::status;
 
 pub async fn write_status(
@@ -74,11 +75,15 @@ async fn apply(agent: &Agent, name: &str, write: MonitorWrite) -> Result<Value, 
     agent.cluster.merge(&url, &spent).await
 }
 
-pub async fn delete_monitor(agent: &Agent, name: &str, warrant: &Warrant) -> Result<Outcome, DeployError> {
+pub async fn delete_monitor(
+    agent: &Agent,
+    name: &str,
+    request: &DeleteRequest<purpose::Cleanup>,
+) -> Result<Outcome, DeployError> {
     let kind = Kind::drift_monitors();
     let delete = async {
         let found = agent.cluster.find(&kind.one(&agent.settings.namespace, name)).await?;
-        let clearance = gate::clear(warrant, found.into_iter().map(|found| Candidate::new(Role::Own, found)).collect());
+        let clearance = request.clear(found.into_iter().map(|found| Candidate::new(Role::Own, found)).collect());
         agent.cluster.delete_all(&clearance, false).await
     };
     delete

@@ -14,11 +14,12 @@ use crate::api::object::Object;
 use crate::api::registration::{ClusterRegistration, ClusterRegistrationSpec};
 use crate::api::secret::{self, Data};
 use crate::api::{marks, names, yaml};
+use crate::change::deletion::{Candidate, Role};
 use crate::cluster::client::Client;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::kubeconfig::{ConfigError, Target};
 use crate::cluster::resource::Kind;
-use crate::lifecycle::gate::{self, Candidate, Role, Warrant};
+use crate::lifecycle::gate::DeleteRequest;
 
 pub const BOOTSTRAP_SECRET: &str = "fleet-agent-bootstrap";
 const POLL: Duration = Duration::from_secs(2);
@@ -127,7 +128,7 @@ impl Bootstrap {
         granted.store(cluster).await?;
         tracing::info!(server, cluster_namespace = upstream.namespace, "registered");
         let used = Candidate::new(Role::Own, self.secret.clone());
-        Ok(cluster.delete_all(&gate::clear(&Warrant::for_registration(BOOTSTRAP_SECRET), vec![used]), false).await?)
+        Ok(cluster.delete_all(&DeleteRequest::for_registration(BOOTSTRAP_SECRET).clear(vec![used]), false).await?)
     }
 }
 

@@ -5,11 +5,11 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::{DEPLOYED, INSTALLED};
 use crate::api::keys::ObjectKey;
 use crate::api::status::{BundleStatus, Modified};
+use crate::change::refusal::Fault;
 use crate::deployer::error::DeployError;
 use crate::detect::finding::{Finding, FindingId, Remediation};
 use crate::helm::ProgramError;
 use crate::inspect::survey::Judged;
-use crate::lifecycle::event::Fault;
 use crate::lifecycle::verdicts::MAX_IN_STATUS;
 
 const AWAITS_DEPENDENCIES: &str = "dependent bundle(s) are not ready";
@@ -32,7 +32,7 @@ pub fn is_about_the_bundle(error: &DeployError, message: &str, agent_namespace: 
     let user_lacks_rights = message.contains("forbidden: User") && !message.contains(&of_account);
     let is_verdict = matches!(
         error,
-        DeployError::Unmet(_) | DeployError::Judged { .. } | DeployError::Program(ProgramError::Failed(_))
+        DeployError::Unmet(_) | DeployError::Refused(_) | DeployError::Program(ProgramError::Failed(_))
     );
     !user_lacks_rights && (is_verdict || error.fault() == Fault::Bundle)
 }

@@ -7,7 +7,8 @@ mod tests;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
-use self::changes::{Evidence, is_about_the_bundle};
+use self::changes::Evidence;
+pub(super) use self::changes::is_about_the_bundle;
 use super::agents::Inspector;
 use super::error::{Cause, InspectError};
 use super::inherited::Installed;
@@ -19,6 +20,7 @@ use super::trial::{Trial, Version};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::Author;
 use crate::api::keys::ObjectKey;
+use crate::cluster::downstream::Vouching;
 use crate::cluster::legacy_agent;
 use crate::deployer::inputs::Inputs;
 use crate::helm::record::Record;
@@ -87,7 +89,7 @@ impl Inspector {
     pub async fn preflight(&self, access: &ManagerAccess, tools: &Tools) -> Result<Preflight, InspectError> {
         let unused = || (self.agent_namespace.clone().unwrap_or_else(|| USUAL_NAMESPACE.into()), Vec::new());
         let (agent_namespace, installed) = self.installed().await?.unwrap_or_else(unused);
-        let cluster = self.cluster(&agent_namespace);
+        let cluster = self.cluster(&agent_namespace).vouching_by(Vouching::AsFound);
         let is_too_old = legacy_agent::is_running(&cluster).await.map_err(Cause::during("look for an older agent"))?;
         let obstacle = is_too_old.then(|| format!("{}; {}", legacy_agent::CONFLICT, legacy_agent::REMEDY));
         let upstream = access.connect(&cluster).await?;
@@ -127,7 +129,7 @@ async fn foresee(trial: &Trial, deployment: &BundleDeployment, forecast: &mut Fo
     if version.is_some() || !deployment.spec.is_only_staged() {
         let (version, mut redactor) = (version.unwrap_or(Version::Wanted), release.wanted.redactor.clone());
         let rehearsed = trial.rehearse(deployment, version, &release, &mut redactor).await;
-        if let Some(error) = rehearsed.map_or_else(Some, |rehearsed| rehearsed.refusal) {
+        if let Some(error) = rehearsed.map_or_else(Some, |rehearsed| rehearsed.outcome.err()) {
             let message = error.failure(&redactor).message;
             if is_about_the_bundle(&error, &message, trial.cluster.agent_namespace()) {
                 refusal = Some(message);
@@ -152,7 +154,7 @@ async fn foresee(trial: &Trial, deployment: &BundleDeployment, forecast: &mut Fo
 /// `None` if there is nothing to compare, or it cannot be read. The rehearsal has then said why.
 async fn has_outdated_values(trial: &Trial, deployment: &BundleDeployment, revision: Option<u32>) -> Option<bool> {
     let number = revision.filter(|_| !deployment.spec.options.helm.values_from.is_empty())?;
-    let inputs = Inputs::foresee(&trial.cluster, &trial.upstream, deployment).await.ok()?;
+    let inputs = Inputs::resolve(&trial.cluster, &trial.upstream, deployment).await.ok()?;
     let wanted = inputs.merged_over(trial.upstream.values(deployment, false).await.ok()?);
     let history = trial.cluster.history_of(&deployment.release(), &[number]).await.ok()?;
     Some(history.get(number).map(Record::values)?.ok()? != wanted)

@@ -1,105 +1,63 @@
 //! The promises. Each is checked the moment that it could be broken, from the model's own books.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use super::cluster::Record;
-use super::manager::{Declared, Flaw, Offer};
+use super::cluster::{AGENT, StoredRecord};
+use super::manager::CLAIM;
 use super::runtime::World;
-use crate::api::condition::{INSTALLED, MONITORED, REHEARSED};
+use crate::api::condition::MONITORED;
 use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::marks;
+use crate::api::object::Object;
+use crate::api::retained::RemovalChoice;
 use crate::api::revision::{Phase, Verdict};
 use crate::lifecycle::Name;
-use crate::lifecycle::controls::{Controls, RemovalChoice};
-use crate::lifecycle::effect::{Effect, Job, JobId, Mark, Order, Uninstall};
-use crate::lifecycle::event::Event;
+use crate::lifecycle::effect::{Effect, Job, JobId, Mark, Order, Removal};
 use crate::lifecycle::remediate::BY_HAND;
-
-#[derive(Default)]
-pub struct Ledger {
-    /// For each job that has asked: the release that the manager then named for its bundle.
-    pub proofs: BTreeMap<u64, Option<ReleaseKey>>,
-    /// The removals that an operator has seen and confirmed.
-    pub confirmed: BTreeSet<ReleaseKey>,
-    /// The UIDs of records that came back from a backup, and have not been wanted since.
-    pub restored: BTreeSet<String>,
-    /// The deployment IDs that an operator has approved.
-    pub approved: BTreeSet<String>,
-    /// The bundles that have had a reason to deploy the same version again.
-    excused: BTreeSet<Name>,
-    /// The rest is of the running process. Who writes each release, and whether it only waits.
-    at_work: BTreeMap<ReleaseKey, (JobId, bool)>,
-    controls: BTreeMap<Name, Controls>,
-    /// What each bundle last said of a release that it named.
-    keeps: BTreeMap<(Name, ReleaseKey), bool>,
-    /// For each job that may delete: what other bundles held to when it was let go ahead.
-    needed: BTreeMap<u64, BTreeSet<ObjectKey>>,
-}
-
-impl Ledger {
-    pub fn excuse(&mut self, bundle: &Name) {
-        self.excused.insert(bundle.clone());
-    }
-
-    pub fn is_at_work(&self, release: &ReleaseKey) -> bool {
-        self.at_work.contains_key(release)
-    }
-
-    pub fn begin_work(&mut self, job: &JobId, release: &ReleaseKey) {
-        let before = self.at_work.insert(release.clone(), (job.clone(), false));
-        assert!(before.is_none_or(|(other, _)| other == *job), "two pieces of work on {release}");
-    }
-
-    pub fn note_waiting(&mut self, job: &JobId) {
-        self.at_work.values_mut().filter(|(each, _)| each == job).for_each(|(_, waits)| *waits = true);
-    }
-
-    pub fn note_end(&mut self, job: &JobId) {
-        self.at_work.retain(|_, (each, _)| each != job);
-    }
-
-    pub fn note_crash(&mut self) {
-        let Self { confirmed, restored, approved, excused, .. } = std::mem::take(self);
-        *self = Self { confirmed, restored, approved, excused, ..Self::default() };
-    }
-
-    pub fn note_offer(&mut self, name: &Name, offer: &Offer) {
-        self.keeps.insert((name.clone(), offer.version.release.clone()), offer.version.keep_resources);
-    }
-
-    pub fn note_event(&mut self, event: &Event) {
-        if let Event::Monitor(name, monitor) = event {
-            self.controls.insert(name.clone(), monitor.controls.clone());
-        }
-    }
-}
+use crate::plan::desired;
 
 impl World {
     pub fn check_effect(&mut self, effect: &Effect) {
         match effect {
             // An operator's wishes end with the bundle.
-            Effect::Unwatch(name) => drop(self.ledger.controls.remove(name)),
-            Effect::Order(job, Order::Uninstall(order)) => {
-                self.check_removal(job, order);
-                self.note_needs(job, order.warrant.release());
+            Effect::Unwatch(name) => drop(self.books.process.controls.remove(name)),
+            Effect::Order(job, Order::Remove(order)) => {
+                let (release, keeps_objects) = match &order.removal {
+                    Removal::Uninstall(request) => (request.release(), false),
+                    Removal::Forget(request) => (request.release(), true),
+                };
+                self.check_removal(job, release, keeps_objects);
+                self.let_go_ahead(job, release);
             }
-            Effect::Order(job, Order::Render(_)) => {
-                let controls = self.ledger.controls.get(&job.bundle);
+            Effect::Order(job, Order::Render(_) | Order::Copy(_)) => {
+                let controls = self.books.process.controls.get(&job.bundle);
                 assert!(
                     controls.is_none_or(|each| each.suspension.is_none()),
                     "{} deploys while it is suspended",
                     job.bundle
                 );
             }
-            Effect::Order(job, Order::Apply(warrant)) => self.note_needs(job, warrant.release()),
+            Effect::Order(job, Order::Deploy(request)) => self.let_go_ahead(job, request.release()),
+            Effect::Order(job, Order::UndoInstall(request)) => self.let_go_ahead(job, request.release()),
+            Effect::Order(job, Order::Rollback(request)) => {
+                self.books.process.rollbacks.insert(job.number);
+                self.let_go_ahead(job, request.release());
+            }
+            Effect::Order(job, Order::Return(order)) => {
+                self.books.process.rollbacks.insert(job.number);
+                self.let_go_ahead(job, order.uninstall.release());
+            }
             Effect::Order(job, Order::Examine(order)) => {
                 let offer = self.process.told.get(&job.bundle);
-                let is_held =
-                    self.ledger.controls.get(&job.bundle).is_some_and(|each| each.hold_at(self.wall()).is_some());
+                let is_held = self
+                    .books
+                    .process
+                    .controls
+                    .get(&job.bundle)
+                    .is_some_and(|each| each.hold_at(self.wall()).is_some());
                 let is_barred = is_held || offer.is_some_and(|offer| offer.is_paused || !offer.corrects);
                 assert!(!(order.permits.correct && is_barred), "{} may correct, although that is off", job.bundle);
                 if offer.is_some() {
                     let uids = order.observed.revisions.iter().map(|revision| &revision.uid);
-                    uids.for_each(|uid| _ = self.ledger.restored.remove(uid));
+                    uids.for_each(|uid| _ = self.books.restored.remove(uid));
                 }
             }
             Effect::Start(job, what) => {
@@ -116,27 +74,33 @@ impl World {
     }
 
     /// Nothing is removed without proof, against an operator's word, or on a confirmation that was for something else.
-    fn check_removal(&self, job: &JobId, order: &Uninstall) {
-        let (release, ledger) = (order.warrant.release(), &self.ledger);
+    fn check_removal(&self, job: &JobId, release: &ReleaseKey, keeps_objects: bool) {
+        let books = &self.books;
         assert!(
-            ledger.proofs.get(&job.number).is_some_and(|named| named.as_ref() != Some(release)),
+            books.process.proofs.get(&job.number).is_some_and(|named| named.as_ref() != Some(release)),
             "no proof against {release}"
         );
         assert!(self.process.told.values().all(|offer| offer.version.release != *release), "{release} is wanted");
-        let choice = ledger.controls.get(&job.bundle).and_then(|controls| controls.removal);
+        let choice = books.process.controls.get(&job.bundle).and_then(|controls| controls.removal);
         assert_ne!(choice, Some(RemovalChoice::Cancel), "the removal of {release} was cancelled");
         let Some(newest) = self.cluster.records(release).last() else { return };
         assert!(
-            !ledger.restored.contains(&newest.revision.uid) || ledger.confirmed.contains(release),
+            !books.restored.contains(&newest.revision.uid) || books.confirmed.contains(release),
             "{release} was restored"
         );
-        let keeps =
-            newest.version.keep_resources || ledger.keeps.get(&(job.bundle.clone(), release.clone())) == Some(&true);
-        assert!(order.keeps_objects || !keeps, "the objects of {release} are to be kept");
+        let keeps = newest.version.keep_resources
+            || books.process.keeps.get(&(job.bundle.clone(), release.clone())) == Some(&true);
+        assert!(keeps_objects || !keeps, "the objects of {release} are to be kept");
     }
 
-    /// What a listed bundle runs, and has reported on.
-    fn note_needs(&mut self, job: &JobId, release: &ReleaseKey) {
+    /// Notes what the release lists at this moment, and what other listed bundles run and have reported on.
+    fn let_go_ahead(&mut self, job: &JobId, release: &ReleaseKey) {
+        assert!(!self.books.process.is_stopping, "work on {release} begins during the shutdown");
+        let deployed = self.cluster.records(release).iter().rfind(|record| record.revision.phase == Phase::Deployed);
+        for key in deployed.iter().flat_map(|record| record.objects.iter()).map(ObjectKey::of).collect::<Vec<_>>() {
+            let own = self.cluster.objects.get_mut(&key).filter(|live| live.holder() == *release);
+            own.into_iter().for_each(|live| live.listed_at = self.clock);
+        }
         let running = self.process.told.iter().filter(|(_, offer)| offer.version.release != *release).filter_map(
             |(name, offer)| {
                 let newest = self.cluster.records(&offer.version.release).last()?;
@@ -146,80 +110,168 @@ impl World {
                     .is_some_and(|status| status.release == offer.version.release.at(newest.revision.number));
                 let is_settled =
                     newest.version.id == offer.version.id && newest.revision.phase == Phase::Deployed && is_reported;
-                let is_watched = |declared: &&Declared| {
-                    self.process.tracked.get(name).is_some_and(|keys| keys.contains(&declared.key))
-                };
-                is_settled.then(|| {
-                    newest.manifest.iter().filter(is_watched).map(|declared| declared.key.clone()).collect::<Vec<_>>()
-                })
+                let watched = self.process.tracked.get(name).filter(|_| is_settled && !newest.is_forged)?;
+                Some(watched.iter().filter(|key| newest.lists(key)).cloned().collect::<Vec<_>>())
             },
         );
         let needed = running.flatten().collect();
-        self.ledger.needed.insert(job.number, needed);
+        self.books.process.needed.insert(job.number, needed);
     }
 
     /// Nothing that is wanted, kept or another's is deleted, by Helm or along with a Namespace.
-    pub fn check_deletion(&self, key: &ObjectKey, job: &JobId, release: &ReleaseKey, cleared: &[Declared]) {
-        let Some(object) = self.cluster.objects.get(key) else { return };
+    pub fn check_deletion(&self, key: &ObjectKey, job: &JobId, release: &ReleaseKey) {
+        let Some(object) = self.cluster.objects.get(key).filter(|_| key.namespace != AGENT) else { return };
         self.trace(|| format!("  - {}#{} deletes {key}", job.bundle, job.number));
-        let is_astray =
-            object.bundle == job.bundle && object.is_marked && !self.cluster.releases.contains_key(&object.holder);
-        assert!(object.holder == *release || is_astray, "{key} belongs to {}", object.holder);
-        assert!(!object.is_kept && cleared.iter().any(|each| each.key == *key), "{key} is to be kept");
+        if !object.body.label(marks::COPIED_FOR).is_empty() {
+            return assert!(!object.is_persons, "{key} is a person's, which a copy has overwritten");
+        }
+        let is_astray = object.bundle() == &*job.bundle && !self.cluster.releases.contains_key(&object.holder());
+        assert!(object.holder() == *release || is_astray, "{key} belongs to {}", object.holder());
+        assert!(key.kind != "Namespace" || !self.is_group_down, "{key} is deleted, and cannot be looked into");
+        for (each, inside) in self.cluster.with_dependents(key).iter().map(|each| (each, &self.cluster.objects[each])) {
+            assert!(!desired::is_kept(&inside.body), "{each} is to be kept");
+            let is_deployed = !inside.holder().name.is_empty();
+            assert!(
+                !is_deployed || inside.holder() == *release || inside.bundle() == &*job.bundle,
+                "{each} belongs to {}",
+                inside.holder()
+            );
+            let needed = self.books.process.needed.get(&job.number);
+            assert!(needed.is_none_or(|needed| !needed.contains(each)), "another bundle wants {each}");
+        }
+        let is_rollback = self.books.process.rollbacks.contains(&job.number);
+        let is_container = self.cluster.holds_data(key) || key.kind == "Namespace";
+        assert!(!object.is_persons || !(is_rollback || is_container), "{key} is a person's, and was only adopted");
+        if self.cluster.holds_data(key) {
+            assert!(!is_rollback, "a rollback deletes the data in {key}");
+            self.check_loss_of_data(key, release);
+        }
+    }
+
+    /// No data is deleted before its retention ends or a person confirms.
+    fn check_loss_of_data(&self, key: &ObjectKey, release: &ReleaseKey) {
+        let newest = self.cluster.records(release).last();
+        let is_listed = newest.is_some_and(|newest| newest.revision.phase == Phase::Deployed && newest.lists(key));
+        assert!(!is_listed, "the data in {key} is deleted while its release lists it");
+        for each in self.cluster.with_dependents(key).iter().filter(|each| *each == key || each.kind == CLAIM) {
+            let object = &self.cluster.objects[each];
+            let is_confirmed =
+                [each, key].iter().any(|it| self.books.confirmed_data.contains(self.cluster.objects[*it].body.uid()));
+            let is_over = object.listed_at + self.config.retention <= self.clock || object.holder().name.is_empty();
+            assert!(is_over || is_confirmed, "the data in {each} is deleted before its retention ends");
+        }
+        let is_confirmed = self.books.confirmed_data.contains(self.cluster.objects[key].body.uid());
+        let is_open = |newest: &StoredRecord| {
+            let revision = &newest.revision;
+            let is_wanted = self.process.told.values().any(|offer| offer.version.id == newest.version.id);
+            is_wanted && revision.verify().is_some() && revision.verdict.is_none() && !revision.removing
+        };
         assert!(
-            self.ledger.needed.get(&job.number).is_none_or(|needed| !needed.contains(key)),
-            "another bundle wants {key}"
+            is_confirmed || !newest.is_some_and(is_open),
+            "the data in {key} is deleted while a rollback may want it"
         );
-        let is_rollback =
-            self.cluster.records(release).last().is_some_and(|newest| newest.revision.phase == Phase::PendingRollback);
-        assert!(!is_rollback || key.kind == "ConfigMap", "a rollback deletes {key}");
+    }
+
+    /// The workload and the copy are those of the revision that was gone back to.
+    pub fn check_rollback(&self, bundle: &Name, release: &ReleaseKey, to: u32) {
+        let records = self.cluster.records(release);
+        let target = records.iter().find(|record| record.revision.number == to).unwrap();
+        let workload = &self.cluster.objects[&ObjectKey::of(&target.version.objects[0])];
+        assert!(
+            workload.holder() != *release || workload.body["spec"]["version"] == target.version.id,
+            "{release} has not gone back"
+        );
+        let is_simple = records.iter().filter(|record| record.revision.rollback).count() == 1
+            && self
+                .versions
+                .values()
+                .filter(|each| each.id.starts_with(&**bundle))
+                .all(|each| each.release == *release);
+        let copy = self.cluster.body(&ObjectKey::of(&super::manager::secret(bundle, 0)));
+        if let Some(copy) = copy.filter(|_| is_simple && target.version.has_copy && release.name != "common") {
+            let inputs = &target.revision.stamp().unwrap().inputs;
+            assert!(
+                inputs.ends_with(&format!("Some({})", copy["data"]["content"])),
+                "the copy of {bundle} has not gone back"
+            );
+        }
     }
 
     /// One piece of work for a release, one deploy for a change, and never a loop of deploy and rollback.
-    pub fn check_new_revision(&mut self, job: &JobId, release: &ReleaseKey, new: &Record) {
-        self.ledger.begin_work(job, release);
+    pub fn check_new_revision(&mut self, job: &JobId, release: &ReleaseKey, new: &StoredRecord) {
+        self.books.begin_work(job, release);
         let records = self.cluster.records(release);
         assert_eq!(new.revision.number, records.last().map_or(1, |newest| newest.revision.number + 1));
         assert!(records.last().is_none_or(|newest| !newest.revision.phase.is_unfinished()), "{release} is locked");
         if new.revision.rollback {
             let undone =
                 records.iter().rfind(|record| !record.revision.rollback).and_then(|record| record.revision.failure());
-            let is_by_hand = undone.expect("only a failed revision is undone").starts_with(BY_HAND);
+            let is_succeeded = |record: &StoredRecord| {
+                let predecessor = record.revision.stamp().and_then(|stamp| stamp.predecessor.as_ref());
+                record.revision.failure().is_some() && predecessor.is_some_and(|each| each.release == *release)
+            };
+            let is_return = self.cluster.releases.values().flatten().any(is_succeeded);
+            assert!(undone.is_some() || is_return, "{release} is rolled back, and has not failed");
+            let is_by_hand = undone.is_some_and(|cause| cause.starts_with(BY_HAND));
             let has_passed =
                 is_by_hand || new.revision.verify().is_none() || new.revision.verdict == Some(Verdict::Passed);
             return assert!(has_passed, "{release} goes back to {}, which had not passed", new.version.id);
         }
         let version = &new.version;
         assert!(
-            !version.rollout.approval || self.ledger.approved.contains(&version.id),
+            !version.rollout.approval || self.books.approved.contains(&version.id),
             "{} was not approved",
             version.id
         );
-        let is_excused = self.ledger.excused.contains(&job.bundle);
-        let is_same = |record: &&Record| record.version.id == new.version.id && !record.revision.removing;
-        let is_deployed = records.last().filter(is_same).is_some_and(|newest| newest.revision.phase == Phase::Deployed);
-        assert!(!is_deployed || is_excused, "{} is deployed twice", new.version.id);
+        let inputs = |record: &StoredRecord| record.revision.stamp().map(|stamp| stamp.inputs.clone());
+        let is_same = |record: &&StoredRecord| {
+            record.version.id == version.id && inputs(record) == inputs(new) && !record.revision.removing
+        };
+        // A release that is not whole any more is rightly deployed again.
+        let is_whole = |record: &&StoredRecord| {
+            let is_astray = |key| {
+                self.cluster
+                    .objects
+                    .get(&key)
+                    .is_some_and(|live| live.holder() != *release && live.bundle() == &*job.bundle)
+            };
+            !record.is_forged
+                && !record.revision.looks_restored
+                && !record.objects.iter().map(ObjectKey::of).any(is_astray)
+        };
+        let is_deployed = records
+            .last()
+            .filter(is_same)
+            .filter(is_whole)
+            .is_some_and(|newest| newest.revision.phase == Phase::Deployed);
         let last_deploy = records.iter().rfind(|record| !record.revision.rollback).filter(is_same);
         let has_failed = last_deploy
             .is_some_and(|record| record.revision.failure().is_some_and(|cause| !cause.starts_with(BY_HAND)));
-        let is_asked = self.ledger.controls.get(&job.bundle).is_some_and(|controls| controls.sync.is_some());
-        assert!(!has_failed || (is_excused && is_asked), "{} is tried again after its rollback", new.version.id);
+        assert!(!is_deployed || self.books.use_redeploy(&job.bundle), "{} is deployed twice", version.id);
+        assert!(
+            !has_failed || self.books.use_redeploy(&job.bundle),
+            "{} is tried again after its rollback",
+            version.id
+        );
     }
 
     pub fn check_mark(&mut self, job: &JobId, release: &ReleaseKey, mark: &Mark) {
-        self.ledger.begin_work(job, release);
+        self.books.begin_work(job, release);
         let newest = self.cluster.records(release).last().unwrap();
         match mark {
             Mark::Interrupted => assert!(newest.revision.phase.is_unfinished()),
             Mark::Verdict(Verdict::Passed) => {
-                let is_own =
-                    |key: &ObjectKey| self.cluster.objects.get(key).is_some_and(|live| live.holder == *release);
-                let crashes = newest.version.flaw == Some(Flaw::Unhealthy) && is_own(&newest.version.objects[0].key);
+                let workload = self.cluster.objects.get(&ObjectKey::of(&newest.version.objects[0]));
+                let crashes = workload.is_some_and(|live| live.holder() == *release && live.crashes());
                 assert!(!crashes, "{} has passed", newest.version.id);
             }
             Mark::Verdict(Verdict::Failed(cause)) => {
                 assert!(
-                    newest.version.flaw.is_some() || cause.starts_with(BY_HAND) || cause.contains("differs"),
+                    newest.version.flaw.is_some()
+                        || cause.contains("immutable")
+                        || cause.contains("webhook")
+                        || cause.starts_with(BY_HAND)
+                        || cause.contains("differs"),
                     "a passing fault has failed {}",
                     newest.version.id
                 );
@@ -227,15 +279,16 @@ impl World {
         }
     }
 
-    pub fn check_undoing_of_install(&self, records: &[Record]) {
-        let is_first = |record: &Record| record.version.atomic && record.revision.verdict != Some(Verdict::Passed);
+    pub fn check_undoing_of_install(&self, records: &[StoredRecord]) {
+        let is_first =
+            |record: &StoredRecord| record.version.atomic && record.revision.verdict != Some(Verdict::Passed);
         self.trace(|| "  - the first install is undone".into());
         assert!(records.iter().all(is_first), "a release that has run is uninstalled for a failure");
     }
 
     pub fn check_correction(&self, release: &ReleaseKey) {
         assert!(
-            self.ledger.at_work.get(release).is_none_or(|(_, waits)| *waits),
+            self.books.process.at_work.get(release).is_none_or(|(_, waits)| *waits),
             "a correction runs beside Helm on {release}"
         );
     }
@@ -250,7 +303,7 @@ impl World {
             .find(|record| version.release.at(record.revision.number) == named && record.version.id == id);
         let Some(record) = record.filter(|_| !is_contested) else {
             return assert!(
-                is_contested || self.ledger.is_at_work(&version.release),
+                is_contested || self.books.is_at_work(&version.release),
                 "{name} is called ready, and {named} does not hold {id}"
             );
         };
@@ -259,83 +312,5 @@ impl World {
             record.revision.verify().is_none() || record.revision.verdict == Some(Verdict::Passed),
             "{id} is called ready unverified"
         );
-    }
-
-    pub fn check_converged(&self) {
-        self.trace(|| {
-            format!(
-                "! end {:?}",
-                self.cluster.objects.iter().map(|(key, live)| format!("{key} of {}", live.holder)).collect::<Vec<_>>()
-            )
-        });
-        for (name, offer) in &self.offers {
-            let (version, status) = (&offer.version, offer.status.clone().unwrap_or_default());
-            let records = self.cluster.records(&version.release);
-            assert!(
-                records.iter().all(|record| !record.revision.phase.is_unfinished()),
-                "{} is stuck",
-                version.release
-            );
-            assert!(self.cluster.monitors.contains_key(name), "{name} has no DriftMonitor");
-            if self.offers.values().filter(|other| other.version.release == version.release).count() > 1 {
-                continue;
-            }
-            if version.is_bad() {
-                assert!(
-                    !status.ready && status.conditions.iter().any(|each| each.status == "False"),
-                    "{name} hides its flaw: {status:?}"
-                );
-                assert!(
-                    version.flaw != Some(Flaw::Refused) || status.failure(INSTALLED).is_some(),
-                    "{name} is not rejected"
-                );
-                continue;
-            }
-            if status.failure(INSTALLED).is_some_and(|cause| cause.contains("differs")) {
-                continue;
-            }
-            if let Some(staged) = offer.staged.as_ref().filter(|staged| **staged != version.id) {
-                let is_refused = self.versions[staged].flaw == Some(Flaw::Refused);
-                assert_eq!(status.failure(REHEARSED).is_some(), is_refused, "{name}: {status:?}");
-            }
-            let newest = records.last().unwrap_or_else(|| panic!("{name} is not installed: {status:?}"));
-            assert_eq!(
-                (&newest.version.id, newest.revision.phase),
-                (&version.id, Phase::Deployed),
-                "{name}: {status:?}"
-            );
-            assert!(status.ready && status.applied_deployment_id == version.id, "{name} is not ready: {status:?}");
-            for declared in &newest.manifest {
-                let live = self.cluster.objects.get(&declared.key);
-                assert!(
-                    live.is_some() || !status.non_modified,
-                    "{name} does not report that {} is missing",
-                    declared.key
-                );
-                let is_right = live.is_some_and(|live| live.holder != version.release || !live.is_edited);
-                assert!(is_right || !offer.corrects, "{name} does not correct {}", declared.key);
-            }
-            assert!(
-                self.cluster.objects[&version.objects[0].key].holder == version.release,
-                "{name} has lost its own object"
-            );
-        }
-        let held: Vec<_> =
-            self.cluster.monitors.values().flat_map(|monitor| &monitor.content.1.held_removals).collect();
-        for release in self
-            .cluster
-            .releases
-            .keys()
-            .filter(|each| self.offers.values().all(|offer| offer.version.release != **each))
-        {
-            let waits_for_person = ["Cancelled", "Restored", "SuccessorNotDeployed"];
-            assert!(
-                held.iter().any(|held| held.release == *release && waits_for_person.contains(&&*held.reason)),
-                "{release} is left over"
-            );
-        }
-        for (name, monitor) in self.cluster.monitors.iter().filter(|(name, _)| !self.offers.contains_key(*name)) {
-            assert!(!monitor.content.1.held_removals.is_empty(), "the DriftMonitor of {name} is left over");
-        }
     }
 }

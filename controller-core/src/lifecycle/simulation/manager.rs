@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::DriftMonitorSpec;
-use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::keys::ReleaseKey;
+use crate::api::options::{DownstreamResource, ValuesFrom};
 use crate::api::rollout::Rollout;
 use crate::api::status::BundleStatus;
 use crate::lifecycle::Name;
@@ -16,6 +19,31 @@ pub const HOME: &str = "home";
 /// A Namespace that bundles declare, and put objects into.
 pub const SPACE: &str = "space";
 pub const CLUSTER_NAMESPACE: &str = "cluster";
+/// A service account that may write only in [`HOME`].
+pub const TENANT: &str = "tenant";
+pub const CLAIM: &str = "PersistentVolumeClaim";
+/// An operator's resource, which owns a claim and cannot shrink.
+pub const DATABASE: &str = "Database";
+/// Its server is always down, and it intercepts the Deployment of the same name.
+pub const WEBHOOK: &str = "ValidatingWebhookConfiguration";
+
+pub fn object(kind: &str, namespace: &str, name: &str) -> Value {
+    let api_version = match kind {
+        "Deployment" => "apps/v1",
+        "Job" => "batch/v1",
+        DATABASE => "example.com/v1",
+        WEBHOOK => "admissionregistration.k8s.io/v1",
+        _ => "v1",
+    };
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}})
+}
+
+/// What a bundle has copied.
+pub fn secret(bundle: &str, content: u64) -> Value {
+    let mut secret = object("Secret", HOME, bundle);
+    secret["data"] = json!({"content": content});
+    secret
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flaw {
@@ -28,12 +56,8 @@ pub enum Flaw {
     HookBlocked,
     /// It is healthy, and its chart's tests fail.
     TestFails,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Declared {
-    pub key: ObjectKey,
-    pub is_kept: bool,
+    /// It never gets ready, and brings a webhook that therefore refuses its own repair.
+    DeadWebhook,
 }
 
 /// All that goes into a deployment ID.
@@ -41,12 +65,19 @@ pub struct Declared {
 pub struct Version {
     pub id: String,
     pub release: ReleaseKey,
-    pub objects: Vec<Declared>,
+    /// The first is its one workload.
+    pub objects: Vec<Value>,
     pub flaw: Option<Flaw>,
     pub keep_resources: bool,
     /// What its labels ask for.
     pub rollout: Rollout,
     pub atomic: bool,
+    pub force: bool,
+    pub takes_ownership: bool,
+    pub account: &'static str,
+    /// Whether it has `valuesFrom`, and `downstreamResources`.
+    pub has_values: bool,
+    pub has_copy: bool,
     pub timeout_seconds: i64,
     pub depends_on: Option<Name>,
 }
@@ -64,6 +95,8 @@ pub struct Offer {
     pub corrects: bool,
     pub is_paused: bool,
     pub staged: Option<String>,
+    /// Of `downstreamResources`.
+    pub generation: i64,
     pub uid: u64,
     pub resource_version: u64,
     pub status: Option<BundleStatus>,
@@ -87,7 +120,13 @@ impl Offer {
             |name: &Name| crate::api::bundle_deployment::Dependency { name: name.to_string(), ..Default::default() };
         spec.depends_on = version.depends_on.iter().map(dependency).collect();
         (spec.options.default_namespace, spec.options.keep_resources) = (HOME.into(), version.keep_resources);
+        (spec.options.service_account, spec.downstream_resources_generation) =
+            (version.account.into(), self.generation);
+        let copy = DownstreamResource { kind: "Secret".into(), name: name.into() };
+        spec.options.downstream_resources.extend(version.has_copy.then_some(copy));
         let helm = &mut spec.options.helm;
+        helm.values_from.extend(version.has_values.then(ValuesFrom::default));
+        (helm.force, helm.take_ownership) = (version.force, version.takes_ownership);
         helm.release_name.clone_from(&version.release.name);
         (helm.atomic, helm.timeout_seconds) = (version.atomic, version.timeout_seconds);
         deployment
@@ -101,6 +140,7 @@ impl Offer {
             cluster_namespace: CLUSTER_NAMESPACE.into(),
             correct_drift: deployment.spec.correct_drift.clone(),
             paused: self.is_paused,
+            service_account: self.version.account.into(),
             keep_resources: self.version.keep_resources,
             rollout: self.version.rollout.for_bundle(&deployment.spec.options.helm, None),
             ..DriftMonitorSpec::default()

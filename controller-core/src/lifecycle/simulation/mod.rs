@@ -1,16 +1,22 @@
-//! Drives the real lifecycle and the real gate against a model of the manager, Helm's storage and the cluster.
+//! Drives the real lifecycle, planner and gate against a model of the manager, Helm's storage and the cluster.
 //!
 //! A seed fixes every event, delay, failure and crash. `SEEDS=n` tries that many, and `SEED=n` replays one with its trace.
 
+mod api_server;
+mod books;
+mod changes;
 mod checks;
 mod cluster;
+mod convergence;
 mod drift;
 mod helm;
 mod manager;
 mod people;
+mod removals;
 mod runtime;
 mod workers;
 
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use self::runtime::Simulation;
@@ -19,14 +25,23 @@ const DEFAULT_SEEDS: u64 = 2000;
 /// Of things that people and faults do in one run.
 const INCIDENTS: usize = 14;
 
-fn run(seed: u64, is_traced: bool) {
+/// Returns the kinds of event that were sent.
+fn run(seed: u64, is_traced: bool) -> BTreeSet<usize> {
     let mut simulation = Simulation::new(seed, is_traced);
     for _ in 0..INCIDENTS {
         simulation.incident();
         simulation.run_a_while();
     }
     simulation.calm_down();
-    simulation.world.borrow().check_converged();
+    let world = simulation.world.borrow();
+    world.check_converged();
+    world.books.events.clone()
+}
+
+#[test]
+fn every_kind_of_event_is_sent() {
+    let sent: BTreeSet<usize> = (0..60).flat_map(|seed| run(seed, false)).collect();
+    assert_eq!(sent, (0..books::KINDS_OF_EVENT).collect());
 }
 
 #[test]
@@ -34,7 +49,7 @@ fn every_promise_holds_under_every_seed() {
     let number =
         |name| std::env::var(name).ok().filter(|text| !text.is_empty()).map(|text| text.parse::<u64>().expect(name));
     if let Some(seed) = number("SEED") {
-        return run(seed, true);
+        return drop(run(seed, true));
     }
     let (seeds, threads) =
         (number("SEEDS").unwrap_or(DEFAULT_SEEDS), std::thread::available_parallelism().unwrap().get());

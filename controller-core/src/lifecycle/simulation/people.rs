@@ -3,13 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::manager::{Declared, Flaw, HOME, Offer, SPACE, Version};
-use super::runtime::{Simulation, World};
+use serde_json::{Value, json};
+
+use super::cluster::{AGENT, LiveObject};
+use super::manager::{CLAIM, DATABASE, Flaw, HOME, Offer, SPACE, TENANT, Version, WEBHOOK, object, secret};
+use super::runtime::{News, Simulation, World};
+use crate::api::condition::Condition;
 use crate::api::condition::format_time;
 use crate::api::drift_monitor::{APPROVED, HOLD_UNTIL, REMOVAL, ROLLBACK, SUSPEND_REASON, SYNC};
 use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::marks;
+use crate::api::object::Object;
 use crate::api::rollout::Rollout;
 use crate::lifecycle::Name;
+use crate::lifecycle::event::Event;
+use crate::lifecycle::sweep::Stray;
+use crate::plan::desired;
 
 const BUNDLES: [&str; 3] = ["a", "b", "c"];
 
@@ -18,35 +27,81 @@ impl World {
         self.random.u8(..one_in) == 0
     }
 
+    fn objects_for(&mut self, name: &str, id: &str, flaw: Option<Flaw>, may_be_bad: bool) -> Vec<Value> {
+        let mut workload = object("Deployment", HOME, name);
+        let crashes = matches!(flaw, Some(Flaw::Unhealthy | Flaw::DeadWebhook));
+        workload["spec"] = json!({"version": id, "crashes": crashes, "invalid": flaw == Some(Flaw::Refused)});
+        let mut objects = vec![workload];
+        for (mut each, one_in) in [
+            (object("Namespace", "", SPACE), 3),
+            (object(CLAIM, SPACE, name), 3),
+            (object(CLAIM, HOME, "shared"), 6),
+            (object(DATABASE, HOME, name), 3),
+            (object("Job", HOME, name), 4),
+            (object("ConfigMap", SPACE, name), 4),
+            (object("ConfigMap", HOME, "shared"), 3),
+        ] {
+            match each.kind() {
+                CLAIM if self.chance(3) => each.set_annotation(marks::RESOURCE_POLICY, "keep"),
+                // It mostly grows, so that it cannot go back.
+                DATABASE => each["spec"] = json!({"size": if may_be_bad && self.chance(8) { 0 } else { self.counter }}),
+                "Job" => each["spec"] = json!({"selector": self.random.u8(..2)}),
+                _ => {}
+            }
+            if ["Job", DATABASE].contains(&each.kind()) && (!may_be_bad || !self.chance(4)) {
+                each.set_annotation(marks::RECREATE, "true");
+            }
+            objects.extend(self.chance(one_in).then_some(each));
+        }
+        if flaw == Some(Flaw::DeadWebhook) {
+            objects.push(object(WEBHOOK, "", name));
+            objects.last_mut().unwrap()["webhooks"] = json!([{"name": name}]);
+        }
+        objects
+    }
+
     fn publish(&mut self, name: &Name, may_be_bad: bool) {
         let before = self.offers.get(name).cloned();
+        let common = if **name == *"c" && self.has_tenant { "c-one" } else { "common" }.to_owned();
         let release = match &before {
             Some(before) if !may_be_bad || !self.chance(4) => before.version.release.name.clone(),
             _ => self
                 .random
-                .choice([format!("{name}-one"), format!("{name}-one"), format!("{name}-two"), "common".into()])
+                .choice([format!("{name}-one"), format!("{name}-one"), format!("{name}-two"), common])
                 .unwrap(),
         };
-        let key = |kind, namespace, name: &str| ObjectKey::new("v1", kind, namespace, name);
-        let mut objects = vec![Declared { key: key("ConfigMap", HOME, name), is_kept: false }];
-        for (key, one_in) in [
-            (key("Namespace", "", SPACE), 3),
-            (key("PersistentVolumeClaim", SPACE, name), 3),
-            (key("ConfigMap", SPACE, name), 4),
-            (key("ConfigMap", HOME, "shared"), 3),
-        ] {
-            if self.chance(one_in) {
-                objects.push(Declared { is_kept: key.kind == "PersistentVolumeClaim" && self.chance(2), key });
+        let account = if **name == *"c" && self.has_tenant { TENANT } else { "" };
+        let flaws = [
+            Flaw::Refused,
+            Flaw::Unhealthy,
+            Flaw::Unhealthy,
+            Flaw::HookFails,
+            Flaw::HookBlocked,
+            Flaw::TestFails,
+            Flaw::DeadWebhook,
+        ];
+        let flaw = if may_be_bad && self.chance(3) { self.random.choice(flaws) } else { None };
+        let flaw = flaw.filter(|flaw| *flaw != Flaw::DeadWebhook || account != TENANT);
+        let (id, keep_resources) = (format!("{name}{}:", self.next_number()), self.chance(8));
+        let mut objects = self.objects_for(name, &id, flaw, may_be_bad);
+        objects.retain(|each| super::cluster::Cluster::may_write(account, &ObjectKey::of(each)));
+        for each in &mut objects {
+            each.set_annotation(marks::SET_ID, name);
+            if !keep_resources {
+                each.set_annotation(marks::AGENT, AGENT);
             }
         }
-        let flaws =
-            [Flaw::Refused, Flaw::Unhealthy, Flaw::Unhealthy, Flaw::HookFails, Flaw::HookBlocked, Flaw::TestFails];
         let version = Arc::new(Version {
-            id: format!("{name}{}:", self.next_number()),
+            id,
             release: ReleaseKey::new(HOME, &release),
             objects,
-            flaw: if may_be_bad && self.chance(3) { self.random.choice(flaws) } else { None },
-            keep_resources: self.chance(8),
+            flaw,
+            keep_resources,
+            account,
+            force: self.chance(4),
+            takes_ownership: !may_be_bad || !self.chance(4),
+            has_values: self.chance(4),
+            has_copy: self.chance(4),
             rollout: Rollout {
                 rollback: self.chance(2),
                 verify_seconds: 8,
@@ -72,7 +127,7 @@ impl World {
                 version
                     .objects
                     .iter()
-                    .map(|each| format!("{}{}", each.key, if each.is_kept { "*" } else { "" }))
+                    .map(|each| format!("{}{}", ObjectKey::of(each), if desired::is_kept(each) { "*" } else { "" }))
                     .collect::<Vec<_>>()
             )
         });
@@ -86,6 +141,7 @@ impl World {
             corrects,
             is_paused: false,
             staged: None,
+            generation: 0,
             uid,
             resource_version: 0,
             status: None,
@@ -116,6 +172,9 @@ impl World {
                     self.versions.values().filter(|each| each.id.starts_with(&**name)).cloned().collect();
                 if let Some(version) = self.random.choice(earlier) {
                     self.trace(|| format!("! revert to {}", version.id));
+                    if self.offers.get(name).is_none_or(|offer| offer.version.id != version.id) {
+                        self.books.allow_redeploy(name);
+                    }
                     self.offer_version(name, version);
                 }
             }
@@ -131,7 +190,7 @@ impl World {
         let held = held.map(|(name, monitor)| (name.clone(), monitor.content.1.held_removals.clone()));
         match (self.random.u8(..8), held) {
             (0..4, Some((name, shown))) => {
-                self.ledger.confirmed.extend(shown.into_iter().map(|held| held.release));
+                self.books.confirmed.extend(shown.into_iter().map(|held| held.release));
                 self.annotate(&name, REMOVAL, Some("confirm".into()));
             }
             (0, _) => self.annotate(name, REMOVAL, Some("confirm".into())),
@@ -139,7 +198,7 @@ impl World {
             (2 | 5, _) => self.annotate(name, HOLD_UNTIL, Some(format_time(self.wall() + Duration::from_secs(15)))),
             (3 | 6, _) => {
                 let id = self.next_number();
-                self.ledger.excuse(name);
+                self.books.allow_redeploy(name);
                 self.annotate(name, SYNC, Some(format!(r#"{{"id": "{id}"}}"#)));
             }
             _ => {
@@ -178,7 +237,7 @@ impl World {
         let Some(id) = self.cluster.monitors.get(name).map(|monitor| monitor.content.0.deployment_id.clone()) else {
             return;
         };
-        self.ledger.approved.insert(id.clone());
+        self.books.approved.insert(id.clone());
         self.annotate(name, APPROVED, Some(id));
     }
 
@@ -188,14 +247,98 @@ impl World {
         self.cluster.objects.entry(key.clone()).and_modify(|object| object.is_edited = true);
         self.object_changed(&key);
     }
+
+    fn change_inputs(&mut self, name: &Name) {
+        let content = self.next_number();
+        self.trace(|| format!("! change the inputs of {name}"));
+        if self.chance(2) {
+            self.cluster.values.insert(name.clone(), content);
+            self.process.watches[2].push_back(News::Other(Event::InputsChanged(name.clone())));
+        } else {
+            self.originals.insert(name.clone(), content);
+            let offer = self.offers.get(name).cloned().map(|offer| Offer { generation: offer.generation + 1, ..offer });
+            self.offer(name, offer);
+        }
+    }
+
+    /// Something that a bundle may come to list, or to overwrite with a copy.
+    fn make_by_hand(&mut self, name: &Name) {
+        let all = [
+            object("Namespace", "", SPACE),
+            object(CLAIM, SPACE, name),
+            object(CLAIM, SPACE, "theirs"),
+            object("ConfigMap", HOME, "shared"),
+            secret(name, 0),
+        ];
+        let made = self.random.choice(all).unwrap();
+        let key = ObjectKey::of(&made);
+        if self.process.changing.is_empty() && !self.cluster.objects.contains_key(&key) {
+            self.trace(|| format!("! make {key}"));
+            self.put(made);
+            self.cluster.objects.get_mut(&key).unwrap().is_persons = true;
+        }
+    }
+
+    /// Whoever may write Secrets in the release's namespace adds an object to a record, or empties it.
+    fn forge(&mut self) {
+        let Some(release) = self.random.choice(self.cluster.releases.keys().cloned().collect::<Vec<_>>()) else {
+            return;
+        };
+        let (place, empties) = (self.random.usize(..self.cluster.records(&release).len()), self.chance(3));
+        if self.process.changing.is_empty() {
+            self.trace(|| format!("! forge record {place} of {release}, empties={empties}"));
+            let record = &mut self.cluster.releases.get_mut(&release).unwrap()[place];
+            let kept = record.objects.iter().filter(|_| !empties).cloned();
+            record.set_objects(kept.chain([object("ConfigMap", SPACE, "forged")]).collect());
+            record.is_forged = true;
+            self.records_changed(&release);
+        }
+    }
+
+    fn decide_on_data(&mut self, choice: &str) {
+        let Some(retained) = self.random.choice(self.retained()) else { return };
+        self.trace(|| format!("! {choice} the deletion of {}", retained.object));
+        self.books.confirmed_data.extend((choice == "confirm").then_some(retained.uid));
+        let key = ObjectKey::of(&retained.note);
+        self.cluster.objects.get_mut(&key).unwrap().body.set_annotation(REMOVAL, choice);
+        self.object_changed(&key);
+    }
+
+    /// What the agent's other watches and its background jobs find.
+    fn run_background_job(&mut self, name: &Name) {
+        let events = match self.random.u8(..6) {
+            0 => vec![Event::KindsChanged, Event::Reconnected],
+            1 => vec![Event::Versions { server: "v1.35.0".into() }],
+            2 => vec![Event::SourceChecked(name.clone(), Condition::default()), Event::Repair],
+            3 => return self.is_group_down ^= self.process.changing.is_empty(),
+            _ => self.strays().into_iter().map(|stray| Event::Stray(Box::new(stray))).collect(),
+        };
+        self.process.watches[2].extend(events.into_iter().map(News::Other));
+    }
+
+    fn strays(&self) -> Vec<Stray> {
+        let is_marked = |body: &Value| body.annotation(marks::AGENT) == AGENT;
+        let copy = |live: Value| Stray::Copy { bundle: live.label(marks::COPIED_FOR).into(), live };
+        let deployed = self.cluster.objects.values().filter(|each| is_marked(&each.body) && !each.bundle().is_empty());
+        let orphans = deployed.filter(|each| {
+            !self.cluster.releases.contains_key(&each.holder())
+                && self.retained().iter().all(|note| note.uid != each.body.uid())
+        });
+        let ledgers = self.cluster.ledgers.keys().filter(|release| !self.cluster.releases.contains_key(release));
+        let orphans = orphans.map(|each| Stray::Orphan { live: each.body.clone(), release: each.holder() });
+        orphans
+            .chain(ledgers.cloned().map(Stray::Ledger))
+            .chain(self.copies().into_iter().filter(is_marked).map(copy))
+            .collect()
+    }
 }
 
 impl Simulation {
     pub fn incident(&mut self) {
         let mut world = self.world.borrow_mut();
         let name: Name = world.random.choice(BUNDLES).unwrap().into();
-        match world.random.u8(..35) {
-            0..15 => world.act_as_user(&name),
+        match world.random.u8(..48) {
+            0..15 | 47 => world.act_as_user(&name),
             15..18 => world.act_as_operator(&name),
             18 | 32..35 => world.steer_rollout(&name),
             19..21 => world.tamper(),
@@ -205,6 +348,17 @@ impl Simulation {
                 world.trace(|| "! crash".into());
                 drop(world);
                 self.restart();
+            }
+            35..37 => world.change_inputs(&name),
+            37..40 => world.make_by_hand(&name),
+            40 => world.forge(),
+            41 => world.decide_on_data("confirm"),
+            42 => world.decide_on_data("cancel"),
+            43..46 => world.run_background_job(&name),
+            46 => {
+                world.trace(|| "! stop".into());
+                drop(world);
+                self.stop_and_restart();
             }
             28 => self.backups.push((world.offers.clone(), world.cluster.clone())),
             _ => {
@@ -222,6 +376,9 @@ impl Simulation {
         match world.random.u8(..3) {
             0 => {
                 world.trace(|| "! restore the manager".into());
+                for name in offers.keys() {
+                    world.books.allow_redeploy(name);
+                }
                 world.offers = offers;
                 world.disconnect();
             }
@@ -240,11 +397,12 @@ impl Simulation {
     pub fn calm_down(&mut self) {
         let mut world = self.world.borrow_mut();
         world.trace(|| "! calm".into());
-        world.failure_rate = 0;
+        (world.failure_rate, world.is_group_down) = (0, false);
         for (name, offer) in world.offers.clone() {
-            world.offer(&name, Some(Offer { is_paused: false, ..offer.clone() }));
-            if matches!(offer.version.flaw, Some(Flaw::HookFails | Flaw::HookBlocked))
+            world.offer(&name, Some(Offer { is_paused: false, staged: None, ..offer.clone() }));
+            if matches!(offer.version.flaw, Some(Flaw::HookFails | Flaw::HookBlocked | Flaw::DeadWebhook))
                 || offer.version.depends_on.is_some()
+                || !offer.version.takes_ownership
             {
                 world.publish(&name, false);
             }
@@ -270,7 +428,10 @@ impl World {
         let is_unknown = |world: &Self, release: &ReleaseKey| {
             let names_it = |offer: &Offer| offer.version.release == *release;
             let is_named = world.offers.values().chain(world.process.told.values()).any(names_it);
-            !is_named && !world.cluster.releases.contains_key(release) && !world.ledger.is_at_work(release)
+            !is_named
+                && world.process.changing.is_empty()
+                && !world.cluster.releases.contains_key(release)
+                && !world.books.is_at_work(release)
         };
         for (release, mut records) in
             backup.releases.into_iter().filter(|(release, _)| is_unknown(self, release)).collect::<Vec<_>>()
@@ -279,12 +440,14 @@ impl World {
             for record in &mut records {
                 (record.revision.uid, record.revision.looks_restored) = (self.next_number().to_string(), true);
             }
-            for (key, object) in backup.objects.iter().filter(|(_, object)| object.holder == release) {
-                self.cluster.objects.entry(key.clone()).or_insert_with(|| object.clone());
+            for (key, object) in backup.objects.iter().filter(|(_, object)| object.holder() == release) {
+                let mut restored = LiveObject { is_persons: false, ..object.clone() };
+                restored.body.set_meta("uid", self.next_number().to_string());
+                self.cluster.objects.entry(key.clone()).or_insert(restored);
                 self.object_changed(key);
             }
-            self.ledger.confirmed.remove(&release);
-            self.ledger.restored.extend(records.iter().map(|record| record.revision.uid.clone()));
+            self.books.confirmed.remove(&release);
+            self.books.restored.extend(records.iter().map(|record| record.revision.uid.clone()));
             self.cluster.releases.insert(release.clone(), records);
             self.records_changed(&release);
         }

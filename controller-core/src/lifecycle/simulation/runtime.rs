@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::checks::Ledger;
+use super::books::{Books, ProcessBooks};
 use super::cluster::{AGENT, Cluster};
 use super::manager::{CLUSTER_NAMESPACE, Offer, Offers, Version};
 use super::workers::Worker;
 use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::retained::Retained;
 use crate::lifecycle::brakes::Brakes;
 use crate::lifecycle::effect::{Effect, Job, JobId, Order};
 use crate::lifecycle::event::{Event, Manager};
@@ -41,10 +42,16 @@ pub struct World {
     pub offers: Offers,
     pub versions: BTreeMap<String, Arc<Version>>,
     pub cluster: Cluster,
+    /// The content of each bundle's Secret on the manager.
+    pub originals: BTreeMap<Name, u64>,
     pub is_connected: bool,
+    /// An aggregated API does not answer, so no namespace can be looked into.
+    pub is_group_down: bool,
+    /// The third bundle is a tenant's.
+    pub has_tenant: bool,
     pub config: Config,
     pub process: Process,
-    pub ledger: Ledger,
+    pub books: Books,
 }
 
 /// All that a crash loses.
@@ -58,6 +65,8 @@ pub struct Process {
     pub orders: BTreeMap<u64, VecDeque<Order>>,
     /// The jobs that can do nothing until they get an order.
     pub asking: BTreeSet<u64>,
+    /// The jobs that may plan a change. What people do between a plan and its steps is beyond any plan.
+    pub changing: BTreeSet<u64>,
     /// The objects that each bundle watches.
     pub tracked: BTreeMap<Name, Vec<ObjectKey>>,
     /// The manager's bundles, as far as the lifecycle has been told.
@@ -82,6 +91,7 @@ impl Process {
             to_start: Vec::new(),
             orders: BTreeMap::new(),
             asking: BTreeSet::new(),
+            changing: BTreeSet::new(),
             tracked: BTreeMap::new(),
             told: Offers::new(),
         }
@@ -115,6 +125,7 @@ impl World {
             Event::Report(job, report) => format!("> {}#{} {report:?}", job.bundle, job.number),
             other => format!("> {other:?}"),
         });
+        self.books.note_event(&event);
         let now = Now { moment: self.clock.saturating_sub(self.process.started), wall: self.wall() };
         for effect in self.process.lifecycle.step(event, now) {
             self.trace(|| match &effect {
@@ -132,6 +143,16 @@ impl World {
             match effect {
                 Effect::Start(job, what) => {
                     process.orders.insert(job.number, VecDeque::new());
+                    if matches!(
+                        *what,
+                        Job::Deploy { .. }
+                            | Job::Remediate { .. }
+                            | Job::Remove { .. }
+                            | Job::EndRetention(_)
+                            | Job::Sweep(_)
+                    ) {
+                        process.changing.insert(job.number);
+                    }
                     process.to_start.push((job, *what));
                 }
                 Effect::Order(job, order) => {
@@ -172,11 +193,6 @@ impl World {
         self.process.watches[0] = std::iter::once(News::Other(Event::Listing)).chain(all).chain([listed]).collect();
     }
 
-    pub fn object_changed(&mut self, key: &ObjectKey) {
-        let tracking = self.process.tracked.iter().filter(|(_, keys)| keys.contains(key));
-        self.process.watches[2].extend(tracking.map(|(name, _)| News::Other(Event::ObjectsChanged(name.clone()))));
-    }
-
     pub fn records_changed(&mut self, release: &ReleaseKey) {
         self.cluster.releases.retain(|_, records| !records.is_empty());
         self.process.watches[2].push_back(News::Other(Event::RecordsChanged(release.clone())));
@@ -205,7 +221,7 @@ impl World {
         match news {
             News::Offer(name, Some(offer)) => {
                 let event = offer.seen(&name);
-                self.ledger.note_offer(&name, &offer);
+                self.books.note_offer(&name, &offer);
                 self.process.told.insert(name, offer);
                 self.tell(event);
             }
@@ -219,10 +235,7 @@ impl World {
                 self.tell(Event::Listed { manager, names });
                 self.collect();
             }
-            News::Other(event) => {
-                self.ledger.note_event(&event);
-                self.tell(event);
-            }
+            News::Other(event) => self.tell(event),
         }
     }
 }
@@ -242,10 +255,12 @@ impl Simulation {
             brakes,
             offline_limit: Duration::ZERO,
             delete_namespaces: false,
+            retention: Duration::from_secs(if random.u8(..4) == 0 { 0 } else { 40 }),
             ignore_rules: Vec::new(),
             strict: false,
         };
         let world = World {
+            has_tenant: random.bool(),
             failure_rate: random.choice([0, 2, 10]).unwrap(),
             process: Process::new(&config, Duration::ZERO),
             random,
@@ -255,9 +270,11 @@ impl Simulation {
             offers: Offers::new(),
             versions: BTreeMap::new(),
             cluster: Cluster::default(),
+            originals: BTreeMap::new(),
             is_connected: true,
+            is_group_down: false,
             config,
-            ledger: Ledger::default(),
+            books: Books::default(),
         };
         let mut this = Self { world: Rc::new(RefCell::new(world)), workers: Vec::new(), backups: Vec::new() };
         this.restart();
@@ -269,15 +286,33 @@ impl Simulation {
         self.workers.clear();
         let world = &mut *self.world.borrow_mut();
         world.process = Process::new(&world.config, world.clock);
-        world.ledger.note_crash();
+        world.books.process = ProcessBooks::default();
+        // A sync is carried out again if its answer had not been stored.
+        for (name, _) in world.cluster.monitors.iter().filter(|(_, monitor)| monitor.controls().sync.is_some()) {
+            world.books.allow_redeploy(name);
+        }
         world.tell(Event::Versions { server: "v1.34.3".into() });
         for (name, monitor) in world.cluster.monitors.clone() {
             world.deliver(News::Other(monitor.seen(&name)));
         }
+        world.tell(Event::MonitorsListed(world.cluster.monitors.keys().cloned().collect()));
+        let notes = world.retained();
+        let listed = Event::RetainedListed(notes.iter().map(Retained::note_name).collect());
+        let seen = notes.into_iter().map(|note| Event::Retained(Box::new(note)));
+        world.process.watches[1].extend(seen.chain([listed]).map(News::Other));
         if world.is_connected {
             world.connect();
         }
         world.tell(Event::Started);
+    }
+
+    /// As on SIGTERM: the work that is under way ends first.
+    pub fn stop_and_restart(&mut self) {
+        self.world.borrow_mut().tell(Event::Stopping);
+        let has_stopped =
+            (0..PATIENCE).any(|_| !self.world.borrow().process.lifecycle.is_writing() || !self.step(false));
+        assert!(has_stopped && !self.world.borrow().process.lifecycle.is_writing(), "it never lets go of its locks");
+        self.restart();
     }
 
     /// Lets one thing happen; time jumps to the next timer if nothing else can. Returns whether any did.

@@ -36,19 +36,21 @@ impl Worker {
         let ending = match job {
             Job::Deploy { deployment, .. } => self.deploy(&deployment).await,
             Job::Examine { release, read } => self.examine(&release, read).await,
-            Job::Remediate { release, .. } => self.remediate(&release).await,
+            Job::Remediate { release, account, .. } => self.remediate(&release, &account).await,
             Job::Rehearse(deployment) => self.rehearse(&deployment).await,
-            Job::Prove => self.prove().await.map(Outcome::Answered),
+            Job::Prove => self.prove(&self.job.bundle).await.map(Outcome::Answered),
             Job::Remove { release, .. } => self.remove(&release).await,
             Job::WriteStatus { deployment, status } => self.write_status(&deployment, status).await,
             Job::WriteMonitor(write) => self.write_monitor(write).await,
             Job::DeleteMonitor(_) => self.delete_monitor().await,
-            Job::Sweep(_) => unreachable!("no stray object is ever reported"),
+            Job::Sweep(stray) => self.sweep(&stray).await,
+            Job::EndRetention(retained) => self.end_retention(&retained).await,
         };
         pause().await;
         let mut world = self.world();
         world.process.orders.remove(&self.job.number);
-        world.ledger.note_end(&self.job);
+        world.process.changing.remove(&self.job.number);
+        world.books.note_end(&self.job);
         world.tell(Event::Report(self.job.clone(), Report::Ended(ending)));
     }
 
@@ -66,7 +68,7 @@ impl Worker {
         loop {
             if let Some(order) = self.take_order() {
                 if self.world().random.u8(..20) == 0 {
-                    self.world().ledger.note_waiting(&self.job);
+                    self.world().books.note_waiting(&self.job);
                     self.report(Report::Slow);
                 }
                 return order;
@@ -93,11 +95,10 @@ impl Worker {
             .ok_or_else(|| Failure::transient("the link is down"))
     }
 
-    pub async fn prove(&self) -> Ending<Answer> {
-        let name = &self.job.bundle;
+    pub async fn prove(&self, name: &str) -> Ending<Answer> {
         self.upstream(|world| {
             let offer = world.offers.get(name);
-            world.ledger.proofs.insert(self.job.number, offer.map(|offer| offer.version.release.clone()));
+            world.books.process.proofs.insert(self.job.number, offer.map(|offer| offer.version.release.clone()));
             offer.map_or(Answer::ProvenGone, |offer| Answer::Present(Box::new(offer.deployment(name))))
         })
         .await

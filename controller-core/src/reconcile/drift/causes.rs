@@ -1,7 +1,9 @@
-//! Asks the Pods of the workloads that stay unready why they do.
+//! Asks the Pods of the workloads that stay unready why they do, and deletes those that a StatefulSet is stuck on.
 
 use super::DriftReconciler;
+use crate::change::recovery;
 use crate::deployer::pods;
+use crate::lifecycle::journal::Reason;
 
 /// Of one bundle, in one look.
 const MAX_WORKLOADS: usize = 10;
@@ -17,11 +19,26 @@ impl DriftReconciler<'_> {
             tracked.seen.as_ref().and_then(|seen| Some(seen.live.as_ref()?.uid.clone()))
         });
         for (key, tracked) in unready.into_iter().take(MAX_WORKLOADS) {
-            let look =
-                async { pods::of(&self.agent.cluster, &self.agent.cluster.read(key).await?.unwrap_or_default()).await };
+            let look = async {
+                let workload = self.agent.cluster.read(key).await?.unwrap_or_default();
+                pods::of(&self.agent.cluster, &workload).await.map(|pods| (workload, pods))
+            };
             // What was known stays if the look fails.
-            if let Ok(pods) = look.await {
-                tracked.cause = pods.cause.map(|cause| pods::mask(&cause, &self.redactor));
+            let Ok((workload, pods)) = look.await else { continue };
+            tracked.cause = pods.cause.map(|cause| pods::mask(&cause, &self.redactor));
+            // After an edit by hand, the template that its Pods are behind may not be the bundle's.
+            if !self.order.permits.unstick || (tracked.drift().is_some() && self.order.deploying.is_none()) {
+                continue;
+            }
+            for pod in self.order.request.clear(recovery::stuck_pods(&workload, &pods.items)).deletions() {
+                self.pass.notes.push(match self.account.delete_one(pod, false).await {
+                    Ok(()) => (Reason::Recovered, format!("deleted {}, which kept {key} from rolling", pod.key)),
+                    Err(error) if error.is_conflict() => continue,
+                    Err(error) => (
+                        Reason::CorrectionFailed,
+                        format!("cannot delete {}, which keeps {key} from rolling: {error}", pod.key),
+                    ),
+                });
             }
         }
     }

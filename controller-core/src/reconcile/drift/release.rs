@@ -74,6 +74,7 @@ impl DriftReconciler<'_> {
             self.learn_secret_values().await;
             self.memory.crds = manifest.objects.iter().any(desired::is_create_only).then(|| self.agent.kinds.share());
             (self.memory.inventory, self.memory.baseline) = (inventory::build(&manifest), baseline.map(Baseline::of));
+            self.memory.schedule.forget_pods();
             self.memory.unknown_kinds = manifest.unknown_kinds;
             self.tracker.learn_release(manifest.redactor);
         }

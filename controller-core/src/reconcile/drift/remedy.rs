@@ -79,8 +79,8 @@ impl DriftReconciler<'_> {
             let correction = self.examiner(&batch.wanted).correction(desired, object, dry_run);
             let result = match &object.live {
                 None => correction.create().await,
-                Some(live) if object.extra => correction.prune(live, &self.order.warrant).await,
-                Some(live) => correction.patch(live, &self.order.warrant).await,
+                Some(live) if object.extra => correction.prune(live, &self.order.request).await,
+                Some(live) => correction.patch(live, &self.order.request).await,
             };
             (step, result)
         };

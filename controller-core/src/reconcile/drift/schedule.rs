@@ -91,6 +91,11 @@ impl Schedule {
         changes
     }
 
+    /// A new revision has other Pods.
+    pub fn forget_pods(&mut self) {
+        self.pods = None;
+    }
+
     /// Most rollouts end before the first look, and then cost no request.
     pub fn is_time_for_pods(&mut self, is_any_unready: bool, is_urgent: bool) -> bool {
         let (now, after) = (Instant::now(), |looks| backoff(Duration::from_secs(2), looks, Duration::from_mins(1)));

@@ -46,8 +46,13 @@ async fn owner(
     versions: &[(u32, String)],
 ) -> Result<Option<String>, StorageError> {
     for (number, _) in versions.iter().rev() {
-        let revision = agent.cluster.history_of(release, &[*number]).await?.revisions().pop();
-        if let Some(origin) = revision.and_then(|revision| revision.origin) {
+        let stated = match agent.cluster.peek(release, *number).await {
+            Err(StorageError::Record(_)) => {
+                agent.cluster.ledger(release).await?.and_then(|ledger| ledger.revision(*number)?.origin.clone())
+            }
+            record => record?.and_then(|record| record.revision.origin),
+        };
+        if let Some(origin) = stated {
             return Ok((origin.agent_namespace == agent.settings.namespace).then_some(origin.bundle));
         }
     }

@@ -2,12 +2,11 @@
 
 use super::collect::Collect;
 use super::{Job, JobResult, Trigger};
-use crate::api::keys::ObjectKey;
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::cleanup::remains;
 use crate::lifecycle::event::Event;
-use crate::lifecycle::sweep::{Owner, Stray};
+use crate::lifecycle::sweep::Stray;
 use crate::reconcile::agent::Agent;
 
 #[derive(Default)]
@@ -29,9 +28,12 @@ impl Job for Repair {
             self.0.run(agent).await?;
         }
         for live in copies {
-            let owner = Owner::Bundle(live.label(marks::COPIED_FOR).into());
-            agent.tell(Event::Stray(Box::new(Stray { key: ObjectKey::of(&live), live, owner })));
+            let bundle = live.label(marks::COPIED_FOR).into();
+            agent.tell(Event::Stray(Box::new(Stray::Copy { live, bundle })));
         }
+        let unused =
+            agent.cluster.ledgers().await?.into_iter().filter(|release| agent.records.versions(release).is_empty());
+        unused.for_each(|release| agent.tell(Event::Stray(Box::new(Stray::Ledger(release)))));
         Ok(())
     }
 }

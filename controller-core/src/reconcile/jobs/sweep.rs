@@ -6,7 +6,7 @@ use super::{Job, JobResult, Trigger};
 use crate::api::object::Object;
 use crate::cleanup::orphans::{self, OrphanMode};
 use crate::lifecycle::event::Event;
-use crate::lifecycle::sweep::{Owner, Stray};
+use crate::lifecycle::sweep::Stray;
 use crate::metrics::{METRICS, gauge_value};
 use crate::reconcile::agent::Agent;
 
@@ -41,9 +41,8 @@ impl Job for Sweep {
                 && settings.orphan_namespaces.contains(&orphan.object.namespace);
             if is_allowed && asked < settings.orphan_limit {
                 asked += 1;
-                let (key, live, owner) =
-                    (orphan.object.clone(), orphan.metadata.clone(), Owner::Release(orphan.release.clone()));
-                agent.tell(Event::Stray(Box::new(Stray { key, live, owner })));
+                let stray = Stray::Orphan { live: orphan.metadata.clone(), release: orphan.release.clone() };
+                agent.tell(Event::Stray(Box::new(stray)));
             }
         }
         Ok(())

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::bundle::Bundle;
 use super::context::Context;
-use super::event::Identities;
-use super::gate::{Ground, Heir, Warrant};
+use super::gate::{DeleteRequest, purpose};
 use super::removal::StaleRelease;
+use crate::api::keys::Identities;
 use crate::api::keys::{Identity, ReleaseKey};
 use crate::api::options::Overwrite;
+use crate::change::deletion::NewOwner;
 
 impl Bundle {
     fn with_others<'s>(&'s self, cx: &Context<'s>) -> impl Iterator<Item = &'s Self> + use<'s> {
@@ -26,7 +27,7 @@ impl Bundle {
     }
 
     /// The bundles that have some of `objects` too. In a removal, also those that say in `overwrites` that they do.
-    pub(super) fn heirs(&self, release: &ReleaseKey, objects: &Identities, cx: &Context<'_>) -> Vec<Heir> {
+    pub(super) fn new_owners(&self, release: &ReleaseKey, objects: &Identities, cx: &Context<'_>) -> Vec<NewOwner> {
         if objects.is_empty() {
             return Vec::new();
         }
@@ -50,34 +51,35 @@ impl Bundle {
         };
         let claims =
             candidates().map(|each| (each, having(each))).chain(candidates().map(|each| (each, overwriting(each))));
-        let heir = |(bundle, objects): (&Self, Identities)| Heir {
+        let new_owner = |(bundle, objects): (&Self, Identities)| NewOwner {
             bundle: bundle.name.clone(),
             release: bundle.desired.release.clone(),
             account: bundle.desired.service_account.clone(),
             objects,
         };
-        claims.filter(|(_, objects)| !objects.is_empty()).map(heir).collect()
+        claims.filter(|(_, objects)| !objects.is_empty()).map(new_owner).collect()
     }
 
     /// For the copies of `downstreamResources`, and the namespace, of a release that is uninstalled.
-    pub(super) fn warrant_for_remains(
+    pub(super) fn request_for_remains(
         &self,
         release: &ReleaseKey,
         stale: &StaleRelease,
-        powerless: &BTreeSet<String>,
+        accounts_without_rights: &BTreeSet<String>,
         cx: &Context<'_>,
-    ) -> Warrant {
-        let neighbours =
-            || self.neighbours(release, cx).filter(|each| !powerless.contains(&each.desired.service_account));
+    ) -> DeleteRequest<purpose::Cleanup> {
+        let neighbours = || {
+            self.neighbours(release, cx).filter(|each| !accounts_without_rights.contains(&each.desired.service_account))
+        };
         let is_in_use = cx.others.values().any(|other| other.may_rely_on(&release.namespace));
-        let ground = Ground::Remains {
-            bundle: self.name.clone(),
+        let remains = purpose::Cleanup::Remains {
             needed: (!is_in_use).then(|| neighbours().flat_map(Self::copies).collect()),
             namespace: stale.deletes_namespace(cx)
                 && release.namespace != self.agent_namespace
                 && neighbours().next().is_none(),
         };
-        Warrant::new(release, ground)
+        let account = stale.desired.as_ref().map_or("", |desired| &desired.service_account);
+        DeleteRequest::new(release, remains, self.retention_terms(account, cx))
     }
 
     /// The copies that the bundle asks for, by kind in lower case and name.

@@ -1,15 +1,14 @@
-//! Refusals of a dry run that say nothing about the real one, because the release itself brings what is missing. Pure.
+//! Refusals of a dry run that say nothing about the real one, because the release itself brings what is missing.
 
 use serde_json::Value;
 
 use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
+use crate::api::marks::ADMISSION_GROUP;
 use crate::api::object::Object;
 use crate::bundle::{merge_keys, post_render};
 
-const ADMISSION: &str = "admissionregistration.k8s.io";
-
-pub struct Excuses<'a> {
+pub struct DryRunExceptions<'a> {
     /// New and changed objects that are not refused themselves, and those that leave.
     pub changing: Vec<&'a ObjectKey>,
     /// Those that are written ahead of their instances, or with them.
@@ -20,7 +19,7 @@ pub struct Excuses<'a> {
     pub has_webhook: bool,
 }
 
-impl Excuses<'_> {
+impl DryRunExceptions<'_> {
     pub fn cover(&self, key: &ObjectKey, object: &Value, refusal: &ApiError) -> bool {
         let message = refusal.to_string().to_lowercase();
         let is_custom = !merge_keys::is_built_in(&key.api_version);
@@ -49,7 +48,7 @@ impl Excuses<'_> {
             "ResourceQuota" | "LimitRange" => other.namespace == key.namespace && refusal.code() == 403,
             "Service" if refusal.is_taken() => true,
             "APIService" => refusal.is_absent(),
-            _ => other.group() == ADMISSION || names(&message, other),
+            _ => other.group() == ADMISSION_GROUP || names(&message, other),
         };
         let is_open = (is_verdict || refusal.code() == 500) && !refusal.proves_invalid() && !lacks_rights;
         is_open && self.changing.iter().filter(|other| **other != key).any(may_lift)
@@ -61,7 +60,7 @@ impl Excuses<'_> {
     }
 
     pub fn is_webhook(object: &Value) -> bool {
-        ObjectKey::of(object).group() == ADMISSION && !object.items("/webhooks").is_empty()
+        ObjectKey::of(object).group() == ADMISSION_GROUP && !object.items("/webhooks").is_empty()
     }
 }
 
@@ -90,13 +89,17 @@ mod tests {
     }
 
     fn covers(changing: &[ObjectKey], has_first_hook: bool, api_version: &str, refusal: &ApiError) -> bool {
-        let excuses =
-            Excuses { changing: changing.iter().collect(), crds: Vec::new(), has_first_hook, has_webhook: false };
-        excuses.cover(&ObjectKey::new(api_version, "Thing", "ns", "web"), &json!({}), refusal)
+        let exceptions = DryRunExceptions {
+            changing: changing.iter().collect(),
+            crds: Vec::new(),
+            has_first_hook,
+            has_webhook: false,
+        };
+        exceptions.cover(&ObjectKey::new(api_version, "Thing", "ns", "web"), &json!({}), refusal)
     }
 
     #[test]
-    fn what_arrives_with_the_release_excuses_only_a_refusal_that_names_it() {
+    fn what_arrives_with_the_release_lifts_only_a_refusal_that_names_it() {
         let role = [ObjectKey::new("rbac.authorization.k8s.io/v1", "Role", "ns", "web")];
         assert!(covers(
             &role,
