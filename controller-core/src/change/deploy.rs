@@ -166,18 +166,21 @@ impl DeployChange<'_> {
 
     /// Only a webhook that is seen to be in the way is touched before the hooks have run.
     fn lift_webhooks(self, trial: &Trial<'_>, departures: &Departures, facts: &Facts) -> Result<Vec<Step>, Halt> {
-        let transition = self.change.transition;
-        if self.round != Round::First || webhooks::lift(transition, departures, |_| true).is_empty() {
+        let mut lifts = webhooks::lifts(self.change.transition, departures);
+        if self.round != Round::First || lifts.is_empty() {
             return Ok(Vec::new());
         }
-        let of_record = facts.dry_run(Question::RecordWrite(transition.release.clone()))?;
-        let results = trial.results.iter().map(|(_, result)| *result).chain([of_record]);
-        let refusals: Vec<_> = results
-            .filter_map(|each| if let DryRunResult::Refused(error) = each { Some(error) } else { None })
-            .collect();
-        Ok(webhooks::lift(transition, departures, |old| {
-            refusals.iter().any(|each| webhooks::is_named_in(&old.body, each))
-        }))
+        let of_record = Question::RecordWrite(self.change.scope.release.clone());
+        facts.require(lifts.iter().map(|(key, _)| Question::Whole((*key).clone())).chain([of_record.clone()]))?;
+        let results: Vec<_> =
+            trial.results.iter().map(|(_, result)| *result).chain([facts.dry_run(of_record)?]).collect();
+        let is_in_the_way = |live: &Value| {
+            results
+                .iter()
+                .any(|each| matches!(each, DryRunResult::Refused(error) if webhooks::is_named_in(live, error)))
+        };
+        lifts.retain(|(key, _)| facts.whole(key).is_ok_and(|live| live.is_some_and(is_in_the_way)));
+        Ok(lifts.into_iter().map(|(_, step)| step).collect())
     }
 
     fn crds_needed_first(self, facts: &Facts) -> Result<Vec<Declared>, Halt> {

@@ -138,7 +138,8 @@ impl<'a> RollbackChange<'a> {
             return Ok(Vec::new());
         }
         let goes_back = |key: &ObjectKey| transition.place_of(key).is_none_or(|index| !stayers.contains(&index));
-        let mut steps = webhooks::lift(transition, departures, |old| goes_back(&old.key));
+        let lifts = webhooks::lifts(transition, departures).into_iter().filter(|(key, _)| goes_back(key));
+        let mut steps: Vec<Step> = lifts.map(|(_, step)| step).collect();
         let mut crds = crds::templated(transition, facts)?;
         let differs =
             |index| transition.is_rewritten(index) || transition.former(index).is_none() || !self.relatives.is_empty();

@@ -28,19 +28,13 @@ pub(super) fn is_named_in(object: &Value, refusal: &ApiError) -> bool {
     webhooks.chain([policy]).any(|name| message.contains(&name))
 }
 
-/// The steps that take the interceptors for which `is_in_the_way` holds to where the change will leave them.
-pub(super) fn lift(
-    transition: &Transition,
-    departures: &Departures,
-    is_in_the_way: impl Fn(&Declared) -> bool,
-) -> Vec<Step> {
-    let is_due = |old: &Declared| is_interceptor(&old.key) && is_in_the_way(old);
-    let leaving = departures.to_delete(Role::Leaving);
-    let leaving = leaving.filter(|each| is_due(&Declared { key: each.key.clone(), body: each.stored.clone() }));
+/// The interceptors that the change deletes or rewrites, each with the step that does so now.
+pub(super) fn lifts<'a>(transition: &'a Transition, departures: &'a Departures) -> Vec<(&'a ObjectKey, Step)> {
+    let leaving = departures.to_delete(Role::Leaving).filter(|each| is_interceptor(&each.key));
     let changing = transition.members().filter(|index| transition.is_rewritten(*index));
-    let changing = changing.filter(|index| transition.former(*index).is_some_and(is_due));
     let apply = |index: usize| {
-        Step::Apply(Declared { key: transition.after[index].key.clone(), body: transition.applied(index) })
+        let key = &transition.after[index].key;
+        is_interceptor(key).then(|| (key, Step::Apply(Declared { key: key.clone(), body: transition.applied(index) })))
     };
-    leaving.map(|each| Step::Delete(each.key.clone())).chain(changing.map(apply)).collect()
+    leaving.map(|each| (&each.key, Step::Delete(each.key.clone()))).chain(changing.filter_map(apply)).collect()
 }

@@ -13,6 +13,7 @@ use crate::api::condition::{
 };
 use crate::api::keys::ObjectKey;
 use crate::api::revision::Phase::Failed;
+use crate::api::revision::Trust;
 use crate::api::status::{BundleStatus, Modified, Resource};
 use crate::detect::finding::{Finding, FindingId};
 use crate::detect::release_state::{ReleaseState, State};
@@ -152,7 +153,10 @@ impl Bundle {
                 status.release = release.at(revision);
             }
             let is_sound = !matches!(state.state, State::Uninstalled) && self.unverified().is_none();
-            status.ready &= is_sound && self.revision(state.baseline).is_none_or(|each| each.phase != Failed);
+            status.ready &= is_sound
+                && self
+                    .revision(state.baseline)
+                    .is_none_or(|each| each.phase != Failed && each.trust != Trust::Damaged);
             None
         } else {
             // What an earlier failure, or a cluster since restored, has left must not read as deployed.

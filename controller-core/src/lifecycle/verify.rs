@@ -200,7 +200,8 @@ impl Bundle {
         }
         let Some(newest) = self.unverified() else { return self.verification = None };
         let (revision, can_undo) = (newest.number, self.can_undo(newest));
-        if self.observed.error.is_some() {
+        // With objects missing from its record, all that is left may look healthy.
+        if self.observed.error.is_some() || newest.trust == Trust::Damaged {
             return self.restart_verification(cx);
         }
         let Some(verdicts) = self.observed.settled() else { return };

@@ -407,6 +407,14 @@ impl Simulation {
                 world.publish(&name, false);
             }
         }
+        // A release answers only for its own webhooks, so a person deletes those that other releases have left.
+        let offers = world.offers.clone();
+        let is_named = |each: &LiveObject| {
+            offers
+                .get(each.bundle())
+                .is_some_and(|offer| offer.version.release == each.holder() && each.holder().name != "common")
+        };
+        world.cluster.objects.retain(|key, each| key.kind != WEBHOOK || is_named(each));
         world.connect();
         drop(world);
         self.run_until_quiet();
