@@ -247,14 +247,13 @@ fn decide_alone(scope: &DeleteScope, candidate: &Candidate) -> DeleteDecision {
         (Role::Leaving, Reason::Rollback { .. }) if has_data || key.kind == "CustomResourceDefinition" => {
             Keep(Protection::Irreplaceable)
         }
-        (Role::Leaving, Reason::Rollback { to }) => when(candidate.is_newer_than(*to)),
         (Role::Leaving, Reason::Recovery) => when(key.group() == marks::ADMISSION_GROUP && !is_adopted),
 
         (Role::Replaced | Role::Extra, _) if is_container || (*holds_data && !candidate.leaves_dependents()) => {
             Keep(Protection::Irreplaceable)
         }
         (Role::Replaced, Reason::Deploy { force }) => when(*force || asks_to_be_recreated(candidate)),
-        (Role::Replaced, Reason::Rollback { to }) => when(candidate.is_newer_than(*to)),
+        (Role::Leaving | Role::Replaced, Reason::Rollback { to }) => when(candidate.is_newer_than(*to)),
         (Role::Replaced, Reason::Correction { force, .. }) => when(*force),
         (Role::Extra, Reason::Correction { prune, .. }) => when(*prune),
         (Role::Extra, Reason::Orphan) => when(!key.namespace.is_empty()),

@@ -68,7 +68,7 @@ impl<'a, P> Execution<'a, P> {
         for pause in SETTLING_PAUSES {
             match self.plan(transition, |change, facts| planner(change, Round::Settling, facts)).await {
                 Err(DeployError::Refused(_)) => sleep(pause).await,
-                planned => return planned,
+                result => return result,
             }
         }
         self.plan(transition, |change, facts| planner(change, Round::Settled, facts)).await

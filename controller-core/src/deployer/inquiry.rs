@@ -43,7 +43,9 @@ impl Inquiry<'_> {
             let mut answers: Vec<_> =
                 stream::iter(questions).map(answer).buffered(PARALLEL_REQUESTS).try_collect().await?;
             self.confirm_kinds(&mut answers).await.map_err(DeployError::during("look up the release's kinds"))?;
-            answers.into_iter().for_each(|(question, fact)| facts.add(question, fact));
+            for (question, fact) in answers {
+                facts.add(question, fact);
+            }
         }
     }
 

@@ -196,7 +196,9 @@ impl Bundle {
         if !matches!(order, Some(Order::Stop)) {
             self.remediation = Remediation::Running { job: job.clone(), release, step, failures };
         }
-        order.into_iter().for_each(|order| cx.shared.order(&job, order));
+        if let Some(order) = order {
+            cx.shared.order(&job, order);
+        }
     }
 
     fn next_order(

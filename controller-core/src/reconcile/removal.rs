@@ -140,9 +140,9 @@ pub async fn end_retention(agent: &Agent, retained: &Retained, session: &mut Ses
         let cluster = if is_confirmed { agent.cluster.clone() } else { agent.account(&retained.account).await? };
         let history = History { records: Vec::new(), ledger: Ledger::new(&retained.release) };
         let mut execution = Execution::new(&cluster, &request, &history);
-        let none = Transition::default();
+        let transition = Transition::default();
         let plan =
-            execution.perform(&none, session, |change, facts| plan_expiry(change.scope, retained, facts)).await?;
+            execution.perform(&transition, session, |change, facts| plan_expiry(change.scope, retained, facts)).await?;
         is_deleted = plan.deletions().next().is_some();
     }
     agent.cluster.delete_all(&note, false).await.map_err(failed())?;

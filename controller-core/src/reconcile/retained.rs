@@ -16,7 +16,9 @@ pub async fn follow(agent: Arc<Agent>) {
         watch::Event::Listing => listed = Some(BTreeSet::new()),
         watch::Event::Seen(item) => match item.decode().ok().as_ref().and_then(Retained::from_config_map) {
             Some(retained) => {
-                listed.iter_mut().for_each(|names| _ = names.insert(item.name.into()));
+                if let Some(names) = &mut listed {
+                    names.insert(item.name.into());
+                }
                 agent.tell(Event::Retained(Box::new(retained)));
             }
             None => agent.tell(Event::RetainedDeleted(item.name.into())),

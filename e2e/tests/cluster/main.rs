@@ -7,6 +7,7 @@ mod bundles;
 mod changes;
 mod cli;
 mod core;
+mod data;
 mod detectors;
 mod drift;
 mod faults;

@@ -10,7 +10,7 @@ use e2e::Bundle;
 
 /// Deletes the bundle, and waits until the agent has nothing more to do for it.
 #[track_caller]
-fn remove(bundle: &Bundle) {
+pub fn remove(bundle: &Bundle) {
     bundle.wait_monitor("it exists", |_| true);
     bundle.delete();
     bundle.wait_uninstalled();

@@ -202,7 +202,9 @@ impl Site {
                     return format!("{:?}: {}", refusal.fault, Redactor::default().mask(&refusal.message));
                 }
                 Err(Halt::Ask(questions)) => {
-                    questions.into_iter().for_each(|each| facts.add(each.clone(), self.answer(&each, transition)))
+                    for each in questions {
+                        facts.add(each.clone(), self.answer(&each, transition));
+                    }
                 }
             }
         }

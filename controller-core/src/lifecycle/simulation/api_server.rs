@@ -253,7 +253,7 @@ impl<P> ModelExecution<'_, P> {
         let account = self.account;
         match step {
             Step::WriteLedger(ledger) => {
-                drop(world.cluster.ledgers.insert(ledger.release.clone(), Arc::new((**ledger).clone())))
+                world.cluster.ledgers.insert(ledger.release.clone(), Arc::new((**ledger).clone()));
             }
             Step::Apply(Declared { body, .. })
             | Step::Create(Declared { body, .. })
@@ -262,10 +262,12 @@ impl<P> ModelExecution<'_, P> {
             }
             Step::Transfer { key, uid, to, bundle } => {
                 world.patch(account, key, uid, |body| desired::mark_as_part_of(body, to))?;
-                bundle.iter().for_each(|bundle| world.books.allow_redeploy(bundle));
+                if let Some(bundle) = bundle {
+                    world.books.allow_redeploy(bundle);
+                }
             }
             Step::LetGo { key, uid } => {
-                world.patch(account, key, uid, |body| body.set_annotation(marks::RESOURCE_POLICY, "keep"))?
+                world.patch(account, key, uid, |body| body.set_annotation(marks::RESOURCE_POLICY, "keep"))?;
             }
             Step::Retain(note) => world.put_own(note.to_config_map()),
             Step::BackUpCopy(backup) => world.put_own(backup.clone()),

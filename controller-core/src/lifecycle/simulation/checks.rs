@@ -99,7 +99,9 @@ impl World {
         let deployed = self.cluster.records(release).iter().rfind(|record| record.revision.phase == Phase::Deployed);
         for key in deployed.iter().flat_map(|record| record.objects.iter()).map(ObjectKey::of).collect::<Vec<_>>() {
             let own = self.cluster.objects.get_mut(&key).filter(|live| live.holder() == *release);
-            own.into_iter().for_each(|live| live.listed_at = self.clock);
+            if let Some(live) = own {
+                live.listed_at = self.clock;
+            }
         }
         let running = self.process.told.iter().filter(|(_, offer)| offer.version.release != *release).filter_map(
             |(name, offer)| {

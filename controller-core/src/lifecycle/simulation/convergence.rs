@@ -58,9 +58,9 @@ impl World {
             );
             for key in newest.objects.iter().map(ObjectKey::of) {
                 let live = self.cluster.objects.get(&key);
-                assert!(live.is_some() || !status.non_modified, "{name} does not report that {} is missing", key);
+                assert!(live.is_some() || !status.non_modified, "{name} does not report that {key} is missing");
                 let is_right = live.is_some_and(|live| live.holder() != version.release || !live.is_edited);
-                assert!(is_right || !offer.corrects, "{name} does not correct {}", key);
+                assert!(is_right || !offer.corrects, "{name} does not correct {key}");
             }
             assert!(
                 self.cluster.objects[&ObjectKey::of(&version.objects[0])].holder() == version.release,

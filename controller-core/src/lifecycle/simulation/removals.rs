@@ -77,7 +77,7 @@ impl Worker {
         let (account, read, none) = (&*order.account, &mut read, &Transition::default());
         match &order.removal {
             Removal::Uninstall(request) => {
-                self.uninstall(ModelExecution { worker: self, request, account, read }).await?
+                self.uninstall(ModelExecution { worker: self, request, account, read }).await?;
             }
             Removal::Forget(request) => {
                 let disown = |world: &mut World| {

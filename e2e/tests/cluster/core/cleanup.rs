@@ -69,7 +69,7 @@ fn start_up_removes_what_was_deleted_meanwhile_and_nothing_else() {
 }
 
 #[test]
-fn the_periodic_collection_removes_a_release_that_no_event_tells_of() {
+fn the_periodic_collection_finds_a_release_that_no_event_tells_of() {
     let site = Site::builder().config(json!({"garbageCollectionInterval": "1s"})).start();
     let mut bundle = site.bundle("restored");
     bundle.manifests([config_map("settings", "one")]).deploy();
@@ -81,5 +81,8 @@ fn the_periodic_collection_removes_a_release_that_no_event_tells_of() {
     site.eventually("the DriftMonitor is gone", || bundle.monitor().is_none());
 
     Record::store(site.downstream(), &backup.release);
+    // Its ledger has gone with it, and anyone in the namespace could have written this record.
+    bundle.wait_held("Unvouched");
+    site.cli(&["removals", "--confirm", &bundle.name]).success();
     bundle.wait_uninstalled();
 }

@@ -172,17 +172,32 @@ fn each_author_is_named_with_its_own_fields_and_time() {
 }
 
 #[test]
-fn an_object_that_outlives_its_place_in_the_bundle_is_extra_and_is_pruned_unless_it_is_to_be_kept() {
-    let mut bundle = Site::shared().bundle("extra");
+fn an_object_that_leaves_the_bundle_and_is_to_be_kept_is_no_drift() {
+    let mut bundle = Site::shared().bundle("kept");
     let kept = annotated(config_map("dropped", ""), "helm.sh/resource-policy", "keep");
     bundle.manifests([kept, canary()]).correct_drift().deploy();
-    bundle.manifests([canary()]).apply().wait_applied();
+    bundle.manifests([canary()]).deploy();
+    assert_no_drift(&bundle);
+    assert!(bundle.get(CONFIG_MAP, "dropped").is_some());
+}
+
+#[test]
+fn an_object_that_outlives_its_place_in_the_bundle_is_extra_and_is_pruned() {
+    let site = Site::start();
+    let mut bundle = site.bundle("extra");
+    bundle.manifests([config_map("dropped", ""), canary()]).deploy();
+    let mut backup = bundle.live(CONFIG_MAP, "dropped");
+    let marks = &backup["metadata"];
+    backup["metadata"] = json!({"name": "dropped", "labels": marks["labels"], "annotations": marks["annotations"]});
+    bundle.manifests([canary()]).deploy();
+    site.agent.kill();
+    site.downstream().apply("restore", &bundle.namespace, &backup);
+    site.agent.start();
     assert_eq!(bundle.wait_false("Ready", "extra"), format!("configmap.v1 {}/dropped extra", bundle.namespace));
     let status = bundle.status();
     assert!(status["modifiedStatus"][0]["delete"] == true && status["resourceCounts"]["orphaned"] == 1, "{status}");
-    bundle.site.barrier();
 
-    bundle.edit(CONFIG_MAP, "dropped", &json!({"metadata": {"annotations": {"helm.sh/resource-policy": null}}}));
+    bundle.correct_drift().apply();
     bundle.wait_gone(CONFIG_MAP, "dropped");
     assert_no_drift(&bundle);
 }

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::remove;
 use crate::bundles::{claim, is_intact};
-use crate::drift::wait_finding;
 
 fn kept_claim(bundle: &Bundle, home: &str) -> Value {
     let placed = merged(claim(bundle), json!({"metadata": {"namespace": home}}));
@@ -28,7 +27,7 @@ fn its_namespace_outlives_an_uninstall_also_when_the_claim_has_left_the_bundle_b
         let claim = kept_claim(&bundle, &home);
         bundle.manifests([namespace(&home), claim]).deploy();
         if leaves_first {
-            wait_finding(bundle.manifests([namespace(&home)]).apply(), "ObjectExtra");
+            bundle.manifests([namespace(&home)]).deploy();
         }
         remove(&bundle);
         assert_stays(&bundle, &home);
@@ -41,7 +40,7 @@ fn its_namespace_outlives_an_upgrade_that_drops_both() {
     let home = format!("{}-data", bundle.name);
     let claim = kept_claim(&bundle, &home);
     bundle.manifests([namespace(&home), claim]).correct_drift().deploy();
-    wait_finding(bundle.manifests([config_map("settings", "one")]).apply(), "ObjectExtra");
+    bundle.manifests([config_map("settings", "one")]).deploy();
     assert_stays(&bundle, &home);
 }
 

@@ -15,12 +15,6 @@ const ROLLBACK: (&str, &str) = ("on-failure", "rollback");
 fn bad_versions_in_a_row_go_back_to_the_one_that_passed_and_leave_their_claims() {
     let mut bundle = running(Site::shared(), "undone", &[ROLLBACK]);
     let adopted = bundle.site.downstream().create(&bundle.namespace, &config_map("by-hand", "theirs"));
-    // Creation times are in whole seconds.
-    bundle.site.eventually("a second has passed", || {
-        let probe = object(CONFIG_MAP, "", json!({"metadata": {"name": null, "generateName": "clock-"}}));
-        let made = |object: &serde_json::Value| object["metadata"]["creationTimestamp"].clone();
-        made(&bundle.site.downstream().create(&bundle.namespace, &probe)) != made(&adopted)
-    });
     bundle.label("mooring.dev/verify-timeout", "3s").options(json!({"helm": {"maxHistory": 2}}));
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     let brought = [
