@@ -293,26 +293,20 @@ impl DeployChange<'_> {
         ledger
     }
 
-    /// Helm goes from its base, and takes the number of the next revision from the newest record that it can read.
+    /// Helm goes from the manifest of its base.
     fn rewrite_records(self, mut shown: Vec<Value>, restated: Option<Vec<Value>>) -> Vec<Step> {
         let Change { transition, history, .. } = self.change;
-        let base = history::base(history);
-        let unreadable = history.last().filter(|newest| newest.is_unreadable && Some(*newest) != base);
-        let mend =
-            |newest: &Revision| Step::RewriteRecord { revision: newest.number, listing: Listing::Shown(Vec::new()) };
-        let mut steps: Vec<Step> = unreadable.map(mend).into_iter().collect();
-        let Some(base) = base else { return steps };
+        let Some(base) = history::base(history) else { return Vec::new() };
         shown.iter_mut().for_each(desired::normalise);
         let as_stored: HashSet<&Value> = transition.before.iter().map(|old| &old.body).collect();
         let is_as_stored =
             base.is_plain && shown.len() == as_stored.len() && shown.iter().all(|each| as_stored.contains(each));
         let listing = match restated {
             Some(objects) => Listing::Replaced { objects, shown },
-            None if is_as_stored => return steps,
+            None if is_as_stored => return Vec::new(),
             None => Listing::Shown(shown),
         };
-        steps.push(Step::RewriteRecord { revision: base.number, listing });
-        steps
+        vec![Step::RewriteRecord { revision: base.number, listing }]
     }
 }
 

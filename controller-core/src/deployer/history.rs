@@ -9,12 +9,29 @@ use crate::api::revision::Phase;
 use crate::bundle::Chart;
 use crate::bundle::redact::Redactor;
 use crate::change::history;
+use crate::change::steps::Listing;
 use crate::change::transition::{Action, Transition};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::History;
 use crate::helm::packing;
 use crate::helm::record::Record;
 use crate::lifecycle::gate::{DeleteRequest, purpose};
+
+/// Helm overlooks a record that it cannot decode, and then renders nothing or reuses its number. So an empty one is
+/// stored in place of each that a deploy goes from. Returns the history afterwards, if any was.
+pub async fn mend(cluster: &Downstream, history: &History) -> Result<Option<History>, DeployError> {
+    let needed = [history.base(), history.newest()].map(|record| record.map(|record| record.revision.number));
+    let is_lost = |record: &&Record| record.revision.is_unreadable && needed.contains(&Some(record.revision.number));
+    let lost: Vec<&Record> = history.records.iter().filter(is_lost).collect();
+    if lost.is_empty() {
+        return Ok(None);
+    }
+    for record in lost {
+        let secret = record.listing(&Listing::Shown(Vec::new())).await?;
+        cluster.write_record(&secret).await.map_err(DeployError::during("use Helm's storage"))?;
+    }
+    Ok(Some(cluster.as_account(None).history(&history.ledger.release).await?))
+}
 
 /// Refuses a release that Helm could store once and then never update, or not store at all.
 pub fn check_size(chart: &Chart, values: &Map<String, Value>, objects: &[Value]) -> Result<(), DeployError> {

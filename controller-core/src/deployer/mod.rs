@@ -12,7 +12,7 @@ mod dry_run;
 pub(crate) mod error;
 pub(crate) mod execution;
 mod handover;
-mod history;
+pub mod history;
 pub(crate) mod inputs;
 pub(crate) mod inquiry;
 pub(crate) mod load;

@@ -1,4 +1,4 @@
-//! What release 0.1.0 stored opens whole. It wrote the fixtures itself, on a real cluster: never edit them.
+//! What releases bfd61f5 (0.1.0) and 3f83f92 stored opens whole. They wrote the fixtures, on a real cluster: never edit them.
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
@@ -103,4 +103,24 @@ fn both_snapshots_open_and_give_the_findings_that_they_gave() {
     found.sort_unstable();
     assert_eq!(found, [("ObjectMissing", "web"), ("ObjectModified", "login"), ("ObjectModified", "settings")]);
     assert_eq!(detected.error, None);
+}
+
+#[test]
+fn the_second_stamp_opens_with_its_way_back_and_its_verdict() {
+    let open = |text| json!(Record::decode(parse(text)).unwrap().revision);
+    let passed = open(include_bytes!("fixtures/3f83f92/passed.json"));
+    let soaking = open(include_bytes!("fixtures/3f83f92/soaking.json"));
+    assert_eq!((&passed["verdict"], &passed["origin"]["stamp"]["verify"]), (&json!("passed"), &json!({})));
+    // Helm has copied the label of that verdict to the next revision, for which it does not hold.
+    assert_eq!((&soaking["verdict"], &soaking["origin"]["stamp"]["verify"]), (&Value::Null, &json!({"fallback": 1})));
+}
+
+#[test]
+fn a_drift_monitor_opens_with_its_rollout() {
+    let monitor = parse(include_bytes!("fixtures/3f83f92/monitor.json"));
+    let spec: DriftMonitorSpec = lenient::decode(monitor["spec"].clone()).unwrap();
+    let status: DriftMonitorStatus = lenient::decode(monitor["status"].clone()).unwrap();
+    assert_whole(&monitor["spec"], &json!(spec), "/spec");
+    assert_whole(&monitor["status"], &json!(status), "/status");
+    assert_eq!((spec.rollout.rollback, spec.rollout.soak_seconds), (true, 3600));
 }

@@ -14,6 +14,7 @@ use crate::cluster::downstream::Downstream;
 use crate::deployer::copies::Copier;
 use crate::deployer::deploy::Deployer;
 use crate::deployer::error::DeployError;
+use crate::deployer::history;
 use crate::deployer::inputs::{self, Inputs};
 use crate::deployer::load;
 use crate::deployer::rehearse::Rehearsal;
@@ -77,6 +78,8 @@ impl BundleDeploymentReconciler<'_> {
         }
         agent.sources.track(&session.bundle, watched);
         let (layout, values) = loaded?;
+        let mended = history::mend(&cluster, history).await?;
+        let history = mended.as_ref().unwrap_or(history);
         let deploy = Deployer {
             layout,
             cluster: &cluster,

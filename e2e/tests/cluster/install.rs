@@ -2,6 +2,7 @@
 
 mod election;
 pub mod invitation;
+mod last_release;
 mod own_bundle;
 mod registration;
 mod takeover;

@@ -74,7 +74,10 @@ fn helm_is_not_left_to_send_hundreds_of_objects_of_one_kind_at_once() {
     bundle.delete();
     bundle.wait_uninstalled();
     assert_eq!((bundle.get(CONFIG_MAP, "c250"), bundle.get(SERVICE, "web")), (None, None));
-    let writes = audit.requests().into_iter().filter(|each| each.is_write() && each.resource == "configmaps");
+    let writes = audit
+        .requests()
+        .into_iter()
+        .filter(|each| each.is_write() && each.resource == "configmaps" && each.namespace == bundle.namespace);
     let by_helm: BTreeSet<_> = writes.map(|each| (each.verb, each.user_agent.starts_with("Helm"))).collect();
     assert_eq!(by_helm, [("create".into(), true), ("delete".into(), false)].into());
 }
