@@ -6,6 +6,7 @@
 //! A module imports only from those above it. Those down to `lifecycle` are pure.
 
 mod api;
+mod retry;
 
 mod bundle;
 

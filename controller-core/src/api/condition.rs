@@ -3,6 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 
 use super::lenient::is_zero;
 
@@ -18,6 +19,34 @@ pub const REHEARSED: &str = "Rehearsed";
 pub const ROLLOUT: &str = "Rollout";
 pub const SYNCED: &str = "Synced";
 pub const HEALTHY: &str = "Healthy";
+
+/// The reason of the condition `Rollout`.
+#[derive(Clone, Copy, Debug, PartialEq, EnumString, IntoStaticStr)]
+pub enum RolloutReason {
+    Verifying,
+    Testing,
+    Soaking,
+    AwaitingApproval,
+    Suspended,
+    RolledBack,
+    Failed,
+}
+
+/// The reason of the condition `Synced`, unless that is a finding's ID or the `RolloutReason` of a wait.
+#[derive(Clone, Copy, Debug, PartialEq, EnumString, IntoStaticStr)]
+pub enum SyncedReason {
+    Synced,
+    Deploying,
+    Verifying,
+    Waiting,
+    Paused,
+    Removing,
+    Retrying,
+    Rejected,
+    RolledBack,
+    Unverified,
+    DetectionFailed,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -239,6 +239,16 @@ pub struct UnhealthyObject {
     pub health: Health,
     #[serde(skip_serializing_if = "is_zero")]
     pub message: String,
+    /// Whether it is ready all the same, as a suspended CronJob is.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub ready: Option<bool>,
+}
+
+impl UnhealthyObject {
+    pub fn is_ready(&self) -> bool {
+        // Releases up to 0.1 said it only at the start of the message.
+        self.ready.unwrap_or_else(|| !["[progressing", "[error"].iter().any(|start| self.message.starts_with(start)))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -265,14 +275,36 @@ pub struct Rejected {
     /// The chart asks which kinds the cluster serves, so it is tried again when those change.
     #[serde(skip_serializing_if = "is_zero")]
     pub awaits_kinds: bool,
+    /// The bundle runs again under its former release name.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub rolled_back: bool,
+}
+
+/// Why a removal waits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display)]
+pub enum HoldReason {
+    Cancelled,
+    Inherited,
+    Restored,
+    UnvouchedHooks,
+    Unvouched,
+    SuccessorNotDeployed,
+    OtherClusterNamespace,
+    GracePeriod,
+    RateLimit,
+    /// A reason that only a later release knows reads as this one, which lifts no brake.
+    #[default]
+    #[serde(other)]
+    Failed,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct HeldRemoval {
     pub release: ReleaseKey,
-    /// `Inherited`, `Restored`, `UnvouchedHooks`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`.
-    pub reason: String,
+    /// `Inherited`, `Restored`, `Unvouched`, `UnvouchedHooks`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`.
+    #[schemars(with = "String")]
+    pub reason: HoldReason,
     pub message: String,
     pub since: String,
     /// When it goes ahead by itself. Empty if it waits for an operator or an event.

@@ -25,6 +25,8 @@ pub struct ObjectKey {
 pub type Identity = (String, String, String, String);
 pub type Identities = BTreeSet<Identity>;
 
+pub type BundleName = std::sync::Arc<str>;
+
 impl ObjectKey {
     pub(crate) fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self { api_version: api_version.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }

@@ -9,6 +9,9 @@ use super::lenient::is_zero;
 use super::marks;
 use super::rollout::Rollout;
 
+/// How the cause begins of a revision that an operator has turned down.
+pub const TURNED_DOWN: &str = "an operator asked for it";
+
 /// Mooring's mark on a revision, stored as JSON in a chart annotation.
 ///
 /// A manual upgrade brings its own chart and so loses it. A rollback copies it, and is told apart by `revision`.
@@ -198,7 +201,10 @@ pub struct Revision {
     pub reached_objects: bool,
     #[serde(skip_serializing_if = "is_zero")]
     pub verdict: Option<Verdict>,
-    /// Of the record, which gets a new one when it is restored from a backup.
+    /// It has failed because an operator asked for a rollback.
+    #[serde(skip)]
+    pub is_turned_down: bool,
+    /// The record's UID. It gets a new one when it is restored from a backup.
     #[serde(skip)]
     pub uid: String,
     /// The record is younger than Helm's last write to it.

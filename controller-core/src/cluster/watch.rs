@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::StreamExt;
 use kube::core::{ApiResource, DynamicResourceScope, ObjectMeta};
 use kube::runtime::watcher::{self, watcher};
@@ -19,6 +18,7 @@ use super::client::Client;
 use super::resource::Kind;
 use crate::api::error::{ApiError, causes};
 use crate::metrics::{Counted, METRICS};
+use crate::retry::Backoff;
 
 #[derive(Clone, Debug)]
 pub struct Scope {
@@ -97,23 +97,24 @@ impl Drop for Task {
 
 /// The pauses between the attempts of a watch. They grow until an attempt has lasted.
 struct Pacer {
-    delays: ExponentialBackoff,
+    failures: u32,
     attempt_began: Instant,
 }
 
 impl Pacer {
     fn new() -> Self {
-        // With jitter, up to twice as long.
-        let delays =
-            ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_delay(Duration::from_secs(5));
-        Self { delays: delays.with_jitter().without_max_times().build(), attempt_began: Instant::now() }
+        Self { failures: 0, attempt_began: Instant::now() }
     }
 
     async fn pause(&mut self) {
         if self.attempt_began.elapsed() > Duration::from_secs(30) {
             *self = Self::new();
         }
-        tokio::time::sleep(self.delays.next().unwrap_or_default()).await;
+        self.failures = self.failures.saturating_add(1);
+        tokio::time::sleep(
+            Backoff { first: Duration::from_millis(100), ceiling: Duration::from_secs(5) }.delay(self.failures),
+        )
+        .await;
         self.attempt_began = Instant::now();
     }
 }

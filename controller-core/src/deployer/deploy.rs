@@ -30,7 +30,7 @@ use crate::helm::command::{self, DeployCommand};
 use crate::helm::run::Run;
 use crate::lifecycle::Claim;
 use crate::lifecycle::effect::{Order, Rendering};
-use crate::lifecycle::event::{Deployed, Outcome, Report};
+use crate::lifecycle::event::{DeployOutcome, DeployReport};
 use crate::lifecycle::gate::{DeleteRequest, purpose};
 use crate::plan::desired;
 
@@ -75,7 +75,7 @@ struct Rendered<'a> {
 
 impl<'a> Deployer<'a> {
     /// `redactor` learns the rendered Secrets, which Helm's errors may quote.
-    pub async fn run(mut self, session: &mut Session, redactor: &mut Redactor) -> Result<Outcome, DeployError> {
+    pub async fn run(mut self, session: &mut Session, redactor: &mut Redactor) -> Result<DeployOutcome, DeployError> {
         self.order.origin.stamp.iter_mut().for_each(|stamp| stamp.secret_inputs = redactor.has_secret_inputs());
         if self.action() == Action::Install {
             namespace::prepare(self.cluster, self.deployment).await?;
@@ -98,19 +98,21 @@ impl<'a> Deployer<'a> {
         has_run_helm: &mut bool,
         session: &mut Session,
         redactor: &mut Redactor,
-    ) -> Result<Outcome, DeployError> {
+    ) -> Result<DeployOutcome, DeployError> {
         let surroundings =
             Surroundings { ledger, relatives: self.relatives().await?, crds: render::chart_crds(&self.layout)? };
         let guess = self.guess_start(&surroundings.crds).await?;
         let Some(rendered) = session.unless_stopped(self.render(guess, redactor)).await else {
-            return Ok(Outcome::Stopped);
+            return Ok(DeployOutcome::Stopped);
         };
         let Rendered { run, mut transition } = rendered?;
         if self.order.only_if_changed && self.renders_as_before(&transition) {
-            return Ok(Outcome::Deployed(Deployed::Unchanged));
+            return Ok(DeployOutcome::Unchanged);
         }
         let claim = Claim::new(self.release, transition.footprint(&surroundings.ledger));
-        let Order::Deploy(request) = session.ask(Report::Claims(claim)).await else { return Ok(Outcome::Stopped) };
+        let Order::Deploy(request) = session.ask(DeployReport::Claims(claim)).await else {
+            return Ok(DeployOutcome::Stopped);
+        };
         let mut execution = Execution::new(self.cluster, &request, self.history);
         execution.ledger.clone_from(&surroundings.ledger);
 
@@ -160,9 +162,9 @@ impl<'a> Deployer<'a> {
             tracing::warn!(release = %self.release, error = %error.masked(redactor), "cannot tidy up after the deploy");
         }
         match end? {
-            End::Yielded => Ok(Outcome::Stopped),
-            End::Exited(Ok(())) if self.action() == Action::Upgrade => Ok(Outcome::Deployed(Deployed::Upgraded)),
-            End::Exited(Ok(())) => Ok(Outcome::Deployed(Deployed::Installed)),
+            End::Yielded => Ok(DeployOutcome::Stopped),
+            End::Exited(Ok(())) if self.action() == Action::Upgrade => Ok(DeployOutcome::Upgraded),
+            End::Exited(Ok(())) => Ok(DeployOutcome::Installed),
             End::Exited(Err(error)) => {
                 let error =
                     self.diagnose(error.into(), &follower, &execution, (&transition, &surroundings), helm.method).await;

@@ -22,7 +22,7 @@ use crate::change::transition::{Declared, Transition};
 use crate::change::{Change, Round};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::History;
-use crate::lifecycle::event::Report;
+use crate::lifecycle::event::Notice;
 use crate::lifecycle::gate::{Clearance, DeleteRequest};
 use crate::plan::desired;
 
@@ -128,7 +128,7 @@ impl<'a, P> Execution<'a, P> {
                 Step::AwaitKind(key) => self.await_kind(key).await?,
                 Step::Transfer { bundle: Some(bundle), .. } => {
                     self.write(step, transition).await?;
-                    (session.report)(Report::Transferred(bundle.clone()));
+                    session.notify(Notice::Transferred(bundle.clone()));
                 }
                 _ => self.write(step, transition).await?,
             }
@@ -242,7 +242,7 @@ impl<'a, P> Execution<'a, P> {
 
 /// Tells of the data that a change has retained, once that change has come about.
 pub fn announce_retained(plan: &ChangePlan, session: &Session) {
-    (session.report)(Report::Retained(plan.retained().cloned().collect()));
+    session.notify(Notice::Retained(plan.retained().cloned().collect()));
 }
 
 pub async fn is_gone_by(cluster: &Downstream, key: &ObjectKey, uid: &str, deadline: Instant) -> Result<bool, ApiError> {

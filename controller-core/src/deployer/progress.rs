@@ -23,7 +23,7 @@ use crate::health::{self, HealthRules};
 use crate::helm::ProgramError;
 use crate::helm::record::Hook;
 use crate::helm::run::Run;
-use crate::lifecycle::event::{Progress, Report};
+use crate::lifecycle::event::{HelmWait, Notice};
 use crate::lifecycle::gate::DeleteRequest;
 
 /// A hook whose Pod has given no sign for this long counts as one that cannot start.
@@ -119,7 +119,7 @@ impl<'a> Follower<'a> {
         }
         let watching = async {
             sleep(WAITING).await;
-            (session.report)(Report::Waiting(None));
+            session.notify(Notice::Waiting(None));
             let (mut pause, mut is_yielding, mut said) = (WAITING, false, None);
             let mut began = BTreeMap::new();
             loop {
@@ -132,13 +132,13 @@ impl<'a> Follower<'a> {
                 let subject = wait.is_hook.then(|| wait.what.clone());
                 let since = *began.entry(subject).or_insert_with(Instant::now);
                 let cause = wait.cause.as_deref().map(|cause| pods::mask(cause, redactor).shorten(300).into());
-                let progress = Progress {
+                let progress = HelmWait {
                     what: wait.what.clone(),
                     cause: cause.unwrap_or_default(),
                     is_untouched: wait.is_untouched,
                 };
                 if said.replace(progress.clone()).as_ref() != Some(&progress) {
-                    (session.report)(Report::Waiting(Some(progress)));
+                    session.notify(Notice::Waiting(Some(progress)));
                 }
                 let cannot_start = wait.unstarted.is_some() && (wait.cause.is_some() || since.elapsed() > SILENCE);
                 if is_yielding && (cannot_start || !wait.is_hook) {

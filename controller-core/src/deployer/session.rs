@@ -7,10 +7,10 @@ use flume::r#async::RecvStream;
 use futures::StreamExt;
 use tokio::time::{sleep, timeout};
 
+use crate::api::keys::BundleName;
 use crate::cluster::watch::Task;
-use crate::lifecycle::Name;
 use crate::lifecycle::effect::Order;
-use crate::lifecycle::event::Report;
+use crate::lifecycle::event::{Notice, Report};
 
 /// How long one step of a job keeps its worker and its Helm permit. A template may loop, and a webhook may hang.
 const TURN: Duration = Duration::from_secs(10);
@@ -18,22 +18,26 @@ const TURN: Duration = Duration::from_secs(10);
 pub const WAITING: Duration = Duration::from_millis(500);
 
 pub struct Session {
-    pub bundle: Name,
-    pub report: Arc<dyn Fn(Report) + Send + Sync>,
+    pub bundle: BundleName,
+    report: Arc<dyn Fn(Report) + Send + Sync>,
     /// An empty channel of tokio's takes kilobytes.
     orders: RecvStream<'static, Order>,
     turn: Option<Task>,
 }
 
 impl Session {
-    pub fn new(bundle: Name, report: Arc<dyn Fn(Report) + Send + Sync>, orders: flume::Receiver<Order>) -> Self {
+    pub fn new(bundle: BundleName, report: Arc<dyn Fn(Report) + Send + Sync>, orders: flume::Receiver<Order>) -> Self {
         Self { bundle, report, orders: orders.into_stream(), turn: None }
     }
 
+    pub fn notify(&self, notice: Notice) {
+        (self.report)(Report::Notice(notice));
+    }
+
     /// Each answer begins a turn.
-    pub async fn ask(&mut self, report: Report) -> Order {
+    pub async fn ask(&mut self, report: impl Into<Report>) -> Order {
         self.turn = None;
-        (self.report)(report);
+        (self.report)(report.into());
         let order = self.next_order().await;
         self.begin_turn();
         order
@@ -44,7 +48,7 @@ impl Session {
         let report = self.report.clone();
         self.turn = Some(Task::spawn(async move {
             sleep(TURN).await;
-            report(Report::Slow);
+            report(Report::Notice(Notice::Slow));
         }));
     }
 
@@ -66,7 +70,7 @@ impl Session {
         if has_hooks {
             match timeout(WAITING, &mut run).await {
                 Ok(done) => return done,
-                Err(_) => (self.report)(Report::Waiting(None)),
+                Err(_) => self.notify(Notice::Waiting(None)),
             }
         }
         run.await
@@ -81,10 +85,10 @@ mod tests {
     async fn a_step_that_outlasts_its_turn_is_reported_and_a_wait_for_an_order_is_not() {
         let ((orders, receiver), (reports, reported)) = (flume::unbounded(), flume::unbounded());
         let mut session = Session::new("shop".into(), Arc::new(move |each| reports.send(each).unwrap()), receiver);
-        let slow_reports = || reported.drain().filter(|each| matches!(each, Report::Slow)).count();
+        let slow_reports = || reported.drain().filter(|each| matches!(each, Report::Notice(Notice::Slow))).count();
         session.begin_turn();
         sleep(TURN / 2).await;
-        tokio::join!(session.ask(Report::Fetched), async {
+        tokio::join!(session.ask(crate::lifecycle::event::DeployReport::Fetched), async {
             sleep(TURN * 3).await;
             orders.send(Order::Read).unwrap();
         });

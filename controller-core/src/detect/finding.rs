@@ -1,9 +1,11 @@
 //! What a detector found, and what would put it right.
 
+use strum::{IntoStaticStr, VariantArray};
+
 use crate::api::drift_monitor::{Author, FindingReport};
 use crate::api::keys::ObjectKey;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, VariantArray)]
 pub enum FindingId {
     ReleaseStuck,
     ReleaseFailed,
@@ -24,28 +26,11 @@ pub enum FindingId {
 }
 
 impl FindingId {
-    pub const ALL: [Self; 16] = [
-        Self::ReleaseStuck,
-        Self::ReleaseFailed,
-        Self::ReleaseAbsent,
-        Self::ReleaseForeign,
-        Self::ReleaseClaimed,
-        Self::ReleaseOutdated,
-        Self::ReleaseAltered,
-        Self::ObjectMissing,
-        Self::ObjectNotOwned,
-        Self::ObjectModified,
-        Self::ObjectExtra,
-        Self::RuleMalformed,
-        Self::RecordAltered,
-        Self::ValuesOutdated,
-        Self::KubeVersionRisen,
-        Self::KubeletOutdated,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// Stable: it is a metric label and a condition reason.
-    pub fn name(self) -> String {
-        format!("{self:?}")
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 
     /// Whether the finding makes the bundle out of sync, rather than just informs.
@@ -130,7 +115,7 @@ impl Finding {
 
     pub fn report(&self) -> FindingReport {
         FindingReport {
-            id: self.id.name(),
+            id: self.id.name().into(),
             title: self.title.clone(),
             details: self.details.clone(),
             object: self.object.clone(),

@@ -37,11 +37,6 @@ impl Verdict {
         format!("{tag} {}", self.message()).trim_end().to_owned()
     }
 
-    /// Whether a text from [`Self::describe`] is that of an object that is not ready.
-    pub fn describes_unready(description: &str) -> bool {
-        description.starts_with("[progressing") || description.starts_with("[error")
-    }
-
     pub fn message(&self) -> String {
         self.summary.message.join(", ")
     }

@@ -28,6 +28,8 @@ const REMOVING: &str = "mooring.dev/removing";
 const PASSED: &str = "mooring.dev/passed";
 /// With the number of its own revision. The cause is the record's description.
 const FAILED: &str = "mooring.dev/failed";
+/// Beside that label: `operator` or `agent`.
+const FAILED_BY: &str = "mooring.dev/failed-by";
 /// By which the agent's clock may lag behind the API server's.
 const CLOCK_SKEW_SECONDS: i64 = 2;
 
@@ -146,6 +148,12 @@ impl Record {
             } else {
                 has(PASSED, original).then_some(Verdict::Passed)
             },
+            is_turned_down: has_failed
+                && match secret.label(FAILED_BY) {
+                    // Release 3f83f92 said it only at the start of the cause.
+                    "" => description.starts_with(crate::api::revision::TURNED_DOWN),
+                    who => who == "operator",
+                },
             uid: secret.uid().into(),
             created_at: secret.text("/metadata/creationTimestamp").into(),
             is_plain: manifest::is_plain(&stored.manifest),
@@ -333,7 +341,7 @@ impl Record {
             Mark::Interrupted if self.revision.rollback => (None, Some("Rollback interrupted")),
             Mark::Interrupted => (None, Some("Interrupted")),
             Mark::Verdict(Verdict::Passed) => (Some(PASSED), None),
-            Mark::Verdict(Verdict::Failed(cause)) => (Some(FAILED), Some(cause.as_str())),
+            Mark::Verdict(Verdict::Failed(cause)) | Mark::TurnedDown(cause) => (Some(FAILED), Some(cause.as_str())),
         };
         let mut secret = self.secret.clone();
         if let Some(description) = description {
@@ -341,6 +349,9 @@ impl Record {
             info.extend([("status".into(), "failed".into()), ("description".into(), description.into())]);
             secret = self.with(&[("info", Value::Object(info))])?;
             secret.set_label("status", "failed");
+        }
+        if mark.failure().is_some() {
+            secret.set_label(FAILED_BY, if matches!(mark, Mark::TurnedDown(_)) { "operator" } else { "agent" });
         }
         if let Some(label) = label {
             secret.set_label(label, &self.revision.number.to_string());

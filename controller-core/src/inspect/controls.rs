@@ -54,7 +54,8 @@ impl Inspector {
         let restraints = [HOLD_UNTIL, HOLD_REASON, SUSPEND_UNTIL, SUSPEND_REASON, ROLLBACK];
         self.annotate(&monitor, restraints.into_iter().map(|key| (key, Value::Null)).collect()).await?;
         let suspension = monitor.controls.suspension_at(Timestamp::now()).map(|_| "suspension");
-        let is_rolled_back = monitor.controls.rollback.is_some() && monitor.condition(ROLLOUT).reason == "RolledBack";
+        let is_rolled_back = monitor.controls.rollback.is_some()
+            && monitor.condition(ROLLOUT).reason.parse() == Ok(crate::api::condition::RolloutReason::RolledBack);
         let ended = suspension.into_iter().chain(is_rolled_back.then_some("rollback")).collect();
         let until = monitor.controls.hold_at(Timestamp::now()).map(|hold| format_time(hold.until));
         let warnings = Vec::from_iter(self.agent_state(monitor.agent_namespace()).await?.absence());

@@ -12,7 +12,7 @@ use super::error::{Cause, InspectError};
 use crate::api::condition::{ROLLOUT, format_time};
 use crate::api::drift_monitor::{APPROVED, Operation, ROLLBACK, RollbackRequest, SUSPEND_REASON, SUSPEND_UNTIL};
 use crate::lifecycle::controls::Suspension;
-use crate::lifecycle::remediate::rollback_target;
+use crate::lifecycle::rollback_target;
 
 /// What has come of a request to the agent.
 #[derive(Debug, Serialize)]

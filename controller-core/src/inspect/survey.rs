@@ -10,10 +10,10 @@ use crate::api::condition::{Condition, HEALTHY, SYNCED};
 use crate::api::drift_monitor::{DriftMonitorSpec, Health, SyncState, UnhealthyObject};
 use crate::api::keys::ObjectKey;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::resource::Kind;
 use crate::detect::finding::{Finding, FindingId};
 use crate::detect::{Detection, default_detectors, detect_all};
-use crate::health::{self, Context, HealthRules, Readiness, Verdict};
+use crate::health::{HealthRules, Readiness, Verdict};
+use crate::monitor::examine;
 
 /// Each has several requests under way.
 pub(super) const PARALLEL_BUNDLES: usize = 4;
@@ -54,12 +54,18 @@ impl Survey {
     fn unhealthy(&self) -> Vec<UnhealthyObject> {
         let is_lost = |each: &&Finding| matches!(each.id, FindingId::ObjectMissing | FindingId::ObjectNotOwned);
         let lost = self.detection.findings.iter().filter(is_lost).filter_map(|finding| finding.object.clone());
-        let lost = lost.map(|object| UnhealthyObject { object, health: Health::Missing, message: "missing".into() });
+        let lost = lost.map(|object| UnhealthyObject {
+            object,
+            health: Health::Missing,
+            message: "missing".into(),
+            ready: None,
+        });
         let ailing =
             self.judged.iter().filter(|each| each.verdict.health != Health::Healthy).map(|each| UnhealthyObject {
                 object: each.object.clone(),
                 health: each.verdict.health,
                 message: each.verdict.describe(),
+                ready: Some(each.verdict.is_ready()),
             });
         let mut all: Vec<UnhealthyObject> = lost.chain(ailing).collect();
         all.sort_by_key(|each| std::cmp::Reverse(each.health));
@@ -91,23 +97,12 @@ impl Survey {
 }
 
 async fn judge(cluster: &Downstream, live: &Value, spec: &DriftMonitorSpec) -> (Verdict, bool) {
-    let mut storage_class = None;
-    if let Some(name) = health::storage_class_of(live) {
-        let url = Kind::cluster_scoped("storage.k8s.io/v1", "StorageClass", "storageclasses").one("", name);
-        // Without it the claim counts as pending, which it is.
-        storage_class = cluster.find(&url).await.unwrap_or_default();
-    }
-    let context = Context {
-        ignored_conditions: &spec.ignore.conditions,
-        wait_for_jobs: spec.rollout.wait_for_jobs,
-        storage_class: storage_class.as_ref(),
-    };
-    let by = |readiness| {
+    let by = async |readiness| {
         let mut rules = HealthRules::default();
         rules.readiness = readiness;
-        health::assess_in(live, &context, &rules).0
+        examine::assess(cluster, live, spec, &rules).await
     };
-    (by(Readiness::Health), by(Readiness::Fleet).is_ready())
+    (by(Readiness::Health).await, by(Readiness::Fleet).await.is_ready())
 }
 
 impl Inspector {

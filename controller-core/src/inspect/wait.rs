@@ -8,8 +8,9 @@ use tokio::time::Instant;
 use super::agents::{Inspector, Monitor};
 use super::error::{Cause, InspectError};
 use crate::api::condition::{HEALTHY, ROLLOUT, SYNCED};
+use crate::api::condition::{RolloutReason, SyncedReason};
+use crate::api::drift_monitor::UnhealthyObject;
 use crate::api::drift_monitor::{Health, SyncState};
-use crate::health::Verdict;
 
 pub(super) const POLL: Duration = Duration::from_millis(250);
 /// A DriftMonitor can show a new spec beside the last one's failure for a moment.
@@ -117,17 +118,25 @@ fn stage(monitor: &Monitor, commit: &str) -> Stage {
         |state: &dyn ToString, why: &str| [&state.to_string(), why].join(if why.is_empty() { "" } else { ": " });
     let health = explain(&report.health, &monitor.condition(HEALTHY).message);
     match (report.state, report.health) {
-        (SyncState::Failed, _) if ["Rejected", "RolledBack"].contains(&&*synced.reason) => {
+        (SyncState::Failed, _)
+            if matches!(synced.reason.parse(), Ok(SyncedReason::Rejected | SyncedReason::RolledBack)) =>
+        {
             Stage::Failed(explain(&report.state, &synced.message))
         }
         // It may yet be undone, or mend.
-        _ if ["Verifying", "Testing", "Soaking"].contains(&&*rollout.reason) => Stage::Pending(rollout.message),
-        _ if rollout.reason == "Failed" => Stage::Failed(rollout.message),
+        _ if matches!(
+            rollout.reason.parse(),
+            Ok(RolloutReason::Verifying | RolloutReason::Testing | RolloutReason::Soaking)
+        ) =>
+        {
+            Stage::Pending(rollout.message)
+        }
+        _ if rollout.reason.parse() == Ok(RolloutReason::Failed) => Stage::Failed(rollout.message),
         (_, Health::Degraded) if is_deployed => Stage::Failed(health),
         (SyncState::Synced, _) if !is_deployed => Stage::Pending("the deploy has not begun".into()),
         // A suspended CronJob stays so, but a Rollout that is paused half-way is not ready.
         (SyncState::Synced, Health::Healthy | Health::Suspended)
-            if !report.unhealthy.iter().any(|each| Verdict::describes_unready(&each.message)) =>
+            if report.unhealthy.iter().all(UnhealthyObject::is_ready) =>
         {
             Stage::Ready(format!("Synced and {}, as release {}", report.health, report.release))
         }

@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::Name;
 use super::effect::JobId;
-use crate::api::keys::Identities;
-use crate::api::keys::ReleaseKey;
+use crate::api::keys::{BundleName, Identities, ReleaseKey};
 use crate::change::transition::Footprint;
 
 /// What one run of Helm may do.
@@ -49,7 +47,7 @@ impl Claim {
         (String::new(), "Namespace".into(), String::new(), name.into())
     }
 
-    fn doomed_namespaces(&self) -> BTreeSet<String> {
+    fn namespaces_to_delete(&self) -> BTreeSet<String> {
         let namespaces = self.deletes.iter().filter(|(group, kind, ..)| group.is_empty() && kind == "Namespace");
         namespaces.map(|(.., name)| name.clone()).collect()
     }
@@ -59,11 +57,27 @@ impl Claim {
     }
 }
 
+/// What a job needs for its next step, beside the release's lock.
+#[derive(Clone, Copy)]
+pub(super) struct Needs<'a> {
+    permit: bool,
+    claim: Option<&'a Claim>,
+}
+
+impl<'a> Needs<'a> {
+    pub const LOCK: Self = Self { permit: false, claim: None };
+    pub const HELM: Self = Self { permit: true, claim: None };
+
+    pub fn and(self, claim: &'a Claim) -> Self {
+        Self { claim: Some(claim), ..self }
+    }
+}
+
 #[derive(Debug)]
-struct Staked {
+struct HeldClaim {
     claim: Claim,
     /// The Namespaces that the run may delete.
-    doomed: BTreeSet<String>,
+    namespaces: BTreeSet<String>,
     /// Passes that began before that was known, and so may still create objects in them.
     awaited: Vec<JobId>,
 }
@@ -73,17 +87,17 @@ pub(super) struct Arbiter {
     limit: usize,
     /// The right to use a processor and memory. Helm gives it up while it only waits.
     permits: BTreeSet<JobId>,
-    /// For a permit, oldest job first.
+    /// The jobs that wait for a permit, oldest first.
     queue: BTreeSet<JobId>,
     locks: BTreeMap<ReleaseKey, JobId>,
     /// Passes that may correct objects. The holder of the lock waits for them.
     correcting: BTreeMap<JobId, ReleaseKey>,
-    claims: BTreeMap<JobId, Staked>,
-    /// It needs no permit, so that it keeps none from real work.
+    claims: BTreeMap<JobId, HeldClaim>,
+    /// The one rehearsal that may run. It needs no permit, so that it keeps none from real work.
     rehearsal: Option<JobId>,
     /// The bundles that were refused something, and are to look again when a job lets go.
-    refused: BTreeSet<Name>,
-    woken: BTreeSet<Name>,
+    refused: BTreeSet<BundleName>,
+    woken: BTreeSet<BundleName>,
 }
 
 impl Arbiter {
@@ -91,7 +105,29 @@ impl Arbiter {
         Self { limit: limit.max(1), ..Self::default() }
     }
 
-    pub fn take_permit(&mut self, job: &JobId) -> bool {
+    /// Takes what it can, in the one order that every job follows. Returns whether the job now has all that it needs.
+    /// If it has not, its bundle is woken when that may have changed.
+    pub fn acquire(&mut self, job: &JobId, release: &ReleaseKey, needs: Needs<'_>) -> bool {
+        let holder = self.holder(release);
+        let (is_own, is_taken) = (holder == Some(job), holder.is_some_and(|holder| holder != job));
+        if is_taken {
+            // The holder may be waiting for a hook, and nobody keeps a permit through that.
+            self.return_permit(job);
+        } else if is_own || !needs.permit || self.take_permit(job) {
+            // The permit came first, so that the release's drift was still corrected while the job waited for one.
+            self.lock(release, job);
+            let is_being_corrected = self.correcting.values().any(|each| each == release);
+            if !is_being_corrected && needs.claim.is_none_or(|claim| self.claim(job, claim)) {
+                return !needs.permit || self.take_permit(job);
+            }
+        } else {
+            return false;
+        }
+        self.wake_when_a_job_ends(&job.bundle);
+        false
+    }
+
+    fn take_permit(&mut self, job: &JobId) -> bool {
         if self.permits.contains(job) {
             return true;
         }
@@ -117,8 +153,8 @@ impl Arbiter {
     }
 
     /// Whether no Helm computes, none waits to, and no rehearsal runs.
-    pub fn is_idle(&mut self, bundle: &Name) -> bool {
-        (self.permits.is_empty() && self.queue.is_empty() && self.rehearsal.is_none()) || self.refuse(bundle)
+    pub fn is_idle(&self) -> bool {
+        self.permits.is_empty() && self.queue.is_empty() && self.rehearsal.is_none()
     }
 
     pub fn begin_rehearsal(&mut self, job: &JobId) {
@@ -137,11 +173,6 @@ impl Arbiter {
         !self.locks.is_empty()
     }
 
-    /// Whether no job holds the release's lock. If one does, `bundle` is woken when that ends.
-    pub fn is_free(&mut self, release: &ReleaseKey, bundle: &Name) -> bool {
-        !self.locks.contains_key(release) || self.refuse(bundle)
-    }
-
     /// The caller has seen that the release is free.
     pub fn lock(&mut self, release: &ReleaseKey, job: &JobId) {
         self.locks.entry(release.clone()).or_insert_with(|| job.clone());
@@ -151,35 +182,28 @@ impl Arbiter {
         self.correcting.insert(job.clone(), release.clone());
     }
 
-    /// Whether no pass may be correcting the release's objects.
-    pub fn is_calm(&mut self, release: &ReleaseKey, bundle: &Name) -> bool {
-        !self.correcting.values().any(|each| each == release) || self.refuse(bundle)
-    }
-
-    pub fn claim(&mut self, job: &JobId, claim: &Claim) -> bool {
+    fn claim(&mut self, job: &JobId, claim: &Claim) -> bool {
         if self.claims.iter().any(|(other, held)| other != job && held.claim.clashes_with(claim)) {
             // That run may be waiting for a hook.
             self.return_permit(job);
-            return self.refuse(&job.bundle);
+            return false;
         }
-        let staked = self.claims.entry(job.clone()).or_insert_with(|| {
-            let doomed = claim.doomed_namespaces();
-            let awaited = self.correcting.keys().filter(|_| !doomed.is_empty()).cloned().collect();
-            Staked { claim: claim.clone(), doomed, awaited }
+        let held = self.claims.entry(job.clone()).or_insert_with(|| {
+            let namespaces = claim.namespaces_to_delete();
+            let awaited = self.correcting.keys().filter(|_| !namespaces.is_empty()).cloned().collect();
+            HeldClaim { claim: claim.clone(), namespaces, awaited }
         });
-        !staked.awaited.iter().any(|pass| self.correcting.contains_key(pass)) || self.refuse(&job.bundle)
+        !held.awaited.iter().any(|pass| self.correcting.contains_key(pass))
     }
 
     /// The Namespaces that runs on other releases may delete.
-    pub fn doomed_namespaces(&self, release: &ReleaseKey) -> BTreeSet<&str> {
+    pub fn namespaces_to_delete(&self, release: &ReleaseKey) -> BTreeSet<&str> {
         let others = self.claims.iter().filter(|(job, _)| self.holder(release) != Some(job));
-        others.flat_map(|(_, staked)| &staked.doomed).map(String::as_str).collect()
+        others.flat_map(|(_, held)| &held.namespaces).map(String::as_str).collect()
     }
 
-    /// Has `bundle` look again when any job ends. Returns false.
-    pub fn refuse(&mut self, bundle: &Name) -> bool {
+    pub fn wake_when_a_job_ends(&mut self, bundle: &BundleName) {
         self.refused.insert(bundle.clone());
-        false
     }
 
     /// Lets the next job compute or rehearse, while this one keeps its lock and its claim.
@@ -199,7 +223,36 @@ impl Arbiter {
         self.locks.extract_if(.., |_, holder| holder == job).map(|(release, _)| release).collect()
     }
 
-    pub fn take_woken(&mut self) -> BTreeSet<Name> {
+    pub fn take_woken(&mut self) -> BTreeSet<BundleName> {
         std::mem::take(&mut self.woken)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn job(number: u64) -> JobId {
+        JobId { number, bundle: number.to_string().into() }
+    }
+
+    #[test]
+    fn a_job_that_waits_for_a_permit_holds_no_lock_and_is_woken_for_it() {
+        let (mut arbiter, one, two) = (Arbiter::new(1), ReleaseKey::new("ns", "one"), ReleaseKey::new("ns", "two"));
+        assert!(arbiter.acquire(&job(1), &one, Needs::HELM) && !arbiter.acquire(&job(2), &two, Needs::HELM));
+        assert_eq!(arbiter.holder(&two), None);
+        arbiter.end(&job(1));
+        assert!(arbiter.take_woken().contains("2") && arbiter.acquire(&job(2), &two, Needs::HELM));
+    }
+
+    #[test]
+    fn a_job_that_waits_for_a_lock_or_a_claim_holds_no_permit() {
+        let [one, two, three] = ["one", "two", "three"].map(|name| ReleaseKey::new("ns", name));
+        let (mut arbiter, objects) = (Arbiter::new(2), Identities::from([Claim::namespace("shared")]));
+        let writes = Claim { writes: objects.clone(), ..Claim::default() };
+        assert!(arbiter.acquire(&job(1), &one, Needs::HELM.and(&writes)));
+        assert!(!arbiter.acquire(&job(2), &one, Needs::HELM));
+        assert!(!arbiter.acquire(&job(3), &two, Needs::HELM.and(&Claim::to_delete(objects))));
+        assert!(arbiter.acquire(&job(4), &three, Needs::HELM));
     }
 }

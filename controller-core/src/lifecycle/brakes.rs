@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use self::HoldReason::{
+use crate::api::condition::format_time;
+use crate::api::drift_monitor::HoldReason::{
     Cancelled, GracePeriod, Inherited, OtherClusterNamespace, RateLimit, Restored, SuccessorNotDeployed, Unvouched,
     UnvouchedHooks,
 };
-use crate::api::condition::format_time;
-use crate::api::drift_monitor::HeldRemoval;
+use crate::api::drift_monitor::{HeldRemoval, HoldReason};
 use crate::api::keys::ReleaseKey;
 use crate::api::retained::RemovalChoice;
 
 /// What holds back the removal of releases.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Brakes {
     /// For every removal.
     pub grace: Duration,
@@ -23,11 +23,11 @@ pub struct Brakes {
     pub moved_grace: Duration,
     /// How many releases may go within `window`. Zero is no limit.
     pub limit: usize,
-    /// See `limit`.
+    /// The time within which `limit` counts.
     pub window: Duration,
 }
 
-pub(super) struct Case<'a> {
+pub(super) struct RemovalFacts<'a> {
     pub release: &'a ReleaseKey,
     pub choice: Option<RemovalChoice>,
     /// Where the bundle was last known to want the release. `None` if Mooring never saw it do so.
@@ -49,29 +49,10 @@ pub(super) struct Case<'a> {
 }
 
 /// The releases that were let go, and when, for the limit.
-pub(super) type Recent = VecDeque<(ReleaseKey, Timestamp)>;
-
-/// Its name is the `reason` of a [`HeldRemoval`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum HoldReason {
-    Cancelled,
-    Inherited,
-    Restored,
-    UnvouchedHooks,
-    Unvouched,
-    SuccessorNotDeployed,
-    OtherClusterNamespace,
-    GracePeriod,
-    RateLimit,
-    Failed,
-}
+pub(super) type RecentRemovals = VecDeque<(ReleaseKey, Timestamp)>;
 
 impl HoldReason {
-    pub fn is_of(self, held: &HeldRemoval) -> bool {
-        held.reason == format!("{self:?}")
-    }
-
-    pub fn hold(
+    pub(super) fn hold(
         self,
         release: &ReleaseKey,
         message: String,
@@ -82,7 +63,7 @@ impl HoldReason {
         HeldRemoval {
             terms: None,
             release: release.clone(),
-            reason: format!("{self:?}"),
+            reason: self,
             message,
             since: format_time(self.since(earlier, now)),
             until: until.map(format_time).unwrap_or_default(),
@@ -92,7 +73,7 @@ impl HoldReason {
 
     /// While it waited for its successor the release was in service, so that time uses up no grace period.
     fn since(self, earlier: Option<&HeldRemoval>, now: Timestamp) -> Timestamp {
-        let earlier = earlier.filter(|held| !SuccessorNotDeployed.is_of(held) || self == SuccessorNotDeployed);
+        let earlier = earlier.filter(|held| held.reason != SuccessorNotDeployed || self == SuccessorNotDeployed);
         earlier.and_then(|held| held.since.parse().ok()).unwrap_or(now)
     }
 }
@@ -101,7 +82,7 @@ pub(super) fn cancelled(release: &ReleaseKey, earlier: Option<&HeldRemoval>, now
     Cancelled.hold(release, "an operator has cancelled the removal".into(), earlier, None, now)
 }
 
-impl Case<'_> {
+impl RemovalFacts<'_> {
     fn hold_for_successor(&self, now: Timestamp) -> HeldRemoval {
         let message = "the bundle names another release now, which is not deployed yet".into();
         SuccessorNotDeployed.hold(self.release, message, self.earlier, None, now)
@@ -110,45 +91,51 @@ impl Case<'_> {
 
 impl Brakes {
     /// `None` lets the removal go, and counts it in `recent`.
-    pub(super) fn apply(&self, case: &Case<'_>, recent: &mut Recent, now: Timestamp) -> Option<HeldRemoval> {
+    pub(super) fn apply(
+        &self,
+        facts: &RemovalFacts<'_>,
+        recent: &mut RecentRemovals,
+        now: Timestamp,
+    ) -> Option<HeldRemoval> {
         let after = |start: Timestamp, wait: Duration| start.checked_add(wait).unwrap_or(Timestamp::MAX);
         let hold = |reason: HoldReason, message: &str, until| {
-            Some(reason.hold(case.release, message.into(), case.earlier, until, now))
+            Some(reason.hold(facts.release, message.into(), facts.earlier, until, now))
         };
-        let wanted_in = match (case.choice, case.wanted_in) {
+        let wanted_in = match (facts.choice, facts.wanted_in) {
             (Some(RemovalChoice::Confirm), _) => return None,
             (Some(RemovalChoice::Cancel), _) => {
-                return Some(cancelled(case.release, case.earlier, now));
+                return Some(cancelled(facts.release, facts.earlier, now));
             }
             (None, None) => {
                 return hold(Inherited, "Fleet's agent left this release behind, and someone may rely on it", None);
             }
             (None, Some(namespace)) => namespace,
         };
-        if case.is_restored {
+        if facts.is_restored {
             return hold(Restored, "it is an orphan that was restored from a backup, and no bundle wants it", None);
         }
-        if case.has_delete_hooks && (case.is_unvouched || !case.is_remembered) {
+        if facts.has_delete_hooks && (facts.is_unvouched || !facts.is_remembered) {
             return hold(
                 UnvouchedHooks,
                 "it has delete hooks, and no DriftMonitor shows that this agent deployed it",
                 None,
             );
         }
-        if case.is_unvouched {
+        if facts.is_unvouched {
             return hold(Unvouched, "the agent's ledger does not show that this agent deployed it", None);
         }
-        if case.has_begun {
+        if facts.has_begun {
             return None;
         }
         // Otherwise each upgrade of the successor would start a grace period anew.
-        let is_in_grace = case.earlier.is_some_and(|held| GracePeriod.is_of(held) || OtherClusterNamespace.is_of(held));
-        if case.awaits_successor && !is_in_grace {
-            return Some(case.hold_for_successor(now));
+        let is_in_grace =
+            facts.earlier.is_some_and(|held| held.reason == GracePeriod || held.reason == OtherClusterNamespace);
+        if facts.awaits_successor && !is_in_grace {
+            return Some(facts.hold_for_successor(now));
         }
-        let since = GracePeriod.since(case.earlier, now);
+        let since = GracePeriod.since(facts.earlier, now);
         let (moved_until, grace_until) = (after(since, self.moved_grace), after(since, self.grace));
-        if wanted_in != case.cluster_namespace && moved_until > now {
+        if wanted_in != facts.cluster_namespace && moved_until > now {
             let message =
                 format!("it was deployed from the cluster namespace {wanted_in}, and its bundle may still arrive");
             return hold(OtherClusterNamespace, &message, Some(moved_until.max(grace_until)));
@@ -156,20 +143,20 @@ impl Brakes {
         if grace_until > now {
             return hold(GracePeriod, "the grace period for removals has not ended", Some(grace_until));
         }
-        if case.awaits_successor {
-            return Some(case.hold_for_successor(now));
+        if facts.awaits_successor {
+            return Some(facts.hold_for_successor(now));
         }
         if self.limit == 0 {
             return None;
         }
         recent.retain(|(_, at)| after(*at, self.window) > now);
         // An uninstall that keeps failing counts once.
-        if recent.iter().any(|(release, _)| release == case.release) {
+        if recent.iter().any(|(release, _)| release == facts.release) {
             return None;
         }
         // A restart forgets `recent`, but must not open the gate for those that were held.
         let promised =
-            case.earlier.filter(|held| RateLimit.is_of(held)).and_then(|held| held.until.parse::<Timestamp>().ok());
+            facts.earlier.filter(|held| held.reason == RateLimit).and_then(|held| held.until.parse::<Timestamp>().ok());
         let full_until =
             recent.front().filter(|_| recent.len() >= self.limit).map(|(_, oldest)| after(*oldest, self.window));
         if let Some(until) = full_until.or(promised.filter(|until| *until > now)) {
@@ -179,7 +166,7 @@ impl Brakes {
                 Some(until),
             );
         }
-        recent.push_back((case.release.clone(), now));
+        recent.push_back((facts.release.clone(), now));
         None
     }
 }
@@ -199,8 +186,8 @@ mod tests {
         Timestamp::from_second(second).unwrap()
     }
 
-    fn case(release: &ReleaseKey) -> Case<'_> {
-        Case {
+    fn facts(release: &ReleaseKey) -> RemovalFacts<'_> {
+        RemovalFacts {
             release,
             choice: None,
             wanted_in: Some("here"),
@@ -218,23 +205,27 @@ mod tests {
     #[test]
     fn only_an_operator_releases_what_was_inherited_or_restored() {
         let release = ReleaseKey::default();
-        let reason = |case| NONE.apply(&case, &mut VecDeque::new(), at(0)).map(|held| held.reason);
-        assert_eq!(reason(case(&release)), None);
+        let reason = |given| NONE.apply(&given, &mut VecDeque::new(), at(0)).map(|held| held.reason);
+        assert_eq!(reason(facts(&release)), None);
         assert_eq!(
-            reason(Case { has_delete_hooks: true, is_remembered: false, has_begun: true, ..case(&release) }).unwrap(),
-            "UnvouchedHooks"
+            reason(RemovalFacts { has_delete_hooks: true, is_remembered: false, has_begun: true, ..facts(&release) })
+                .unwrap(),
+            UnvouchedHooks
         );
-        assert_eq!(reason(Case { is_unvouched: true, ..case(&release) }).unwrap(), "Unvouched");
-        assert_eq!(reason(Case { wanted_in: None, ..case(&release) }).unwrap(), "Inherited");
-        assert_eq!(reason(Case { is_restored: true, ..case(&release) }).unwrap(), "Restored");
-        assert_eq!(reason(Case { wanted_in: None, choice: Some(RemovalChoice::Confirm), ..case(&release) }), None);
-        assert_eq!(reason(Case { choice: Some(RemovalChoice::Cancel), ..case(&release) }).unwrap(), "Cancelled");
+        assert_eq!(reason(RemovalFacts { is_unvouched: true, ..facts(&release) }).unwrap(), Unvouched);
+        assert_eq!(reason(RemovalFacts { wanted_in: None, ..facts(&release) }).unwrap(), Inherited);
+        assert_eq!(reason(RemovalFacts { is_restored: true, ..facts(&release) }).unwrap(), Restored);
+        assert_eq!(
+            reason(RemovalFacts { wanted_in: None, choice: Some(RemovalChoice::Confirm), ..facts(&release) }),
+            None
+        );
+        assert_eq!(reason(RemovalFacts { choice: Some(RemovalChoice::Cancel), ..facts(&release) }).unwrap(), Cancelled);
     }
 
     #[test]
     fn a_grace_period_counts_from_the_first_hold() {
         let release = ReleaseKey::default();
-        let moved = |earlier| Case { wanted_in: Some("before"), earlier, ..case(&release) };
+        let moved = |earlier| RemovalFacts { wanted_in: Some("before"), earlier, ..facts(&release) };
         let first = NONE.apply(&moved(None), &mut VecDeque::new(), at(0)).unwrap();
         assert_eq!(first.until, "1970-01-01T01:00:00Z");
         assert_eq!(NONE.apply(&moved(Some(&first)), &mut VecDeque::new(), at(3599)).as_ref(), Some(&first));
@@ -244,21 +235,21 @@ mod tests {
     #[test]
     fn the_wait_for_a_successor_uses_up_no_grace_period() {
         let release = ReleaseKey::default();
-        let waited = case(&release).hold_for_successor(at(0));
-        let moved = Case { wanted_in: Some("before"), earlier: Some(&waited), ..case(&release) };
+        let waited = facts(&release).hold_for_successor(at(0));
+        let moved = RemovalFacts { wanted_in: Some("before"), earlier: Some(&waited), ..facts(&release) };
         assert_eq!(moved.hold_for_successor(at(7200)), waited);
-        let held = NONE.apply(&moved, &mut Recent::new(), at(7200)).unwrap();
+        let held = NONE.apply(&moved, &mut RecentRemovals::new(), at(7200)).unwrap();
         assert_eq!((&*held.since, &*held.until), ("1970-01-01T02:00:00Z", "1970-01-01T03:00:00Z"));
     }
 
     #[test]
     fn an_upgrade_of_the_successor_does_not_start_the_grace_period_anew() {
         let release = ReleaseKey::default();
-        let moved = Case { wanted_in: Some("before"), ..case(&release) };
-        let first = NONE.apply(&moved, &mut Recent::new(), at(0)).unwrap();
-        let upgrading = Case { awaits_successor: true, earlier: Some(&first), ..moved };
-        assert_eq!(NONE.apply(&upgrading, &mut Recent::new(), at(1800)).unwrap(), first);
-        assert_eq!(NONE.apply(&upgrading, &mut Recent::new(), at(3600)).unwrap().reason, "SuccessorNotDeployed");
+        let moved = RemovalFacts { wanted_in: Some("before"), ..facts(&release) };
+        let first = NONE.apply(&moved, &mut RecentRemovals::new(), at(0)).unwrap();
+        let upgrading = RemovalFacts { awaits_successor: true, earlier: Some(&first), ..moved };
+        assert_eq!(NONE.apply(&upgrading, &mut RecentRemovals::new(), at(1800)).unwrap(), first);
+        assert_eq!(NONE.apply(&upgrading, &mut RecentRemovals::new(), at(3600)).unwrap().reason, SuccessorNotDeployed);
     }
 
     #[test]
@@ -266,18 +257,22 @@ mod tests {
         let release = ReleaseKey::default();
         let failed = HoldReason::Failed.hold(&release, String::new(), None, None, at(0));
         let brakes = Brakes { grace: Duration::from_mins(1), ..NONE };
-        let held = brakes.apply(&Case { earlier: Some(&failed), ..case(&release) }, &mut Recent::new(), at(1));
-        assert_eq!(held.unwrap().reason, "GracePeriod");
+        let held = brakes.apply(
+            &RemovalFacts { earlier: Some(&failed), ..facts(&release) },
+            &mut RecentRemovals::new(),
+            at(1),
+        );
+        assert_eq!(held.unwrap().reason, GracePeriod);
     }
 
     #[test]
     fn the_limit_holds_the_rest_until_the_window_has_passed_also_across_a_restart() {
         let (release, brakes, mut recent) = (ReleaseKey::default(), Brakes { limit: 2, ..NONE }, VecDeque::new());
         for name in ["a", "a", "b", "a"] {
-            assert_eq!(brakes.apply(&case(&ReleaseKey::new("ns", name)), &mut recent, at(0)), None);
+            assert_eq!(brakes.apply(&facts(&ReleaseKey::new("ns", name)), &mut recent, at(0)), None);
         }
-        let held = brakes.apply(&case(&release), &mut recent, at(2)).unwrap();
-        let again = Case { earlier: Some(&held), ..case(&release) };
+        let held = brakes.apply(&facts(&release), &mut recent, at(2)).unwrap();
+        let again = RemovalFacts { earlier: Some(&held), ..facts(&release) };
         assert!(brakes.apply(&again, &mut VecDeque::new(), at(3)).is_some());
         assert_eq!(brakes.apply(&again, &mut recent, at(60)), None);
     }

@@ -1,167 +1,159 @@
-//! What one bundle sees of the rest during a step, and how it acts on it.
+//! What a machine can reach during a step: the time, the other bundles, and the bundle's other machines.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
-
-use super::Name;
-use super::arbiter::Arbiter;
-use super::brakes::{Brakes, Recent};
-use super::bundle::Bundle;
-use super::effect::{Effect, Job, JobId, Order};
-use super::event::Manager;
-use super::phase::Phase;
+use super::effect::Effect;
+use super::gate::{DeleteRequest, Purpose};
+use super::journal::{JournalEntry, Reason};
+use super::shared::{BundleMessage, RunMode, Shared};
 use super::time::{Moment, Now};
-use crate::api::drift_monitor::IgnoreRule;
-use crate::api::keys::ReleaseKey;
+use super::view::BundleView;
+use crate::api::drift_monitor::SyncReport;
+use crate::api::keys::{BundleName, ReleaseKey};
+use crate::change::deletion::RetentionTerms;
+use crate::detect::finding::Remediation;
 
-/// The agent's settings, as far as decisions depend on them.
-#[derive(Clone, Debug)]
-pub struct Config {
-    pub agent_namespace: String,
-    pub helm_processes: usize,
-    pub brakes: Brakes,
-    /// Zero is no limit.
-    pub offline_limit: Duration,
-    pub delete_namespaces: bool,
-    /// How long data is kept after it has left its bundle.
-    pub retention: Duration,
-    /// These two go into each DriftMonitor.
-    pub ignore_rules: Vec<IgnoreRule>,
-    pub strict: bool,
-}
+pub(super) type BundleViews = BTreeMap<BundleName, Box<BundleView>>;
 
-#[derive(Debug)]
-pub(super) enum Link {
-    /// Since the last contact, if that is known.
-    Down(Option<Timestamp>),
-    /// It answers, but some bundles may be unknown.
-    Listing(Manager),
-    Up(Manager),
-}
+/// What one of a bundle's machines has to tell the others. `Bundle::deliver` says which machine hears each.
+#[derive(Debug, PartialEq)]
+pub(super) enum MachineSignal {
+    /// A pass over the objects is due now.
+    Examine,
+    /// A verdict depends on it, so the records and every object are to be read again.
+    ExamineThoroughly,
+    /// Helm's records are not what they were at the last look.
+    RevisionsChanged,
+    /// A pass has ended. It is urgent while a run of Helm waits.
+    Examined {
+        is_urgent: bool,
+    },
+    /// A pass has found drift that only a deploy puts right.
+    Redeploy(Remediation),
+    /// The operator's sync with this ID needs a deploy.
+    SyncByDeploy(String),
+    SyncAnswered(SyncReport),
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Mode {
-    Starting,
-    Working,
-    Stopping,
-}
+    /// A deploy under another release name may begin, so the bundle turns to that release.
+    Rename,
+    /// A deploy has ended well. Helm has not run if the chart rendered as before.
+    Deployed {
+        has_run_helm: bool,
+    },
+    /// The run of Helm that was to make this revision has failed through the bundle's own fault.
+    RunFailed {
+        revision: u32,
+        cause: String,
+    },
+    TestsEnded {
+        revision: u32,
+        failure: Option<String>,
+    },
+    /// A failed first install is gone with its records, so only the rejection remembers it.
+    InstallUndone {
+        message: String,
+        has_returned: bool,
+    },
 
-/// What one bundle has to tell another.
-#[derive(Debug)]
-pub(super) enum Message {
-    /// What it waited for may have changed.
-    Recheck,
-    /// The same, and its back-off is over.
-    Retry,
-    /// It has inherited objects.
-    Redeploy,
-    /// This release is its own.
-    Found(ReleaseKey),
-}
-
-/// What spans bundles.
-#[derive(Debug)]
-pub(super) struct Shared {
-    pub config: Config,
-    pub mode: Mode,
-    pub link: Link,
-    pub kube_version: String,
-    pub arbiter: Arbiter,
-    /// The bundles that name each release.
-    pub naming: BTreeMap<ReleaseKey, BTreeSet<Name>>,
-    /// The bundles that wait for another to change.
-    pub dependants: BTreeSet<Name>,
-    pub awaiting_kinds: BTreeSet<Name>,
-    pub recent_removals: Recent,
-    pub last_job: u64,
-    pub messages: Vec<(Name, Message)>,
-    pub effects: Vec<Effect>,
-}
-
-impl Shared {
-    /// The manager, while it answers.
-    pub fn manager(&self) -> Option<&Manager> {
-        if let Link::Listing(manager) | Link::Up(manager) = &self.link { Some(manager) } else { None }
-    }
-
-    /// The manager, while every one of its bundles is known.
-    pub fn manager_in_full(&self) -> Option<&Manager> {
-        if let Link::Up(manager) = &self.link { Some(manager) } else { None }
-    }
-
-    pub fn start(&mut self, bundle: &Name, job: Job) -> JobId {
-        self.last_job += 1;
-        let id = JobId { number: self.last_job, bundle: bundle.clone() };
-        self.effects.push(Effect::Start(id.clone(), Box::new(job)));
-        id
-    }
-
-    pub fn order(&mut self, job: &JobId, order: Order) {
-        self.effects.push(Effect::Order(job.clone(), order));
-    }
+    Record(JournalEntry),
+    /// The BundleDeployment's status and the DriftMonitor may be out of date.
+    Report,
+    /// Only the DriftMonitor is out of date, and is to be written within this time.
+    Remember(Duration),
+    MonitorDeleted,
 }
 
 pub(super) struct Context<'a> {
     pub now: Now,
     pub shared: &'a mut Shared,
     /// All bundles but the one that takes the step.
-    pub others: &'a BTreeMap<Name, Box<Bundle>>,
-    /// The earliest moment that was asked about and has not come.
-    pub timer: Option<Moment>,
+    pub others: &'a BundleViews,
+    timer: Option<Moment>,
+    signals: VecDeque<MachineSignal>,
 }
 
 impl<'a> Context<'a> {
-    /// If it is not, the bundle gets a timer for it.
+    pub fn new(now: Now, shared: &'a mut Shared, others: &'a BundleViews) -> Self {
+        Self { now, shared, others, timer: None, signals: VecDeque::new() }
+    }
+
+    /// Whether the moment has come. If it has not, the bundle gets a timer for it.
     pub fn is_due(&mut self, at: Moment) -> bool {
+        self.wake_at(at);
+        at <= self.now.moment
+    }
+
+    pub fn wake_at(&mut self, at: Moment) {
         if at > self.now.moment {
             self.timer = Some(self.timer.map_or(at, |earlier| earlier.min(at)));
         }
-        at <= self.now.moment
+    }
+
+    /// The earliest moment that was asked about during this step and has not come.
+    pub fn timer(&self) -> Option<Moment> {
+        self.timer
     }
 
     pub fn emit(&mut self, effect: Effect) {
         self.shared.effects.push(effect);
     }
 
-    pub fn tell(&mut self, bundle: &Name, message: Message) {
+    pub fn signal(&mut self, signal: MachineSignal) {
+        self.signals.push_back(signal);
+    }
+
+    pub fn next_signal(&mut self) -> Option<MachineSignal> {
+        self.signals.pop_front()
+    }
+
+    /// Tells of something in an Event, and in the DriftMonitor's operations. `message` must be masked.
+    pub fn record(&mut self, reason: Reason, message: impl Into<String>, revision: u32) {
+        self.signal(MachineSignal::Record(JournalEntry { reason, message: message.into(), revision }));
+    }
+
+    pub fn tell(&mut self, bundle: &BundleName, message: BundleMessage) {
         self.shared.messages.push((bundle.clone(), message));
     }
 
     pub fn is_working(&self) -> bool {
-        self.shared.mode == Mode::Working
+        self.shared.mode == RunMode::Working
     }
 
     /// The other bundles that the manager lists and that name the release.
-    pub fn claimants(&self, release: &ReleaseKey) -> Vec<&'a Bundle> {
+    pub fn claimants(&self, release: &ReleaseKey) -> Vec<&'a BundleView> {
         let named = self.shared.naming.get(release).into_iter().flatten().filter_map(|name| self.others.get(name));
         named.map(AsRef::as_ref).filter(|other| other.deployment().is_some()).collect()
     }
 
     pub fn retry_claimants(&mut self, release: &ReleaseKey) {
         for claimant in self.claimants(release) {
-            self.tell(&claimant.name, Message::Retry);
+            self.tell(claimant.name(), BundleMessage::Retry);
         }
     }
 
     /// For when objects have become free that a failing bundle may be waiting for.
     pub fn retry_failing(&mut self) {
-        for other in self.others.values().filter(|other| matches!(other.phase, Phase::Retrying(_))) {
-            self.tell(&other.name, Message::Retry);
-        }
+        let Shared { retrying, messages, .. } = &mut *self.shared;
+        messages.extend(retrying.iter().map(|name| (name.clone(), BundleMessage::Retry)));
     }
 
-    pub fn wake_dependants(&mut self) {
-        for name in std::mem::take(&mut self.shared.dependants) {
-            self.tell(&name, Message::Recheck);
-        }
+    pub fn recheck(&mut self, bundles: Vec<BundleName>) {
+        self.shared.messages.extend(bundles.into_iter().map(|name| (name, BundleMessage::Recheck)));
     }
 
-    pub fn is_offline_too_long(&self) -> bool {
-        let (Link::Down(Some(since)), limit) = (&self.shared.link, self.shared.config.offline_limit) else {
-            return false;
-        };
-        !limit.is_zero() && since.checked_add(limit).is_ok_and(|end| end < self.now.wall)
+    /// For a release that acts as the account which the manager names now.
+    pub fn delete_request<P: Purpose>(
+        &self,
+        bundle: &BundleView,
+        release: &ReleaseKey,
+        purpose: P,
+    ) -> DeleteRequest<P> {
+        DeleteRequest::new(release, purpose, self.retention_terms(bundle, &bundle.desired().service_account))
+    }
+
+    pub fn retention_terms(&self, bundle: &BundleView, account: &str) -> RetentionTerms {
+        let length = self.shared.config.retention;
+        RetentionTerms { bundle: bundle.name().to_string(), account: account.into(), now: self.now.wall, length }
     }
 }

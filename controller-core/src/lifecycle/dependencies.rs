@@ -7,9 +7,65 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 
 use crate::api::bundle_deployment::{BundleDeployment, Dependency};
+use crate::api::keys::BundleName;
 use crate::api::marks;
 
 const STATES: [&str; 7] = ["Ready", "NotReady", "WaitApplied", "ErrApplied", "OutOfSync", "Modified", "Pending"];
+
+/// The bundles that wait for others, indexed so that a change finds only those whom it concerns.
+#[derive(Debug, Default)]
+pub(super) struct Dependants {
+    waiting: BTreeMap<BundleName, Vec<Dependency>>,
+    /// By the name that they wait for, which is empty for a selector.
+    by_name: BTreeMap<String, BTreeSet<BundleName>>,
+}
+
+impl Dependants {
+    /// With no dependencies, the bundle no longer waits.
+    pub fn set(&mut self, bundle: &BundleName, dependencies: &[Dependency]) {
+        if self.waiting.get(bundle).map_or(&[][..], Vec::as_slice) == dependencies {
+            return;
+        }
+        for old in self.waiting.remove(bundle).unwrap_or_default() {
+            if self.by_name.get_mut(&old.name).is_some_and(|names| names.remove(bundle) && names.is_empty()) {
+                self.by_name.remove(&old.name);
+            }
+        }
+        for new in dependencies {
+            self.by_name.entry(new.name.clone()).or_default().insert(bundle.clone());
+        }
+        if !dependencies.is_empty() {
+            self.waiting.insert(bundle.clone(), dependencies.to_vec());
+        }
+    }
+
+    /// Those whose wait may end, or get other words, now that a BundleDeployment has come, changed or gone.
+    pub fn concerned_by(&self, old: Option<&BundleDeployment>, new: Option<&BundleDeployment>) -> Vec<BundleName> {
+        let [before, after] = [old, new].map(|each| each.map_or(&[][..], |each| &each.spec.depends_on));
+        if before != after {
+            // A cycle may have been closed or broken, and each of its members names it.
+            return self.waiting.keys().cloned().collect();
+        }
+        let [before, after] = [old, new].map(|each| each.map(|each| (each.state(), &each.metadata.labels)));
+        if before == after {
+            return Vec::new();
+        }
+        let concerned: BTreeSet<_> = old.into_iter().chain(new).flat_map(|each| self.waiting_for(each)).collect();
+        concerned.into_iter().collect()
+    }
+
+    pub fn waiting_for(&self, other: &BundleDeployment) -> Vec<BundleName> {
+        let is_selected = |dependency: &Dependency| {
+            dependency
+                .selector
+                .as_ref()
+                .is_some_and(|selector| matches(selector, other.metadata.labels.as_ref()) == Ok(true))
+        };
+        let selects = |bundle: &&BundleName| self.waiting.get(*bundle).is_some_and(|all| all.iter().any(is_selected));
+        let named = self.by_name.get(other.label(marks::BUNDLE_NAME)).into_iter().flatten();
+        named.chain(self.by_name.get("").into_iter().flatten().filter(selects)).cloned().collect()
+    }
+}
 
 /// Why the bundle must wait, if it must.
 pub fn obstacle(deployment: &BundleDeployment, all: &[Arc<BundleDeployment>]) -> Option<String> {
@@ -119,6 +175,22 @@ mod tests {
         assert_eq!(check(by_label).unwrap(), "dependent bundle(s) are not ready: [a b]");
         assert!(check(json!([{"name": "absent"}])).unwrap().contains("no bundles matching absent"));
         assert!(check(json!([{"name": "c", "acceptedStates": ["ready"]}])).unwrap().contains("\"ready\" is not"));
+    }
+
+    #[test]
+    fn a_change_of_state_concerns_only_those_who_wait_for_that_bundle() {
+        let (mut dependants, tier) =
+            (Dependants::default(), |tier| json!([{"selector": {"matchLabels": {"tier": tier}}}]));
+        for (name, depends_on) in
+            [("w", json!([{"name": "a"}])), ("x", json!([{"name": "b"}])), ("y", tier("data")), ("z", tier("web"))]
+        {
+            dependants.set(&name.into(), &bundle(name, false, &depends_on).spec.depends_on);
+        }
+        let [unready, ready] = [false, true].map(|is_ready| bundle("a", is_ready, &json!([])));
+        assert_eq!(dependants.concerned_by(Some(&unready), Some(&ready)), ["w".into(), "y".into()]);
+        assert_eq!(dependants.concerned_by(Some(&ready), Some(&ready)), []);
+        dependants.set(&"w".into(), &[]);
+        assert_eq!(dependants.concerned_by(Some(&ready), None), ["y".into()]);
     }
 
     #[test]

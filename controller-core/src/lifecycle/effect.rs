@@ -4,15 +4,12 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::Name;
 use super::gate::{DeleteRequest, purpose};
 use super::journal::Reason;
-use super::sweep::Stray;
 use super::time::Moment;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, SyncRequest};
-use crate::api::keys::Identities;
-use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::keys::{BundleName, Identities, ObjectKey, ReleaseKey};
 use crate::api::retained::Retained;
 use crate::api::revision::{Origin, Predecessor, Verdict};
 use crate::api::rollout::Rollout;
@@ -25,7 +22,7 @@ use crate::detect::snapshot::{Observed, Wanted};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId {
     pub number: u64,
-    pub bundle: Name,
+    pub bundle: BundleName,
 }
 
 #[derive(Debug)]
@@ -34,15 +31,17 @@ pub enum Effect {
     Start(JobId, Box<Job>),
     Order(JobId, Order),
     /// Send `Timer` at this moment, in place of the bundle's earlier timer.
-    Timer(Name, Moment),
+    Timer(BundleName, Moment),
     /// A log line and a Kubernetes Event.
-    Note(Name, Reason, String),
+    Note(BundleName, Reason, String),
+    /// A worker has said something that does not fit its step, which is a bug.
+    UnexpectedReport(JobId),
     /// Watch the `valuesFrom` sources of this deployment.
-    WatchInputs(Name, Arc<BundleDeployment>),
+    WatchInputs(BundleName, Arc<BundleDeployment>),
     /// Whether any bundle waits for `KindsChanged`.
     WatchKinds(bool),
     /// Drop the bundle's watches, and what is remembered of its objects.
-    Unwatch(Name),
+    Unwatch(BundleName),
 }
 
 #[derive(Debug)]
@@ -57,9 +56,11 @@ pub enum Job {
     Examine {
         release: ReleaseKey,
         read: Read,
+        /// When the pass was started, on the lifecycle's clock.
+        due_at: Moment,
     },
     /// `Read`, then the order `Mark`, `Undo` or `Test`. It needs no manager.
-    Remediate {
+    Remedy {
         release: ReleaseKey,
         account: String,
         rollout: Rollout,
@@ -73,7 +74,7 @@ pub enum Job {
         release: ReleaseKey,
         accounts: Vec<String>,
     },
-    /// `Answered` or `Read`, to show that the object is nobody's; then the order `Clean`.
+    /// `Checked`, to show that the object is nobody's; then the order `Clean`.
     Sweep(Box<Stray>),
     /// `Claims`, then the order `Clean`.
     EndRetention(Box<Retained>),
@@ -83,6 +84,17 @@ pub enum Job {
     },
     WriteMonitor(MonitorWrite),
     DeleteMonitor(DeleteRequest<purpose::Cleanup>),
+}
+
+/// What a background job has found without an owner. `live` is the object's metadata.
+#[derive(Clone, Debug)]
+pub enum Stray {
+    /// An object of a release, which must have no records.
+    Orphan { live: Value, release: ReleaseKey },
+    /// The ledger of such a release.
+    Ledger(ReleaseKey),
+    /// A copy for a bundle, which must be proven gone.
+    Copy { live: Value, bundle: BundleName },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -136,6 +148,18 @@ pub enum Mark {
     /// The Helm that wrote it has died.
     Interrupted,
     Verdict(Verdict),
+    /// An operator has asked for a rollback. With the cause.
+    TurnedDown(String),
+}
+
+impl Mark {
+    /// The cause, if the mark says that the revision is to be undone.
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Verdict(Verdict::Failed(cause)) | Self::TurnedDown(cause) => Some(cause),
+            Self::Interrupted | Self::Verdict(Verdict::Passed) => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -144,6 +168,13 @@ pub enum Undo {
     Uninstall,
     /// Go back to the release that the bundle had under another name, and uninstall this one.
     Return(Predecessor),
+}
+
+impl Undo {
+    /// The release that is written beside the one that has failed.
+    pub fn other_release(&self) -> Option<&ReleaseKey> {
+        if let Self::Return(to) = self { Some(&to.release) } else { None }
+    }
 }
 
 #[derive(Debug)]
@@ -172,6 +203,8 @@ pub struct Examination {
     pub wanted: Wanted,
     pub observed: Observed,
     pub state: ReleaseState,
+    /// The pass keeps its retries and its limits by this, and reads no clock of its own.
+    pub now: Moment,
     pub permits: Permits,
     pub request: DeleteRequest<purpose::Correction>,
     /// Read every object, whatever is known of it.
@@ -193,7 +226,7 @@ pub struct Examination {
 pub struct Overlap {
     /// Helm or a hook may write these at any moment.
     pub changed: Arc<Identities>,
-    /// See `Progress::is_untouched`. Until then, edits to them are still undone.
+    /// See `HelmWait::is_untouched`. Until then, edits to them are still undone.
     pub is_untouched: bool,
 }
 

@@ -5,16 +5,14 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::Name;
 use super::arbiter::Claim;
 use super::controls::Controls;
-use super::effect::JobId;
-use super::sweep::Stray;
+use super::effect::{JobId, Stray};
 use super::verdicts::Pass;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::Condition;
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
-use crate::api::keys::ReleaseKey;
+use crate::api::keys::{BundleName, ReleaseKey};
 use crate::api::retained::Retained;
 use crate::api::revision::Revision;
 use crate::change::refusal::Fault;
@@ -25,7 +23,7 @@ pub enum Event {
     Started,
     /// No more Helm work may begin, and reports are due at once.
     Stopping,
-    Timer(Name),
+    Timer(BundleName),
 
     /// The manager's BundleDeployments are being listed, so some may be unknown.
     Listing,
@@ -33,20 +31,20 @@ pub enum Event {
         deployment: Arc<BundleDeployment>,
         spec: Box<DriftMonitorSpec>,
     },
-    /// That proves nothing yet.
-    Deleted(Name),
+    /// The watch has reported a deletion. Only a direct GET proves it.
+    Deleted(BundleName),
     /// The list is complete, and the watch runs.
     Listed {
         manager: Manager,
-        names: BTreeSet<Name>,
+        names: BTreeSet<BundleName>,
     },
     Disconnected {
         since: Timestamp,
     },
 
-    Monitor(Name, Box<Monitor>),
-    MonitorDeleted(Name),
-    MonitorsListed(BTreeSet<Name>),
+    Monitor(BundleName, Box<MonitorSeen>),
+    MonitorDeleted(BundleName),
+    MonitorsListed(BTreeSet<BundleName>),
 
     /// A note about retained data was written. The other two give the names of such notes.
     Retained(Box<Retained>),
@@ -54,9 +52,9 @@ pub enum Event {
     RetainedListed(BTreeSet<String>),
 
     RecordsChanged(ReleaseKey),
-    ObjectsChanged(Name),
+    ObjectsChanged(BundleName),
     /// A `valuesFrom` source, or a Secret with keys, was written or deleted.
-    InputsChanged(Name),
+    InputsChanged(BundleName),
     KindsChanged,
     /// The managed cluster's API server is back.
     Reconnected,
@@ -65,9 +63,9 @@ pub enum Event {
     },
 
     /// Helm's storage has a release of this bundle that no listed bundle names.
-    Found(Name, ReleaseKey),
+    Found(BundleName, ReleaseKey),
     Stray(Box<Stray>),
-    SourceChecked(Name, Condition),
+    SourceChecked(BundleName, Condition),
     /// Time to look at everything that no event would tell of.
     Repair,
 
@@ -83,39 +81,128 @@ pub struct Manager {
 
 /// A DriftMonitor as it is on the cluster.
 #[derive(Clone, Debug)]
-pub struct Monitor {
+pub struct MonitorSeen {
     pub uid: String,
     pub version: String,
     pub content: Arc<(DriftMonitorSpec, DriftMonitorStatus)>,
     pub controls: Controls,
 }
 
-/// What a worker says of its job. After each but `Waiting`, `Slow`, `Transferred`, `Retained` and `Ended`, it waits for an order.
+/// What a worker says. Each kind of job has its own variant, and each of those that end in a `Result` is its last word.
 #[derive(Debug)]
 pub enum Report {
+    Notice(Notice),
+    Deploy(DeployReport),
+    Examine(ExamineReport),
+    Remedy(RemedyReport),
+    Removal(RemovalReport),
+    Sweep(SweepReport),
+    Retention(RetentionReport),
+    Rehearsed(Result<Outcome, Failure>),
+    Proved(Result<Answer, Failure>),
+    /// With the new resource version, unless the BundleDeployment had changed meanwhile.
+    StatusWritten(Result<Option<String>, Failure>),
+    /// With what is stored now, which is nothing after a deletion.
+    MonitorWritten(Result<Option<MonitorVersion>, Failure>),
+}
+
+/// What any worker may say in passing. After every other report but its last, a worker waits for an order.
+#[derive(Debug)]
+pub enum Notice {
+    /// Helm only waits, so it needs no permit.
+    Waiting(Option<HelmWait>),
+    /// The step has outlasted its turn, and goes on without keeping others out.
+    Slow,
+    /// An object was handed to this bundle.
+    Transferred(BundleName),
+    Retained(Vec<Retained>),
+}
+
+#[derive(Debug)]
+pub enum DeployReport {
     Resolved(Resolved),
     Fetched,
     /// The release's revisions, oldest first.
     Read(Arc<[Revision]>),
-    /// What Helm is about to do.
+    /// What Helm is about to write and delete.
     Claims(Claim),
-    /// Helm only waits, so it needs no permit.
-    Waiting(Option<Progress>),
-    /// It has had its turn, and goes on without keeping others out.
-    Slow,
-    Surveyed(Survey),
-    Answered(Answer),
-    /// An object was handed to this bundle.
-    Transferred(Name),
-    Retained(Vec<Retained>),
-    Uninstalled,
-    /// Every job's last word.
+    Ended(Result<DeployOutcome, Failure>),
+}
+
+#[derive(Debug)]
+pub enum ExamineReport {
+    Read(Arc<[Revision]>),
+    /// With no pass if it was stopped.
+    Ended(Result<Option<Box<Pass>>, Failure>),
+}
+
+#[derive(Debug)]
+pub enum RemedyReport {
+    Read(Arc<[Revision]>),
+    Claims(Claim),
     Ended(Result<Outcome, Failure>),
+}
+
+#[derive(Debug)]
+pub enum RemovalReport {
+    Surveyed(RemovalSurvey),
+    Answered(Answer),
+    Uninstalled,
+    Ended(Result<Outcome, Failure>),
+}
+
+#[derive(Debug)]
+pub enum SweepReport {
+    /// Whether the stray's release has no records, or its bundle is proven gone.
+    Checked { is_unowned: bool },
+    /// Nothing follows from how it has ended, since the next sweep finds again whatever is left.
+    Ended,
+}
+
+#[derive(Debug)]
+pub enum RetentionReport {
+    Claims(Claim),
+    Ended(Result<Outcome, Failure>),
+}
+
+macro_rules! reports {
+    ($($variant:ident($report:ident)),+) => {
+        $(impl From<$report> for Report {
+            fn from(report: $report) -> Self {
+                Self::$variant(report)
+            }
+        })+
+
+        impl Report {
+            pub fn is_last(&self) -> bool {
+                match self {
+                    Self::Notice(_) => false,
+                    $(Self::$variant(report) => matches!(report, $report::Ended { .. }),)+
+                    Self::Rehearsed(_) | Self::Proved(_) | Self::StatusWritten(_) | Self::MonitorWritten(_) => true,
+                }
+            }
+        }
+    };
+}
+
+reports!(
+    Deploy(DeployReport),
+    Examine(ExamineReport),
+    Remedy(RemedyReport),
+    Removal(RemovalReport),
+    Sweep(SweepReport),
+    Retention(RetentionReport)
+);
+
+#[derive(Debug)]
+pub struct MonitorVersion {
+    pub uid: String,
+    pub version: String,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Resolved {
-    /// Of the contents of the inputs.
+    /// A hash of the contents of the inputs.
     pub hash: String,
     /// The resource versions of their sources.
     pub versions: Vec<String>,
@@ -125,7 +212,7 @@ pub struct Resolved {
 
 /// What a run of Helm waits for. The texts are masked.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Progress {
+pub struct HelmWait {
     /// Such as `the pre-upgrade hook job.batch shop/migrate`.
     pub what: String,
     pub cause: String,
@@ -135,7 +222,7 @@ pub struct Progress {
 
 /// A release that is to be removed.
 #[derive(Debug, Default)]
-pub struct Survey {
+pub struct RemovalSurvey {
     pub revisions: Vec<Revision>,
     pub has_delete_hooks: bool,
     pub claim: Claim,
@@ -151,24 +238,19 @@ pub enum Answer {
     ProvenGone,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
     /// On the order `Stop` or `Yield`, or because the job had no point any more.
     Stopped,
     Done,
-    Deployed(Deployed),
-    Examined(Box<Pass>),
-    Answered(Answer),
-    /// With the object's new resource version.
-    StatusWritten(String),
-    MonitorWritten {
-        uid: String,
-        version: String,
-    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Deployed {
+pub enum DeployOutcome {
+    /// On the order `Stop` or `Yield`.
+    Stopped,
+    /// There was nothing to deploy, and the copies are up to date.
+    Copied,
     Installed,
     Upgraded,
     /// The chart renders as before, so nothing was written.
@@ -180,10 +262,10 @@ pub struct Failure {
     pub fault: Fault,
     /// It may pass when the cluster serves other kinds.
     pub awaits_kinds: bool,
-    /// See `Refusal::is_denial`.
+    /// An admission webhook or policy has said no, which only time tells from a passing fault.
     pub is_denial: bool,
     pub has_run_hooks: bool,
-    /// Masked.
+    /// Secret values are masked in it.
     pub message: String,
 }
 

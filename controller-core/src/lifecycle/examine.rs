@@ -5,276 +5,283 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::bundle::Bundle;
-use super::context::Context;
-use super::deploy::Request;
+use super::admission::{Wait, Write, admit};
+use super::context::{Context, MachineSignal};
+use super::deploy::{DeployMachine, DeployPhase};
 use super::effect::{Examination, Job, JobId, Order, Overlap, Read};
-use super::event::{Outcome, Report};
+use super::event::{ExamineReport, Failure};
 use super::gate::purpose;
-use super::phase::Phase;
-use super::time::{Due, Now};
+use super::remedy::RemedyMachine;
+use super::time::Due;
 use super::verdicts::{Pass, Verdicts};
+use super::verify::{VerifyMachine, VerifyStage};
+use super::view::{BundleView, Freshness};
 use crate::api::drift_monitor::{SyncReport, SyncRequest, SyncResult};
+use crate::api::keys::ObjectKey;
 use crate::api::revision::Revision;
-use crate::detect::release_state::{ReleaseState, State};
+use crate::detect::release_state::State;
 use crate::detect::remedies::Permits;
 use crate::detect::snapshot::{Observed, Wanted};
 
-/// What is known of the bundle's release and its objects.
 #[derive(Debug, Default)]
-pub(super) struct Observation {
-    pub revisions: Option<Arc<[Revision]>>,
-    pub verdicts: Option<Verdicts>,
-    /// Why the release could not be examined.
-    pub error: Option<String>,
+pub(super) struct ExamineMachine {
+    due: Due,
+    pass: Option<RunningPass>,
     /// The next pass is to read every object.
-    pub is_doubted: bool,
+    is_doubted: bool,
     /// No pass has ended since the bundle's own deploy.
-    pub follows_deploy: bool,
+    follows_deploy: bool,
     /// The last pass could not correct, since another release's run might have deleted what it made.
     has_yielded: bool,
-    trust: Trust,
-    due: Due,
-    pass: Option<Running>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Trust {
-    /// `revisions` may be absent, but nothing is known to have changed them.
-    #[default]
-    Unread,
-    /// Helm may have run since they were read.
-    Stale,
-    /// They are up to date, and the verdicts are not.
-    Read,
-    Settled,
+    /// Objects that a deploy wrote in vain, because they were terminating.
+    pending: Vec<ObjectKey>,
+    /// The answer to the operator's last sync.
+    sync: Option<Box<SyncReport>>,
 }
 
 #[derive(Debug)]
-struct Running {
+struct RunningPass {
     job: JobId,
     read: Read,
     /// The release has changed under it, so what it says is of no use.
     is_void: bool,
 }
 
-impl Observation {
+pub(super) enum ExamineMessage {
+    /// Start a pass if one is due.
+    Advance,
+    Due,
+    /// A job that held the release's lock has ended, so nothing that is known of the release can be trusted.
+    Unlocked,
+    /// The same, and the next pass reads every object.
+    Doubted,
+    Deployed {
+        has_run_helm: bool,
+    },
+    /// The bundle is gone, or has turned to another release.
+    Reset,
+    SyncAnswered(SyncReport),
+    Recalled {
+        pending: Vec<ObjectKey>,
+        sync: Option<SyncReport>,
+    },
+    Worker(ExamineReport),
+}
+
+/// The machines whose work a pass must not disturb.
+#[derive(Clone, Copy)]
+pub(super) struct Siblings<'a> {
+    pub deploy: &'a DeployMachine,
+    pub verify: &'a VerifyMachine,
+    pub remedy: &'a RemedyMachine,
+}
+
+/// Who carries out an operator's sync.
+enum SyncRoute {
+    Pass(SyncRequest),
+    Deploy(String),
+    Answered(SyncReport),
+}
+
+impl ExamineMachine {
     pub fn job(&self) -> Option<&JobId> {
         self.pass.as_ref().map(|pass| &pass.job)
     }
 
-    pub fn is_read(&self) -> bool {
-        matches!(self.trust, Trust::Read | Trust::Settled)
+    pub fn pending_objects(&self) -> &[ObjectKey] {
+        &self.pending
     }
 
-    /// Whether some pass has ended, well or not.
-    pub fn is_examined(&self) -> bool {
-        self.verdicts.is_some() || self.error.is_some()
+    pub fn last_sync(&self) -> Option<&SyncReport> {
+        self.sync.as_deref()
     }
 
-    /// The verdicts, if the release and each of its objects have been examined since Helm last ran.
-    pub fn settled(&self) -> Option<&Verdicts> {
-        self.verdicts.as_ref().filter(|_| self.trust == Trust::Settled)
-    }
-
-    /// Why the live state is not fully known, if it is not.
-    pub fn blind_spot(&self) -> Option<&String> {
-        self.error.as_ref().or_else(|| self.verdicts.as_ref()?.blind_spot.as_ref())
-    }
-
-    pub fn reset(&mut self) {
-        let pass = self.pass.take().map(|pass| Running { is_void: true, ..pass });
-        *self = Self { pass, ..Self::default() };
-    }
-}
-
-impl Bundle {
-    pub(super) fn examine_now(&mut self, cx: &mut Context<'_>) {
-        self.observed.due.by(cx.now.moment);
-    }
-
-    pub(super) fn distrust_release(&mut self, now: Now) {
-        self.observed.trust = Trust::Stale;
-        self.observed.pass.iter_mut().for_each(|pass| pass.is_void = true);
-        self.observed.due.by(now.moment);
-    }
-
-    pub(super) fn take_revisions(&mut self, revisions: Arc<[Revision]>, cx: &mut Context<'_>) {
-        if self.observed.revisions.as_ref() != Some(&revisions) {
-            (self.observed.revisions, self.observed.trust) = (Some(revisions), Trust::Read);
-            // The inputs have their own events, so a release that is still as wanted leaves a worker nothing to do.
-            let is_as_wanted = matches!(self.phase, Phase::Deployed) && self.release_state(cx).state == State::Current;
-            self.needs_check |= self.phase.attempt().is_none() && !is_as_wanted;
-        } else if !self.observed.is_read() {
-            self.observed.trust = Trust::Read;
+    pub fn step(
+        &mut self,
+        message: ExamineMessage,
+        bundle: &mut BundleView,
+        siblings: Siblings<'_>,
+        cx: &mut Context<'_>,
+    ) {
+        match message {
+            ExamineMessage::Advance => self.advance(bundle, siblings, cx),
+            ExamineMessage::Due => self.due.by(cx.now.moment),
+            ExamineMessage::Unlocked | ExamineMessage::Doubted => {
+                self.is_doubted |= matches!(message, ExamineMessage::Doubted);
+                bundle.distrust_revisions();
+                self.void_pass();
+                self.due.by(cx.now.moment);
+            }
+            ExamineMessage::Deployed { has_run_helm } => self.follows_deploy = has_run_helm,
+            ExamineMessage::Reset => {
+                bundle.forget_observation();
+                self.void_pass();
+                (self.due, self.is_doubted, self.follows_deploy, self.has_yielded) = Default::default();
+            }
+            ExamineMessage::SyncAnswered(answer) => self.answer_sync(answer, cx),
+            ExamineMessage::Recalled { pending, sync } => (self.pending, self.sync) = (pending, sync.map(Box::new)),
+            ExamineMessage::Worker(ExamineReport::Read(revisions)) => self.order_pass(revisions, bundle, siblings, cx),
+            ExamineMessage::Worker(ExamineReport::Ended(result)) => self.end_pass(result, bundle, siblings, cx),
         }
-        self.note_release(cx);
     }
 
-    /// The bundle's own run of Helm, while that only waits.
-    fn waiting_run(&self) -> Option<Overlap> {
-        if self.remediation.is_testing() {
-            return Some(Overlap { changed: Arc::default(), is_untouched: true });
+    fn void_pass(&mut self) {
+        if let Some(pass) = &mut self.pass {
+            pass.is_void = true;
         }
-        let Phase::Deploying(attempt, run) = &self.phase else { return None };
-        let (progress, _) = run.waits_for.as_ref().filter(|_| attempt.deployment.release() == self.desired.release)?;
-        Some(Overlap { changed: run.changed.clone(), is_untouched: progress.is_untouched })
     }
 
-    /// Whether a correction could create an object in a Namespace that the gate has found empty, and is about to go.
-    /// If so, the bundle is woken when a job ends.
-    fn must_yield(&self, cx: &mut Context<'_>) -> bool {
-        let doomed = cx.shared.arbiter.doomed_namespaces(&self.desired.release);
-        let is_inside = |verdicts: &Verdicts| verdicts.objects.iter().any(|each| doomed.contains(&*each.key.namespace));
-        let must_yield = !doomed.is_empty() && self.observed.settled().is_none_or(is_inside);
-        if must_yield {
-            cx.shared.arbiter.refuse(&self.name);
+    fn advance(&mut self, bundle: &BundleView, siblings: Siblings<'_>, cx: &mut Context<'_>) {
+        if self.has_yielded && must_yield(bundle, cx) {
+            cx.shared.arbiter.wake_when_a_job_ends(bundle.name());
+        } else if self.has_yielded {
+            self.has_yielded = false;
+            // No event will tell of the pending objects again.
+            self.is_doubted |= !self.pending.is_empty();
+            self.due.by(cx.now.moment);
         }
-        must_yield
-    }
-
-    pub(super) fn advance_examination(&mut self, cx: &mut Context<'_>) {
-        if self.observed.has_yielded && !self.must_yield(cx) {
-            self.observed.has_yielded = false;
-            // No event will tell of them again.
-            self.observed.is_doubted |= !self.report.pending_objects.is_empty();
-            self.examine_now(cx);
-        }
-        if self.observed.pass.is_some() || !self.is_wanted() || !self.observed.due.at.is_some_and(|at| cx.is_due(at)) {
+        if self.pass.is_some() || !bundle.is_wanted() || !self.due.at.is_some_and(|at| cx.is_due(at)) {
             return;
         }
-        let release = &self.desired.release;
-        // While Helm is at work the events wait. But a bundle that is never read would keep every removal waiting.
-        let is_examined = self.observed.is_examined();
-        let read = match self.observed.trust {
-            Trust::Read | Trust::Settled if self.waiting_run().is_some() => Read::Skip,
-            _ if is_examined && !cx.shared.arbiter.is_free(release, &self.name) => return,
-            Trust::Stale => Read::Always,
+        let read = match bundle.freshness() {
+            Freshness::Read | Freshness::Settled if siblings.waiting_run(bundle).is_some() => Read::Skip,
+            // While Helm is at work the events wait. But a bundle that is never read would keep every removal waiting.
+            _ if bundle.is_examined() && cx.shared.arbiter.holder(bundle.release()).is_some() => {
+                return cx.shared.arbiter.wake_when_a_job_ends(bundle.name());
+            }
+            Freshness::Stale => Read::Always,
             _ => Read::IfChanged,
         };
-        let job = cx.shared.start(&self.name, Job::Examine { release: release.clone(), read });
-        (self.observed.pass, self.observed.due.at) = (Some(Running { job, read, is_void: false }), None);
+        let job = Job::Examine { release: bundle.release().clone(), read, due_at: cx.now.moment };
+        self.pass = Some(RunningPass { job: cx.shared.start(bundle.name(), job), read, is_void: false });
+        self.due.at = None;
     }
 
-    pub(super) fn examination_reported(&mut self, job: &JobId, report: Report, cx: &mut Context<'_>) {
-        let Some(&Running { read, is_void, .. }) = self.observed.pass.as_ref() else { return };
-        let result = match report {
-            Report::Ended(result) => result,
-            Report::Read(revisions) => {
-                // The holder of the lock has read the release for itself, and may be changing it.
-                let holder = cx.shared.arbiter.holder(&self.desired.release);
-                let is_overtaken = read != Read::Skip && holder.is_some() && self.observed.verdicts.is_some();
-                if is_void || is_overtaken {
-                    return cx.shared.order(job, Order::Stop);
-                }
-                let is_own = holder.is_some_and(|holder| self.phase.attempt().is_some_and(|own| own.job == *holder));
-                if read != Read::Skip && !is_own {
-                    self.take_revisions(revisions, cx);
-                }
-                let examination = self.examination(cx);
-                if examination.permits.correct || examination.permits.complete || examination.sync.is_some() {
-                    cx.shared.arbiter.begin_correcting(&self.desired.release, job);
-                }
-                return cx.shared.order(job, Order::Examine(Box::new(examination)));
-            }
-            _ => return,
-        };
-        self.observed.pass = None;
-        match result {
-            Ok(Outcome::Examined(pass)) => self.take_pass(*pass, is_void, cx),
-            Err(failure) if !is_void => {
-                self.observed.error = Some(failure.message);
-                self.observed.due.failed(cx.now);
-            }
-            _ => return self.examine_now(cx),
+    fn order_pass(
+        &mut self,
+        revisions: Arc<[Revision]>,
+        bundle: &mut BundleView,
+        siblings: Siblings<'_>,
+        cx: &mut Context<'_>,
+    ) {
+        let Some(RunningPass { job, read, is_void }) = &self.pass else { return };
+        let (job, has_read) = (job.clone(), *read != Read::Skip);
+        // The holder of the lock has read the release for itself, and may be changing it.
+        let holder = cx.shared.arbiter.holder(bundle.release());
+        if *is_void || (has_read && holder.is_some() && bundle.verdicts().is_some()) {
+            return cx.shared.order(&job, Order::Stop);
         }
-        self.status.due.by(cx.now.moment);
-        let is_rolling = self.observed.verdicts.as_ref().is_some_and(|verdicts| verdicts.is_rolling);
-        // Whoever reads on the manager what a deploy waits for may ask `mooring status` next.
-        let is_urgent = (self.monitor.stored.is_none() && !is_rolling) || self.waiting_run().is_some();
-        self.monitor.due.by(cx.now.after(Duration::from_secs((!is_urgent).into())));
+        let is_deploying = holder.is_some() && holder == siblings.deploy.job();
+        if has_read && !is_deploying && bundle.take_revisions(revisions, cx.now, &cx.shared.kube_version) {
+            cx.signal(MachineSignal::RevisionsChanged);
+        }
+        let examination = self.examination(bundle, siblings, cx);
+        if examination.permits.correct || examination.permits.complete || examination.sync.is_some() {
+            cx.shared.arbiter.begin_correcting(bundle.release(), &job);
+        }
+        cx.shared.order(&job, Order::Examine(Box::new(examination)));
     }
 
-    fn take_pass(&mut self, pass: Pass, is_void: bool, cx: &mut Context<'_>) {
-        let state = self.release_state(cx);
-        for (reason, message) in &pass.notes {
-            self.record(*reason, message, state.baseline.unwrap_or_default(), cx);
+    fn end_pass(
+        &mut self,
+        result: Result<Option<Box<Pass>>, Failure>,
+        bundle: &mut BundleView,
+        siblings: Siblings<'_>,
+        cx: &mut Context<'_>,
+    ) {
+        let is_void = self.pass.take().is_some_and(|pass| pass.is_void);
+        match result {
+            Ok(Some(pass)) => self.take_pass(*pass, is_void, bundle, cx),
+            Err(failure) if !is_void => {
+                bundle.take_error(failure.message);
+                self.due.failed(cx.now);
+            }
+            Ok(None) | Err(_) => return self.due.by(cx.now.moment),
+        }
+        // Whoever reads on the manager what a deploy waits for may ask `mooring status` next.
+        cx.signal(MachineSignal::Examined { is_urgent: siblings.waiting_run(bundle).is_some() });
+    }
+
+    fn take_pass(&mut self, pass: Pass, is_void: bool, bundle: &mut BundleView, cx: &mut Context<'_>) {
+        let state = bundle.release_state(cx.now);
+        for (reason, message) in pass.notes {
+            cx.record(reason, message, state.baseline.unwrap_or_default());
         }
         if let Some(answer) = pass.sync {
             self.answer_sync(answer, cx);
         }
         if is_void {
-            return self.examine_now(cx);
+            return self.due.by(cx.now.moment);
         }
-        if let Some(remediation) = pass.request.filter(|_| self.observed.is_read()) {
-            self.ask_for_deploy(remediation);
+        if let Some(remediation) = pass.request.filter(|_| bundle.is_read()) {
+            cx.signal(MachineSignal::Redeploy(remediation));
         }
-        (self.observed.verdicts, self.observed.error) = (Some(pass.verdicts), None);
-        (self.report.pending_objects, self.observed.follows_deploy) = (pass.pending, false);
-        if self.observed.trust == Trust::Read {
-            self.observed.trust = Trust::Settled;
+        bundle.take_verdicts(pass.verdicts);
+        (self.pending, self.follows_deploy) = (pass.pending, false);
+        if bundle.blind_spot().is_some() {
+            return self.due.failed(cx.now);
         }
-        if self.observed.blind_spot().is_some() {
-            return self.observed.due.failed(cx.now);
-        }
-        self.observed.due.succeeded();
+        self.due.succeeded();
         let busy = if let State::Busy { until } = state.state { Timestamp::from_second(until).ok() } else { None };
-        let ends = self.controls.hold_at(cx.now.wall).map(|hold| hold.until).into_iter().chain(busy);
-        for at in ends.map(|end| cx.now.moment_of(end)).chain(pass.again_in.map(|wait| cx.now.after(wait))) {
+        let ends = bundle.controls().hold_at(cx.now.wall).map(|hold| hold.until).into_iter().chain(busy);
+        for at in ends.map(|end| cx.now.moment_of(end)).chain(pass.again_at) {
             // Whatever a pass asks for, it cannot make the bundle spin.
-            self.observed.due.by(at.max(cx.now.after(Duration::from_millis(100))));
+            self.due.by(at.max(cx.now.after(Duration::from_millis(100))));
         }
     }
 
-    fn examination(&mut self, cx: &mut Context<'_>) -> Examination {
-        let state = self.release_state(cx);
-        let is_free = cx.shared.arbiter.holder(&self.desired.release).is_none();
-        let deploying = self.waiting_run();
-        let mut permits = match (is_free, &deploying) {
-            (true, _) => self.permits(&state.state, cx),
-            (false, Some(_)) => {
-                let Permits { correct, unstick, .. } = self.permits(&state.state, cx);
+    fn examination(&mut self, bundle: &BundleView, siblings: Siblings<'_>, cx: &mut Context<'_>) -> Examination {
+        let (desired, state) = (bundle.desired(), bundle.release_state(cx.now));
+        let is_free = cx.shared.arbiter.holder(&desired.release).is_none();
+        let deploying = siblings.waiting_run(bundle);
+        let mut permits = match permits(&state.state, bundle, siblings.deploy, cx) {
+            all if is_free => all,
+            Permits { correct, unstick, .. } if deploying.is_some() => {
                 Permits { correct, unstick, ..Permits::default() }
             }
-            (false, None) => Permits::default(),
+            _ => Permits::default(),
         };
-        self.observed.has_yielded = self.must_yield(cx);
-        if self.observed.has_yielded {
+        self.has_yielded = must_yield(bundle, cx);
+        if self.has_yielded {
             (permits.correct, permits.complete) = (false, false);
         }
-        let sync = if is_free && !self.observed.has_yielded { self.triage_sync(&state, cx) } else { None };
+        let (mut sync, mut is_requested) = (None, siblings.deploy.is_requested());
+        match self.route_sync(&state.state, bundle, siblings, cx).filter(|_| is_free && !self.has_yielded) {
+            Some(SyncRoute::Pass(request)) => sync = Some(request),
+            Some(SyncRoute::Deploy(id)) => {
+                is_requested = true;
+                cx.signal(MachineSignal::SyncByDeploy(id));
+            }
+            Some(SyncRoute::Answered(answer)) => self.answer_sync(answer, cx),
+            None => {}
+        }
         let prune = permits.prune || sync.as_ref().is_some_and(|request| request.prune);
-        let purpose = purpose::Correction { prune, force: self.desired.correct_drift.force };
+        let purpose = purpose::Correction { prune, force: desired.correct_drift.force };
+        let problems = bundle.controls().problems.iter().chain(&desired.rollout.problems).cloned();
         Examination {
             wanted: Wanted {
-                bundle: self.name.to_string(),
-                agent_namespace: self.agent_namespace.clone(),
-                spec: self.desired.clone(),
-                inputs: self.inputs.as_ref().map(|inputs| inputs.hash.clone()),
+                bundle: bundle.name().to_string(),
+                agent_namespace: bundle.agent_namespace().into(),
+                spec: desired.clone(),
+                inputs: bundle.inputs().map(|inputs| inputs.hash.clone()),
                 ..Wanted::default()
             },
             observed: Observed {
                 now: cx.now.wall.as_second(),
-                revisions: self.revisions().to_vec(),
-                known: self.known(),
-                values_outdated: self.inputs.as_ref().is_some_and(|inputs| inputs.are_outdated),
+                revisions: bundle.revisions().to_vec(),
+                known: bundle.known(),
+                values_outdated: bundle.inputs().is_some_and(|inputs| inputs.are_outdated),
                 kube_version: cx.shared.kube_version.clone(),
-                rendered_for: self.report.kube_version.clone(),
+                rendered_for: bundle.last_deployed().kube_version.clone(),
                 ..Observed::default()
             },
-            request: self.delete_request(&self.desired.release, purpose, cx),
-            is_thorough: std::mem::take(&mut self.observed.is_doubted),
-            is_requested: self.request.is_some(),
-            follows_deploy: self.observed.follows_deploy,
-            pending: self.report.pending_objects.clone(),
-            problems: self
-                .controls
-                .problems
-                .iter()
-                .chain(&self.desired.rollout.problems)
-                .cloned()
-                .chain(self.rollback_problem())
-                .collect(),
+            now: cx.now.moment,
+            request: cx.delete_request(bundle, &desired.release, purpose),
+            is_thorough: std::mem::take(&mut self.is_doubted),
+            follows_deploy: self.follows_deploy,
+            pending: self.pending.clone(),
+            problems: problems.chain(bundle.rollback_problem()).collect(),
+            is_requested,
             state,
             permits,
             deploying,
@@ -282,71 +289,114 @@ impl Bundle {
         }
     }
 
-    fn permits(&self, state: &State, cx: &Context<'_>) -> Permits {
-        let desired = &self.desired;
-        let may_act = !desired.paused && self.controls.hold_at(cx.now.wall).is_none() && !cx.is_offline_too_long();
-        let corrects = may_act && (desired.correct_drift.enabled || desired.agent_bundle);
-        // Where no deploy is possible, objects are put right one by one.
-        let can_deploy =
-            may_act && cx.shared.manager().is_some() && self.deployment().is_some() && self.allows_redeploy();
-        let is_current = *state == State::Current;
-        Permits {
-            restore: can_deploy && (is_current || *state == State::Uninstalled),
-            redeploy: corrects && can_deploy,
-            rerender: can_deploy && is_current,
-            correct: corrects && state.allows_correction(),
-            complete: may_act && is_current,
-            prune: corrects && is_current && !desired.keep_resources,
-            unstick: self.controls.hold_at(cx.now.wall).is_none()
-                && state.allows_correction()
-                && *state != State::Foreign,
-            correct_by_deploy: desired.agent_bundle && can_deploy && is_current,
-        }
-    }
-
-    /// An operator's sync, if it is open and is one for the DriftReconciler.
-    fn triage_sync(&mut self, state: &ReleaseState, cx: &mut Context<'_>) -> Option<SyncRequest> {
-        let request = self.controls.sync.clone()?;
-        let is_answered = self.report.sync.as_ref().is_some_and(|last| last.id == request.id);
-        if is_answered || matches!(&self.request, Some(Request::Sync(id)) if *id == request.id) {
-            return None;
-        }
-        let needs_deploy = state.state != State::Current
-            || self.inputs.as_ref().is_some_and(|inputs| inputs.are_outdated)
-            || matches!(self.phase.at_rest(), Phase::Rejected(_))
-            || self.verification.as_ref().is_some_and(|each| matches!(each.stage, super::verify::Stage::TestFailed(_)));
-        let can_deploy = cx.shared.manager().is_some() && self.deployment().is_some();
-        let mut answer = SyncReport { id: request.id.clone(), ..SyncReport::default() };
-        if self.desired.paused {
-            answer.message = "the manager has paused the bundle".into();
-        } else if needs_deploy && can_deploy && request.dry_run {
-            let finding = self.observed.verdicts.as_ref().and_then(|verdicts| verdicts.of_release());
-            let message = finding.map(|finding| finding.title.clone()).unwrap_or_default();
-            answer.succeeded = true;
-            answer.results.push(SyncResult {
-                object: None,
-                action: "deploy".into(),
-                result: "would do".into(),
-                message,
-            });
-        } else if needs_deploy && can_deploy {
-            (self.request, self.report.rejected) = (Some(Request::Sync(request.id)), None);
-            (*self.phase.at_rest_mut(), self.needs_check) = (Phase::Pending, true);
-            return None;
-        } else if !state.state.allows_correction()
-            || !self.observed.verdicts.as_ref().is_none_or(|each| each.has_baseline)
+    /// `None` unless an operator's sync is open.
+    fn route_sync(
+        &self,
+        state: &State,
+        bundle: &BundleView,
+        siblings: Siblings<'_>,
+        cx: &Context<'_>,
+    ) -> Option<SyncRoute> {
+        let request = bundle.controls().sync.clone()?;
+        if self.last_sync().is_some_and(|last| last.id == request.id)
+            || siblings.deploy.open_sync() == Some(&request.id)
         {
-            answer.message =
-                "the release must be deployed again, and the manager cannot be reached for its files".into();
-        } else {
-            return Some(request);
+            return None;
         }
-        self.answer_sync(answer, cx);
-        None
+        let needs_deploy = *state != State::Current
+            || bundle.inputs().is_some_and(|inputs| inputs.are_outdated)
+            || matches!(siblings.deploy.phase(), DeployPhase::Rejected(_))
+            || matches!(siblings.verify.stage(), Some(VerifyStage::TestFailed(_)));
+        let deploys = needs_deploy && cx.shared.manager().is_some() && bundle.deployment().is_some();
+        let answer = SyncReport { id: request.id.clone(), ..SyncReport::default() };
+        Some(if bundle.desired().paused {
+            SyncRoute::Answered(SyncReport { message: Wait::Paused.to_string(), ..answer })
+        } else if deploys && request.dry_run {
+            let message =
+                bundle.verdicts().and_then(Verdicts::of_release).map(|each| each.title.clone()).unwrap_or_default();
+            let result = SyncResult { object: None, action: "deploy".into(), result: "would do".into(), message };
+            SyncRoute::Answered(SyncReport { succeeded: true, results: vec![result], ..answer })
+        } else if deploys {
+            SyncRoute::Deploy(request.id)
+        } else if state.allows_correction() && bundle.verdicts().is_none_or(|each| each.has_baseline) {
+            SyncRoute::Pass(request)
+        } else {
+            let message = "the release must be deployed again, and the manager cannot be reached for its files".into();
+            SyncRoute::Answered(SyncReport { message, ..answer })
+        })
     }
 
-    fn answer_sync(&mut self, answer: SyncReport, cx: &Context<'_>) {
-        self.report.sync = Some(answer);
-        self.monitor.due.by(cx.now.after(Duration::from_millis(100)));
+    fn answer_sync(&mut self, answer: SyncReport, cx: &mut Context<'_>) {
+        self.sync = Some(Box::new(answer));
+        cx.signal(MachineSignal::Remember(Duration::from_millis(100)));
+    }
+}
+
+impl Siblings<'_> {
+    /// The bundle's own run of Helm, while that only waits.
+    fn waiting_run(self, bundle: &BundleView) -> Option<Overlap> {
+        if self.remedy.is_testing() {
+            return Some(Overlap { changed: Arc::default(), is_untouched: true });
+        }
+        let (attempt, run) = (self.deploy.attempt()?, self.deploy.helm_run()?);
+        let (wait, _) = run.waits_for.as_ref().filter(|_| attempt.deployment.release() == *bundle.release())?;
+        Some(Overlap { changed: run.changed.clone(), is_untouched: wait.is_untouched })
+    }
+}
+
+/// Whether a correction could create an object in a Namespace that another job has found empty, and is about to delete.
+fn must_yield(bundle: &BundleView, cx: &Context<'_>) -> bool {
+    let to_delete = cx.shared.arbiter.namespaces_to_delete(bundle.release());
+    let is_inside = |verdicts: &Verdicts| verdicts.objects.iter().any(|each| to_delete.contains(&*each.key.namespace));
+    !to_delete.is_empty() && bundle.settled().is_none_or(is_inside)
+}
+
+fn permits(state: &State, bundle: &BundleView, deploy: &DeployMachine, cx: &Context<'_>) -> Permits {
+    let desired = bundle.desired();
+    let may_act = admit(Write::Correction(bundle), cx).is_ok();
+    let corrects = may_act && (desired.correct_drift.enabled || desired.agent_bundle);
+    // Where no deploy is possible, objects are put right one by one.
+    let can_deploy =
+        may_act && cx.shared.manager().is_some() && bundle.deployment().is_some() && deploy.phase().allows_redeploy();
+    let is_current = *state == State::Current;
+    Permits {
+        restore: can_deploy && (is_current || *state == State::Uninstalled),
+        redeploy: corrects && can_deploy,
+        rerender: can_deploy && is_current,
+        correct: corrects && state.allows_correction(),
+        complete: may_act && is_current,
+        prune: corrects && is_current && !desired.keep_resources,
+        unstick: admit(Write::PodRestart(bundle), cx).is_ok() && state.allows_correction() && *state != State::Foreign,
+        correct_by_deploy: desired.agent_bundle && can_deploy && is_current,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lifecycle::fixture::Fixture;
+
+    fn send(machine: &mut ExamineMachine, fixture: &mut Fixture, messages: Vec<ExamineMessage>) {
+        let (deploy, verify, remedy) =
+            (&DeployMachine::default(), &VerifyMachine::default(), &RemedyMachine::default());
+        for message in messages {
+            fixture.with(|bundle, cx| machine.step(message, bundle, Siblings { deploy, verify, remedy }, cx));
+        }
+    }
+
+    #[test]
+    fn a_pass_corrects_unless_helm_has_run_since_it_began() {
+        for has_helm_run in [false, true] {
+            let (mut machine, mut fixture) = (ExamineMachine::default(), Fixture::deployed(None));
+            fixture.desire(|spec| spec.correct_drift.enabled = true);
+            let mut messages = vec![ExamineMessage::Due, ExamineMessage::Advance];
+            messages.extend(has_helm_run.then_some(ExamineMessage::Unlocked));
+            messages.push(ExamineMessage::Worker(ExamineReport::Read(fixture.bundle.revisions().into())));
+            send(&mut machine, &mut fixture, messages);
+            match fixture.take_order().unwrap() {
+                Order::Examine(order) => assert!(order.permits.correct && !has_helm_run),
+                other => assert!(matches!(other, Order::Stop) && has_helm_run),
+            }
+        }
     }
 }

@@ -1,16 +1,15 @@
 //! What was done to a bundle: as Events, and as the last operations on its DriftMonitor.
 
-use super::bundle::Bundle;
-use super::context::Context;
-use super::effect::Effect;
+use k8s_openapi::jiff::Timestamp;
+use strum::{Display, VariantArray};
+
 use crate::api::condition::format_time;
-use crate::api::drift_monitor::Operation;
-use crate::bundle::redact::shorten;
+use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, Operation};
 
 const MAX_OPERATIONS: usize = 10;
 
-/// The reason of an Event.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The reason of an Event. Users filter by these names, so they never change.
+#[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray)]
 pub enum Reason {
     Deployed,
     DeployFailed,
@@ -34,29 +33,15 @@ pub enum Reason {
     Retained,
 }
 
+#[derive(Debug, PartialEq)]
+pub(super) struct JournalEntry {
+    pub reason: Reason,
+    pub message: String,
+    pub revision: u32,
+}
+
 impl Reason {
-    pub const ALL: [Self; 20] = [
-        Self::Deployed,
-        Self::DeployFailed,
-        Self::VerificationFailed,
-        Self::Recovered,
-        Self::RolledBack,
-        Self::RollbackFailed,
-        Self::DriftDetected,
-        Self::DriftCorrected,
-        Self::CorrectionFailed,
-        Self::Fight,
-        Self::Pruned,
-        Self::Held,
-        Self::Resumed,
-        Self::Suspended,
-        Self::AwaitingApproval,
-        Self::Approved,
-        Self::RemovalHeld,
-        Self::Removed,
-        Self::RemovalFailed,
-        Self::Retained,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn is_warning(self) -> bool {
         self.is_failure()
@@ -98,28 +83,34 @@ impl Reason {
     }
 }
 
-impl Bundle {
-    /// `message` must be masked. A repeated failure is told once, and keeps one place.
-    pub(super) fn record(&mut self, reason: Reason, message: &str, revision: u32, cx: &mut Context<'_>) {
-        let message = shorten(message, 1000);
-        if let Some(action) = reason.action() {
-            let operation = Operation {
-                time: format_time(cx.now.wall),
-                action: action.into(),
-                succeeded: !reason.is_failure(),
-                message: message.clone(),
-                revision,
-                commit: if action == "deploy" { &self.desired.commit } else { &self.report.commit }.clone(),
-            };
-            if reason == Reason::CorrectionFailed && self.desired.correct_drift.keep_fail_history {
-                push(&mut self.report.failed_corrections, operation.clone());
-            }
-            if reason.is_failure() && self.report.operations.last().is_some_and(|last| last.message == message) {
-                return;
-            }
-            push(&mut self.report.operations, operation);
+impl JournalEntry {
+    /// Adds it to the operations, if it is one. Returns whether it is news: a repeated failure is told only once.
+    pub fn add_to(
+        &self,
+        status: &mut DriftMonitorStatus,
+        desired: &DriftMonitorSpec,
+        running_commit: &str,
+        now: Timestamp,
+    ) -> bool {
+        let Some(action) = self.reason.action() else { return true };
+        let is_deploy = matches!(self.reason, Reason::Deployed | Reason::DeployFailed);
+        let operation = Operation {
+            time: format_time(now),
+            action: action.into(),
+            succeeded: !self.reason.is_failure(),
+            message: self.message.clone(),
+            revision: self.revision,
+            commit: if is_deploy { &desired.commit } else { running_commit }.into(),
+        };
+        if self.reason == Reason::CorrectionFailed && desired.correct_drift.keep_fail_history {
+            push(&mut status.failed_corrections, operation.clone());
         }
-        cx.emit(Effect::Note(self.name.clone(), reason, message));
+        let is_repeat =
+            self.reason.is_failure() && status.operations.last().is_some_and(|last| last.message == self.message);
+        if !is_repeat {
+            push(&mut status.operations, operation);
+        }
+        !is_repeat
     }
 }
 

@@ -1,276 +1,279 @@
 //! What happens to each bundle next, and what may be deleted. Pure: events and the time go in, effects come out.
 //!
+//! Each bundle has a [`view`] of what is known, and small machines with private state and messages of their own:
+//!
 //! ```text
-//!             new version, sync, drift of the release
-//!                              │
-//!   Waiting ◀──────────────▶ Pending                                          deploy.rs
-//!   dependencies, another      │
-//!   owner, an operator         ▼
-//!                          Preparing ──▶ Retrying ── back-off ──▶ Preparing
-//!   resolve, fetch, render     │     └─▶ Rejected    until the bundle changes
-//!                              ▼
-//!                          Deploying ──▶ Retrying, Rejected; Pending if a newer version replaces it
-//!   dry run, hooks, apply      │
-//!                              ▼
-//!                          Deployed
-//!                              │ if it is to be verified                      verify.rs
-//!                          Watching ──▶ Testing ──▶ Soaking ──▶ Passed
-//!                              └───────────┴───────────┴──▶ RolledBack        remediate.rs
-//!
-//!   Whatever runs is examined and corrected in every phase.                   examine.rs
-//!   A staged version is rehearsed whenever Helm is idle.                      rehearse.rs
-//!
-//!   Unlisted ── proof ──▶ Removing: each of its releases is stale, as is one that it no longer names
-//!   Due ─▶ Surveying ─▶ Held, or Queued ─▶ Proving ─▶ Uninstalling ─▶ Tidying removal.rs
-//!
-//!   Data that leaves a bundle is retained, and then taken back or deleted.     retention.rs
+//! deploy/      Pending ─▶ Waiting, or an attempt ─▶ Deployed, Retrying, Rejected; RolledBack once it has failed
+//! verify.rs    Watching ─▶ Testing ─▶ Soaking ─▶ Concluded, as passed or failed
+//! remedy/      marks that verdict on Helm's record, and then rolls a failed revision back
+//! examine.rs   has whatever runs compared and corrected, in every phase
+//! rehearse.rs  tries a staged version whenever Helm is idle
+//! proof.rs     asks the manager whether a bundle that it no longer lists is gone
+//! removal/     Due ─▶ Surveying ─▶ Held, or Queued ─▶ Proving ─▶ Uninstalling ─▶ Tidying
+//! reports/     writes the BundleDeployment's status and the DriftMonitor
 //! ```
 //!
-//! After each event the bundles that it concerns `advance`: each looks at its own state and starts what is due. So no
-//! wake-up can be lost, and nothing is ever enqueued by hand. Every deletion passes the [`gate`].
+//! [`bundle`] connects them. After each event, the bundles that it concerns advance: each machine looks at its own state
+//! and starts what is due, so no wake-up can be lost. [`retention`] and [`sweep`] belong to no bundle.
+//!
+//! Every write asks [`admission`] first, takes its turn at the [`arbiter`], and deletes only through the [`gate`].
 
+mod admission;
 mod arbiter;
-pub(crate) mod brakes;
+pub mod brakes;
 mod bundle;
+mod config;
 mod context;
-pub(crate) mod controls;
-mod decide;
-pub(crate) mod dependencies;
+pub mod controls;
+pub mod dependencies;
 mod deploy;
-pub(crate) mod effect;
-pub(crate) mod event;
+pub mod effect;
+pub mod event;
 mod examine;
-pub(crate) mod gate;
-mod intake;
-pub(crate) mod journal;
+#[cfg(test)]
+mod fixture;
+pub mod gate;
+pub mod journal;
 mod new_owners;
-mod outcome;
-mod pace;
-mod phase;
-mod progress;
+mod proof;
 mod rehearse;
-pub mod remediate;
+mod remedy;
 mod removal;
-mod report;
+mod reports;
 mod retention;
+mod rollout;
+mod shared;
 #[cfg(test)]
 mod simulation;
-pub(crate) mod status;
-pub(crate) mod sweep;
-pub(crate) mod time;
-pub(crate) mod verdicts;
+mod sweep;
+pub mod time;
+pub mod verdicts;
 mod verify;
-mod writers;
+mod view;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use self::arbiter::Arbiter;
 pub use self::arbiter::Claim;
-use self::bundle::Bundle;
-pub use self::context::Config;
-use self::context::{Context, Link, Message, Mode, Shared};
-use self::effect::{Effect, JobId};
-use self::event::{Event, Report};
-use self::retention::Retention;
-use self::sweep::Sweeps;
+use self::bundle::{Bundle, Machines};
+pub use self::config::Config;
+use self::context::{BundleViews, Context};
+use self::deploy::DeployMessage;
+use self::effect::{Effect, JobId, Order};
+use self::event::{Event, Notice, Report};
+use self::examine::ExamineMessage;
+use self::reports::ReportMessage;
+pub use self::reports::status_patch;
+use self::retention::RetentionMachine;
+pub use self::rollout::rollback_target;
+use self::shared::{BundleMessage, LinkState, RunMode, Shared};
+use self::sweep::SweepMachine;
 use self::time::Now;
+use self::verify::VerifyMessage;
+use self::view::BundleView;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::DriftMonitorStatus;
-use crate::api::keys::ReleaseKey;
+use crate::api::keys::{BundleName, ReleaseKey};
 use crate::detect::finding::FindingId;
 
-/// A bundle's.
-pub type Name = Arc<str>;
-
 pub struct Lifecycle {
-    bundles: BTreeMap<Name, Box<Bundle>>,
+    views: BundleViews,
+    machines: BTreeMap<BundleName, Box<Machines>>,
     shared: Shared,
-    sweeps: Sweeps,
-    retention: Retention,
+    sweeps: SweepMachine,
+    retention: RetentionMachine,
+    now: Now,
 }
 
 impl Lifecycle {
     pub fn new(config: Config) -> Self {
-        let shared = Shared {
-            arbiter: Arbiter::new(config.helm_processes),
-            config,
-            mode: Mode::Starting,
-            link: Link::Down(None),
-            kube_version: String::new(),
-            naming: BTreeMap::new(),
-            dependants: BTreeSet::new(),
-            awaiting_kinds: BTreeSet::new(),
-            recent_removals: brakes::Recent::new(),
-            last_job: 0,
-            messages: Vec::new(),
-            effects: Vec::new(),
-        };
-        Self { bundles: BTreeMap::new(), shared, sweeps: Sweeps::default(), retention: Retention::default() }
+        Self {
+            views: BTreeMap::new(),
+            machines: BTreeMap::new(),
+            shared: Shared::new(config),
+            sweeps: SweepMachine::default(),
+            retention: RetentionMachine::default(),
+            now: Now::default(),
+        }
     }
 
     pub fn step(&mut self, event: Event, now: Now) -> Vec<Effect> {
+        self.now = now;
         let awaited_kinds = !self.shared.awaiting_kinds.is_empty();
         let is_news = !matches!(&event, Event::Timer(name) if name.is_empty());
-        self.route(event, now);
+        self.route(event);
         loop {
-            let (messages, woken) = (std::mem::take(&mut self.shared.messages), self.shared.arbiter.take_woken());
+            let messages = std::mem::take(&mut self.shared.messages);
+            let woken = self.shared.arbiter.take_woken();
             if messages.is_empty() && woken.is_empty() {
                 break;
             }
             for (name, message) in messages {
-                if matches!(message, Message::Found(_)) {
+                if matches!(message, BundleMessage::Found(_)) {
                     self.add(&name);
                 }
-                self.with(&name, now, |bundle, cx| bundle.hear(message, cx));
+                self.with(&name, |bundle| bundle.hear(message));
             }
             for name in &woken {
-                self.with(name, now, |_, _| {});
+                self.with(name, |_| {});
             }
         }
-        self.retention
-            .advance(is_news, &mut Context { now, shared: &mut self.shared, others: &self.bundles, timer: None });
+        self.retention.advance(is_news, &mut Context::new(now, &mut self.shared, &self.views));
         if awaited_kinds == self.shared.awaiting_kinds.is_empty() {
             self.shared.effects.push(Effect::WatchKinds(!awaited_kinds));
         }
         std::mem::take(&mut self.shared.effects)
     }
 
-    fn route(&mut self, event: Event, now: Now) {
+    fn route(&mut self, event: Event) {
         match event {
             Event::Started | Event::Stopping => {
-                self.shared.mode = if matches!(event, Event::Started) { Mode::Working } else { Mode::Stopping };
-                self.with_all(now, |_, _| {});
+                self.shared.mode = if matches!(event, Event::Started) { RunMode::Working } else { RunMode::Stopping };
+                self.with_all(|_| {});
             }
-            Event::Timer(name) => self.with(&name, now, |_, _| {}),
+            Event::Timer(name) => self.with(&name, |_| {}),
 
             Event::Listing => {
                 if let Some(manager) = self.shared.manager().cloned() {
-                    self.shared.link = Link::Listing(manager);
+                    self.shared.link = LinkState::Listing(manager);
                 }
             }
             Event::Seen { deployment, spec } => {
-                let name = self.add(deployment.name());
-                self.with(&name, now, |bundle, cx| bundle.seen(&deployment, *spec, cx));
+                self.add(deployment.name());
+                self.with(deployment.name(), |bundle| bundle.seen(&deployment, *spec));
             }
-            Event::Deleted(name) => self.with(&name, now, Bundle::unlisted),
+            Event::Deleted(name) => self.with(&name, |bundle| bundle.unlisted()),
             Event::Listed { manager, names } => {
                 let is_back = self.shared.manager().is_none();
                 // First, or a bundle would act on the word of others that are no longer listed.
-                self.shared.link = Link::Down(None);
-                self.with_all(now, |bundle, cx| bundle.listed(names.contains(&bundle.name), is_back, cx));
-                self.shared.link = Link::Up(manager);
-                self.with_all(now, |_, _| {});
+                self.shared.link = LinkState::Down(None);
+                self.with_all(|bundle| bundle.listed(names.contains(bundle.view.name()), is_back));
+                self.shared.link = LinkState::Up(manager);
+                self.with_all(|_| {});
             }
-            Event::Disconnected { since } => self.shared.link = Link::Down(Some(since)),
+            Event::Disconnected { since } => self.shared.link = LinkState::Down(Some(since)),
 
             Event::Monitor(name, monitor) => {
-                let is_memory = !self.bundles.contains_key(&name);
+                let is_memory = !self.views.contains_key(&name);
                 self.add(&name);
-                self.with(&name, now, |bundle, cx| bundle.monitor_seen(*monitor, is_memory, cx));
+                self.with(&name, |bundle| bundle.monitor_seen(*monitor, is_memory));
             }
-            Event::MonitorDeleted(name) => self.with(&name, now, Bundle::monitor_deleted),
-            Event::MonitorsListed(names) => self.with_all(now, |bundle, cx| {
-                if !names.contains(&bundle.name) {
-                    bundle.monitor_deleted(cx);
+            Event::MonitorDeleted(name) => self.with(&name, |bundle| bundle.monitor_deleted()),
+            Event::MonitorsListed(names) => self.with_all(|bundle| {
+                if !names.contains(bundle.view.name()) {
+                    bundle.monitor_deleted();
                 }
             }),
 
-            Event::Retained(retained) => self.retention.seen(*retained, now),
+            Event::Retained(retained) => self.retention.seen(*retained, self.now),
             Event::RetainedDeleted(gone) => self.retention.keep_only(|name| name != gone),
             Event::RetainedListed(names) => self.retention.keep_only(|name| names.contains(name)),
 
-            Event::RecordsChanged(release) => self.with_naming(&release, now, Bundle::examine_now),
-            Event::ObjectsChanged(name) => self.with(&name, now, Bundle::examine_now),
-            Event::InputsChanged(name) => self.shared.messages.push((name, Message::Retry)),
-            Event::KindsChanged => {
-                for name in self.shared.awaiting_kinds.clone() {
-                    self.with(&name, now, Bundle::kinds_changed);
+            Event::RecordsChanged(release) => {
+                for name in self.naming(&release) {
+                    self.with(&name, |bundle| bundle.examine(ExamineMessage::Due));
                 }
             }
-            Event::Reconnected => self.with_all(now, Bundle::restart_verification),
+            Event::ObjectsChanged(name) => self.with(&name, |bundle| bundle.examine(ExamineMessage::Due)),
+            Event::InputsChanged(name) => self.shared.messages.push((name, BundleMessage::Retry)),
+            Event::KindsChanged => {
+                for name in self.shared.awaiting_kinds.clone() {
+                    self.with(&name, |bundle| bundle.deploy(DeployMessage::KindsChanged));
+                }
+            }
+            Event::Reconnected => self.with_all(|bundle| bundle.verify(VerifyMessage::Outage)),
             Event::Versions { server } => {
                 self.shared.kube_version = server;
-                self.with_all(now, |bundle, cx| {
-                    bundle.examine_now(cx);
-                    bundle.hear(Message::Recheck, cx);
+                self.with_all(|bundle| {
+                    bundle.examine(ExamineMessage::Due);
+                    bundle.deploy(DeployMessage::Recheck);
                 });
             }
 
-            Event::Found(name, release) => self.shared.messages.push((name, Message::Found(release))),
-            Event::Stray(stray) => self.sweeps.begin(stray, &self.bundles, &mut self.shared),
+            Event::Found(name, release) => self.shared.messages.push((name, BundleMessage::Found(release))),
+            Event::Stray(stray) => self.sweeps.begin(stray, &mut Context::new(self.now, &mut self.shared, &self.views)),
             Event::SourceChecked(name, condition) => {
-                self.with(&name, now, |bundle, cx| bundle.source_checked(condition, cx));
+                self.with(&name, |bundle| bundle.reports(ReportMessage::SourceChecked(Box::new(condition))));
             }
-            Event::Repair => self.with_all(now, Bundle::repair),
+            Event::Repair => self.with_all(|bundle| bundle.repair()),
 
-            Event::Report(job, report) => self.report(&job, report, now),
+            Event::Report(job, report) => self.report(&job, report),
         }
     }
 
-    fn report(&mut self, job: &JobId, report: Report, now: Now) {
-        let unlocked = match report {
-            Report::Ended(_) => self.shared.arbiter.end(job),
-            Report::Waiting(_) => {
-                self.shared.arbiter.return_permit(job);
-                Vec::new()
-            }
-            Report::Slow => {
-                self.shared.arbiter.end_turn(job);
-                return self.with(&job.bundle, now, |bundle, cx| bundle.note_slow(job, cx));
-            }
-            _ => Vec::new(),
-        };
+    fn report(&mut self, job: &JobId, report: Report) {
+        match report {
+            Report::Notice(Notice::Waiting(_)) => self.shared.arbiter.return_permit(job),
+            Report::Notice(Notice::Slow) => self.shared.arbiter.end_turn(job),
+            _ => {}
+        }
+        let unlocked = if report.is_last() { self.shared.arbiter.end(job) } else { Vec::new() };
         // Whoever had the lock may have changed the release, also for a bundle that no longer waits for this answer.
-        for name in unlocked.iter().filter_map(|release| self.shared.naming.get(release)).flatten() {
-            self.bundles.get_mut(name).into_iter().for_each(|bundle| bundle.distrust_release(now));
+        let concerned: Vec<BundleName> = unlocked.iter().flat_map(|release| self.naming(release)).collect();
+        for name in &concerned {
+            self.visit(name, |bundle| {
+                bundle.examine(ExamineMessage::Unlocked);
+                true
+            });
         }
-        if self.bundles.contains_key(&job.bundle) {
-            self.with(&job.bundle, now, |bundle, cx| bundle.reported(job, report, cx));
-        } else if !self.retention.reported(
-            job,
-            &report,
-            &mut Context { now, shared: &mut self.shared, others: &self.bundles, timer: None },
-        ) {
-            self.sweeps.reported(job, &report, &self.bundles, &mut self.shared);
+        let cx = &mut Context::new(self.now, &mut self.shared, &self.views);
+        match report {
+            Report::Retention(report) => self.retention.reported(job, &report, cx),
+            Report::Sweep(report) => self.sweeps.reported(job, &report, cx),
+            report if cx.others.contains_key(&job.bundle) => {
+                self.with(&job.bundle, |bundle| bundle.reported(job, report))
+            }
+            Report::Notice(_) => {}
+            late if !late.is_last() => cx.shared.order(job, Order::Stop),
+            _ => {}
         }
-        for release in unlocked {
-            self.with_naming(&release, now, |_, _| {});
+        for name in &concerned {
+            self.with(name, |_| {});
         }
     }
 
-    fn add(&mut self, name: &str) -> Name {
-        let agent_namespace = &self.shared.config.agent_namespace;
-        self.bundles.entry(name.into()).or_insert_with_key(|name| Bundle::new(name, agent_namespace)).name.clone()
+    fn add(&mut self, name: &str) {
+        if !self.views.contains_key(name) {
+            let name = BundleName::from(name);
+            self.views.insert(name.clone(), Box::new(BundleView::new(&name, &self.shared.config.agent_namespace)));
+            self.machines.insert(name, Box::default());
+        }
     }
 
     /// Lets the bundle, if it is known, take in some news and then advance.
-    fn with(&mut self, name: &str, now: Now, take_in: impl FnOnce(&mut Bundle, &mut Context<'_>)) {
-        let Some(mut bundle) = self.bundles.remove(name) else { return };
-        let mut cx = Context { now, shared: &mut self.shared, others: &self.bundles, timer: None };
-        take_in(&mut bundle, &mut cx);
-        if bundle.advance(&mut cx) {
-            self.bundles.insert(bundle.name.clone(), bundle);
+    fn with(&mut self, name: &str, take_in: impl FnOnce(&mut Bundle<'_, '_>)) {
+        self.visit(name, |bundle| {
+            take_in(bundle);
+            bundle.advance()
+        });
+    }
+
+    /// The bundle is forgotten if `step` returns false.
+    fn visit(&mut self, name: &str, step: impl FnOnce(&mut Bundle<'_, '_>) -> bool) {
+        let (Some(mut view), Some(machines)) = (self.views.remove(name), self.machines.get_mut(name)) else { return };
+        let cx = &mut Context::new(self.now, &mut self.shared, &self.views);
+        if step(&mut Bundle { machines, view: &mut view, cx }) {
+            self.views.insert(view.name().clone(), view);
+        } else {
+            self.machines.remove(name);
         }
     }
 
-    fn with_all(&mut self, now: Now, take_in: impl Fn(&mut Bundle, &mut Context<'_>)) {
-        for name in self.bundles.keys().cloned().collect::<Vec<_>>() {
-            self.with(&name, now, &take_in);
+    fn with_all(&mut self, take_in: impl Fn(&mut Bundle<'_, '_>)) {
+        for name in self.views.keys().cloned().collect::<Vec<_>>() {
+            self.with(&name, &take_in);
         }
     }
 
-    fn with_naming(&mut self, release: &ReleaseKey, now: Now, take_in: impl Fn(&mut Bundle, &mut Context<'_>)) {
-        for name in self.shared.naming.get(release).cloned().unwrap_or_default() {
-            self.with(&name, now, &take_in);
-        }
+    fn naming(&self, release: &ReleaseKey) -> Vec<BundleName> {
+        self.shared.naming.get(release).into_iter().flatten().cloned().collect()
     }
 }
 
 /// What background jobs and the metrics may read.
 impl Lifecycle {
     pub fn deployments(&self) -> impl Iterator<Item = &Arc<BundleDeployment>> {
-        self.bundles.values().filter_map(|bundle| bundle.deployment())
+        self.views.values().filter_map(|bundle| bundle.deployment())
     }
 
     /// The releases that some bundle names, listed or not.
@@ -279,15 +282,15 @@ impl Lifecycle {
     }
 
     pub fn reports(&self) -> impl Iterator<Item = &DriftMonitorStatus> {
-        self.bundles.values().map(|bundle| &bundle.report)
+        self.machines.values().map(|machines| machines.monitor_status())
     }
 
     pub fn count_findings(&self, id: FindingId) -> usize {
-        self.bundles.values().filter_map(|bundle| bundle.observed.verdicts.as_ref()).map(|each| each.count(id)).sum()
+        self.views.values().filter_map(|bundle| bundle.verdicts()).map(|each| each.count(id)).sum()
     }
 
     pub fn monitor_uid(&self, bundle: &str) -> Option<&str> {
-        Some(&self.bundles.get(bundle)?.monitor.stored.as_ref()?.uid)
+        self.machines.get(bundle)?.monitor_uid()
     }
 
     pub fn retained(&self) -> usize {

@@ -2,97 +2,101 @@
 
 use std::collections::BTreeSet;
 
-use super::bundle::Bundle;
 use super::context::Context;
-use super::gate::{DeleteRequest, purpose};
-use super::removal::StaleRelease;
-use crate::api::keys::Identities;
-use crate::api::keys::{Identity, ReleaseKey};
+use super::gate::purpose;
+use super::view::BundleView;
+use crate::api::keys::{Identities, Identity, ReleaseKey};
 use crate::api::options::Overwrite;
 use crate::change::deletion::NewOwner;
 
-impl Bundle {
-    fn with_others<'s>(&'s self, cx: &Context<'s>) -> impl Iterator<Item = &'s Self> + use<'s> {
-        std::iter::once(self).chain(cx.others.values().map(AsRef::as_ref))
+fn all_listed<'a>(bundle: &'a BundleView, cx: &Context<'a>) -> impl Iterator<Item = &'a BundleView> + use<'a> {
+    std::iter::once(bundle).chain(cx.others.values().map(AsRef::as_ref)).filter(|each| each.deployment().is_some())
+}
+
+/// The listed bundles whose releases are in the same namespace as `release`, this one included.
+pub(super) fn neighbours<'a>(
+    bundle: &'a BundleView,
+    release: &'a ReleaseKey,
+    cx: &Context<'a>,
+) -> impl Iterator<Item = &'a BundleView> + use<'a> {
+    all_listed(bundle, cx).filter(|each| each.is_in(&release.namespace))
+}
+
+/// The bundles that have some of `objects` too. In a removal, also those that say in `overwrites` that they do.
+pub(super) fn new_owners(
+    bundle: &BundleView,
+    release: &ReleaseKey,
+    objects: &Identities,
+    cx: &Context<'_>,
+) -> Vec<NewOwner> {
+    if objects.is_empty() {
+        return Vec::new();
+    }
+    let borrowed: BTreeSet<_> = objects.iter().map(|each| (&*each.0, &*each.1, &*each.2, &*each.3)).collect();
+    let having = |other: &BundleView| -> Identities {
+        let members = other.verdicts().into_iter().flat_map(|verdicts| &verdicts.objects);
+        let shared = members.filter(|each| each.is_desired && borrowed.contains(&each.key.identity()));
+        shared.map(|each| each.key.to_identity()).collect()
+    };
+    let is_removal = release != bundle.release() || !bundle.is_wanted();
+    let overwriting = |other: &BundleView| -> Identities {
+        let named =
+            other.deployment().filter(|_| is_removal).into_iter().flat_map(|each| &each.spec.options.overwrites);
+        named.flat_map(|named| objects.iter().filter(|object| is_named(object, named))).cloned().collect()
+    };
+    let candidates = || all_listed(bundle, cx).filter(|each| each.is_wanted() && each.release() != release);
+    let claims =
+        candidates().map(|each| (each, having(each))).chain(candidates().map(|each| (each, overwriting(each))));
+    let new_owner = |(other, objects): (&BundleView, Identities)| NewOwner {
+        bundle: other.name().clone(),
+        release: other.release().clone(),
+        account: other.desired().service_account.clone(),
+        objects,
+    };
+    claims.filter(|(_, objects)| !objects.is_empty()).map(new_owner).collect()
+}
+
+/// Which copies of `downstreamResources` may go after an uninstall, and whether the namespace may.
+pub(super) fn remains_to_delete(
+    bundle: &BundleView,
+    release: &ReleaseKey,
+    with_namespace: bool,
+    accounts_without_rights: &BTreeSet<String>,
+    cx: &Context<'_>,
+) -> purpose::Cleanup {
+    let with_rights =
+        || neighbours(bundle, release, cx).filter(|each| !accounts_without_rights.contains(each.account_for(release)));
+    let is_in_use = cx.others.values().any(|other| other.may_rely_on(&release.namespace));
+    purpose::Cleanup::Remains {
+        needed: (!is_in_use).then(|| with_rights().flat_map(BundleView::copies).collect()),
+        namespace: with_namespace && release.namespace != bundle.agent_namespace() && with_rights().next().is_none(),
+    }
+}
+
+impl BundleView {
+    /// Whether the bundle runs in the namespace, or is to.
+    pub fn is_in(&self, namespace: &str) -> bool {
+        self.release().namespace == namespace || self.named_release().namespace == namespace
     }
 
-    /// The listed bundles whose releases are in the same namespace, this one included.
-    pub(super) fn neighbours<'s>(
-        &'s self,
-        release: &'s ReleaseKey,
-        cx: &Context<'s>,
-    ) -> impl Iterator<Item = &'s Self> + use<'s> {
-        self.with_others(cx)
-            .filter(|each| each.deployment().is_some() && each.desired.release.namespace == release.namespace)
-    }
-
-    /// The bundles that have some of `objects` too. In a removal, also those that say in `overwrites` that they do.
-    pub(super) fn new_owners(&self, release: &ReleaseKey, objects: &Identities, cx: &Context<'_>) -> Vec<NewOwner> {
-        if objects.is_empty() {
-            return Vec::new();
-        }
-        let borrowed: BTreeSet<_> = objects.iter().map(|each| (&*each.0, &*each.1, &*each.2, &*each.3)).collect();
-        let having = |bundle: &Self| -> Identities {
-            let members = bundle.observed.verdicts.iter().flat_map(|verdicts| &verdicts.objects);
-            let shared = members.filter(|each| each.is_desired && borrowed.contains(&each.key.identity()));
-            shared.map(|each| each.key.to_identity()).collect()
-        };
-        let overwriting = |bundle: &Self| -> Identities {
-            let named = bundle
-                .deployment()
-                .into_iter()
-                .filter(|_| *release != self.desired.release || !self.is_wanted())
-                .flat_map(|deployment| &deployment.spec.options.overwrites);
-            named.flat_map(|named| objects.iter().filter(|object| is_named(object, named))).cloned().collect()
-        };
-        let candidates = || {
-            self.with_others(cx)
-                .filter(|each| each.deployment().is_some() && each.is_wanted() && each.desired.release != *release)
-        };
-        let claims =
-            candidates().map(|each| (each, having(each))).chain(candidates().map(|each| (each, overwriting(each))));
-        let new_owner = |(bundle, objects): (&Self, Identities)| NewOwner {
-            bundle: bundle.name.clone(),
-            release: bundle.desired.release.clone(),
-            account: bundle.desired.service_account.clone(),
-            objects,
-        };
-        claims.filter(|(_, objects)| !objects.is_empty()).map(new_owner).collect()
-    }
-
-    /// For the copies of `downstreamResources`, and the namespace, of a release that is uninstalled.
-    pub(super) fn request_for_remains(
-        &self,
-        release: &ReleaseKey,
-        stale: &StaleRelease,
-        accounts_without_rights: &BTreeSet<String>,
-        cx: &Context<'_>,
-    ) -> DeleteRequest<purpose::Cleanup> {
-        let neighbours = || {
-            self.neighbours(release, cx).filter(|each| !accounts_without_rights.contains(&each.desired.service_account))
-        };
-        let is_in_use = cx.others.values().any(|other| other.may_rely_on(&release.namespace));
-        let remains = purpose::Cleanup::Remains {
-            needed: (!is_in_use).then(|| neighbours().flat_map(Self::copies).collect()),
-            namespace: stale.deletes_namespace(cx)
-                && release.namespace != self.agent_namespace
-                && neighbours().next().is_none(),
-        };
-        let account = stale.desired.as_ref().map_or("", |desired| &desired.service_account);
-        DeleteRequest::new(release, remains, self.retention_terms(account, cx))
+    /// The account as which the bundle acts in the namespace of `release`.
+    pub fn account_for(&self, release: &ReleaseKey) -> &str {
+        let renamed =
+            self.renamed().filter(|next| next.release.namespace == release.namespace && self.release() != release);
+        &renamed.unwrap_or(self.desired()).service_account
     }
 
     /// The copies that the bundle asks for, by kind in lower case and name.
-    pub(super) fn copies(&self) -> impl Iterator<Item = (String, String)> {
+    pub fn copies(&self) -> impl Iterator<Item = (String, String)> {
         let wanted = self.deployment().into_iter().flat_map(|each| &each.spec.options.downstream_resources);
         wanted.map(|each| (each.kind.to_lowercase(), each.name.clone()))
     }
 
-    /// Whether it has a release in the namespace of which the manager no longer says what it uses.
-    pub(super) fn may_rely_on(&self, namespace: &str) -> bool {
-        let is_staged = self.deployment().is_some_and(|deployment| deployment.spec.is_only_staged());
-        let held = self.stale.iter().filter(|(_, stale)| stale.held.is_some()).map(|(release, _)| release);
-        held.chain(is_staged.then_some(&self.desired.release)).any(|release| release.namespace == namespace)
+    /// Whether the bundle has a release in the namespace of which the manager no longer says what it uses.
+    pub fn may_rely_on(&self, namespace: &str) -> bool {
+        let is_unsaid = self.renamed().is_some() || self.deployment().is_some_and(|each| each.spec.is_only_staged());
+        let held = self.former_releases().iter().filter(|(_, is_held)| **is_held).map(|(release, _)| release);
+        held.chain(is_unsaid.then_some(self.release())).any(|release| release.namespace == namespace)
     }
 }
 

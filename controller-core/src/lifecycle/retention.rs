@@ -3,19 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use super::Name;
-use super::bundle::Bundle;
+use super::admission::{Write, admit};
+use super::arbiter::Needs;
 use super::context::Context;
 use super::effect::{Effect, Job, JobId, Order};
-use super::event::{Outcome, Report};
+use super::event::{Outcome, RetentionReport};
 use super::gate::{DeleteRequest, purpose};
 use super::journal::Reason;
 use super::time::{Due, Moment, Now};
+use super::view::BundleView;
 use crate::api::condition::format_time;
-use crate::api::keys::Identity;
+use crate::api::keys::{BundleName, Identity};
 use crate::api::retained::{RemovalChoice, Retained};
 use crate::change::deletion::RetentionTerms;
 use crate::detect::release_state::State;
+use crate::retry::Backoff;
 
 /// Whatever happens may matter, so the notes are looked at no more often than this.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -24,15 +26,15 @@ const MAX_NAMED: usize = 10;
 
 /// The timer and the jobs have the empty name, which no bundle has.
 #[derive(Debug, Default)]
-pub(super) struct Retention {
+pub(super) struct RetentionMachine {
     /// By the names of their ConfigMaps.
-    notes: BTreeMap<String, Note>,
+    notes: BTreeMap<String, RetainedObject>,
     due: Due,
     timer: Option<Moment>,
 }
 
 #[derive(Debug)]
-struct Note {
+struct RetainedObject {
     retained: Retained,
     /// The end of the retention on the monotonic clock, so that a wall clock that jumps ahead ends none.
     not_before: Moment,
@@ -48,7 +50,7 @@ enum Demand {
     TakenBack,
 }
 
-impl Retention {
+impl RetentionMachine {
     pub fn seen(&mut self, retained: Retained, now: Now) {
         let left = retained.until.and_then(|until| Duration::try_from(until.duration_since(now.wall)).ok());
         let (mut not_before, mut job) = (now.after(left.unwrap_or_default()), None);
@@ -58,7 +60,7 @@ impl Retention {
                 not_before = old.not_before;
             }
         }
-        self.notes.insert(retained.note_name(), Note { retained, not_before, job, failures: 0 });
+        self.notes.insert(retained.note_name(), RetainedObject { retained, not_before, job, failures: 0 });
     }
 
     pub fn keep_only(&mut self, exists: impl Fn(&str) -> bool) {
@@ -79,10 +81,10 @@ impl Retention {
         }
         if self.due.at.take_if(|at| cx.is_due(*at)).is_some() {
             self.start_what_is_due(cx);
-            self.due.at = cx.timer;
+            self.due.at = cx.timer();
         }
         if let Some(at) = self.due.at.filter(|at| self.timer != Some(*at)) {
-            cx.emit(Effect::Timer(Name::default(), at));
+            cx.emit(Effect::Timer(BundleName::default(), at));
             self.timer = Some(at);
         }
     }
@@ -93,9 +95,8 @@ impl Retention {
         for note in self.notes.values_mut().filter(|note| note.job.is_none()) {
             let release = &note.retained.release;
             if cx.shared.arbiter.holder(release).is_none() && note.purpose(&demands, &occupied, cx).is_some() {
-                let job = cx.shared.start(&Name::default(), Job::EndRetention(Box::new(note.retained.clone())));
-                cx.shared.arbiter.lock(release, &job);
-                note.job = Some(job);
+                let job = Job::EndRetention(Box::new(note.retained.clone()));
+                note.job = cx.shared.start_locked(&BundleName::default(), release, job);
             }
         }
     }
@@ -109,9 +110,9 @@ impl Retention {
         let mut demands = HashMap::new();
         for bundle in cx.others.values().filter(|bundle| bundle.is_wanted()) {
             // While a bundle's own job is at work, its inventory may be that of the revision that the data is leaving.
-            let is_locked = cx.shared.arbiter.holder(&bundle.desired.release).is_some_and(|job| !job.bundle.is_empty());
-            let is_certain = bundle.observed.settled().is_some() && !is_locked;
-            let members = bundle.observed.verdicts.iter().flat_map(|verdicts| &verdicts.objects);
+            let is_locked = cx.shared.arbiter.holder(bundle.release()).is_some_and(|job| !job.bundle.is_empty());
+            let is_certain = bundle.settled().is_some() && !is_locked;
+            let members = bundle.verdicts().into_iter().flat_map(|verdicts| &verdicts.objects);
             for member in members.filter(|each| each.is_desired && retained.contains(&each.key.identity())) {
                 let demand = if is_certain && member.created_at.is_some() { Demand::TakenBack } else { Demand::Wanted };
                 let known = demands.entry(member.key.to_identity()).or_insert(demand);
@@ -121,26 +122,28 @@ impl Retention {
         demands
     }
 
-    /// Returns whether the job was this machine's.
-    pub fn reported(&mut self, job: &JobId, report: &Report, cx: &mut Context<'_>) -> bool {
+    pub fn reported(&mut self, job: &JobId, report: &RetentionReport, cx: &mut Context<'_>) {
         let (demands, occupied) = (self.demands(cx), self.occupied_namespaces());
-        let Some(note) = self.notes.values_mut().find(|note| note.job.as_ref() == Some(job)) else { return false };
+        let Some(note) = self.notes.values_mut().find(|note| note.job.as_ref() == Some(job)) else {
+            return cx.shared.order(job, Order::Stop);
+        };
         let Retained { object, release, bundle, .. } = note.retained.clone();
         match report {
-            Report::Claims(claim) => {
+            RetentionReport::Claims(claim) => {
                 let purpose = note.purpose(&demands, &occupied, cx).filter(|_| cx.is_working());
-                let is_free =
-                    |purpose: &_| matches!(purpose, purpose::Cleanup::TakenBack) || cx.shared.arbiter.claim(job, claim);
+                let is_free = |purpose: &_| {
+                    matches!(purpose, purpose::Cleanup::TakenBack)
+                        || cx.shared.arbiter.acquire(job, &release, Needs::LOCK.and(claim))
+                };
                 let request =
                     purpose.filter(is_free).map(|each| DeleteRequest::new(&release, each, RetentionTerms::default()));
                 cx.shared.order(job, request.map_or(Order::Stop, Order::Clean));
             }
-            Report::Ended(result) => {
+            RetentionReport::Ended(result) => {
                 note.job = None;
                 if let Err(failure) = result {
                     note.failures = note.failures.saturating_add(1);
-                    note.not_before =
-                        cx.now.after_backoff(Duration::from_secs(1), note.failures, Duration::from_mins(30));
+                    note.not_before = cx.now.retry_at(Backoff::seconds(1, 1800), note.failures);
                     if note.failures == 1 {
                         cx.emit(Effect::Note(bundle.into(), Reason::RemovalFailed, failure.message.clone()));
                     }
@@ -152,13 +155,11 @@ impl Retention {
                     ));
                 }
             }
-            _ => {}
         }
-        true
     }
 }
 
-impl Note {
+impl RetainedObject {
     /// What is to be done about it now, if anything.
     fn purpose(
         &self,
@@ -185,17 +186,17 @@ impl Note {
     /// Only while the manager is heard, every bundle's objects are known, and no rollback could want the data back.
     fn is_proven_unwanted(&self, cx: &Context<'_>) -> bool {
         let is_confirmed = self.retained.choice == Some(RemovalChoice::Confirm);
-        let stands_in_the_way = |bundle: &Bundle| {
-            let is_own = bundle.desired.release == self.retained.release;
+        let stands_in_the_way = |bundle: &BundleView| {
+            let is_own = *bundle.release() == self.retained.release;
             let is_final = || {
-                bundle.release_state(cx).state == State::Current
+                bundle.release_state(cx.now).state == State::Current
                     && bundle.unverified().is_none()
-                    && bundle.controls.hold_at(cx.now.wall).is_none()
+                    && bundle.controls().hold_at(cx.now.wall).is_none()
             };
-            let is_unknown = bundle.observed.settled().is_none() && (is_own || bundle.observed.error.is_none());
+            let is_unknown = bundle.settled().is_none() && (is_own || bundle.error().is_none());
             bundle.is_wanted() && (is_unknown || (is_own && !is_confirmed && !is_final()))
         };
-        cx.shared.manager_in_full().is_some() && !cx.others.values().any(|bundle| stands_in_the_way(bundle))
+        admit(Write::Cleanup, cx).is_ok() && !cx.others.values().any(|bundle| stands_in_the_way(bundle))
     }
 }
 

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
+use crate::retry::Backoff;
+
 /// On the monotonic clock, since the agent's start.
 pub type Moment = Duration;
 
@@ -24,22 +26,10 @@ impl Now {
         self.after(Duration::try_from(time.duration_since(self.wall)).unwrap_or_default().min(Duration::from_hours(24)))
     }
 
-    /// See [`backoff`]. The wall clock's fraction of a second is the jitter, so that a seed replays it.
-    pub(super) fn after_backoff(self, first: Duration, failures: u32, ceiling: Duration) -> Moment {
-        self.after(
-            backoff(first, failures, ceiling).mul_f64(1.0 + f64::from(self.wall.subsec_millisecond().abs()) / 1e4),
-        )
+    /// The wall clock's fraction of a second is the jitter, so that a seed replays it.
+    pub(super) fn retry_at(self, backoff: Backoff, failures: u32) -> Moment {
+        self.after(backoff.delay_with(failures, f64::from(self.wall.subsec_millisecond().abs()) / 1e3))
     }
-
-    /// The back-off for work that runs hooks, and so has side effects each time.
-    pub(super) fn after_hooks(self, failures: u32) -> Moment {
-        self.after_backoff(Duration::from_secs(30), failures, Duration::from_mins(30))
-    }
-}
-
-/// Doubles `first` for each failure after the first, up to `ceiling`.
-pub fn backoff(first: Duration, failures: u32, ceiling: Duration) -> Duration {
-    first.saturating_mul(1 << failures.saturating_sub(1).min(20)).min(ceiling)
 }
 
 /// When some recurring work is next due, and how often in a row it has failed.
@@ -65,6 +55,6 @@ impl Due {
 
     pub fn failed(&mut self, now: Now) {
         self.failures = self.failures.saturating_add(1);
-        self.by(now.after_backoff(Duration::from_millis(250), self.failures, Duration::from_secs(30)));
+        self.by(now.retry_at(Backoff::REQUEST, self.failures));
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::journal::Reason;
+use super::time::Moment;
 use crate::api::drift_monitor::{SyncReport, UnhealthyObject};
 use crate::api::keys::ObjectKey;
 use crate::api::status::{NonReady, ResourceCounts};
@@ -26,7 +26,7 @@ pub struct Pass {
     /// See `DriftMonitorStatus::pending_objects`.
     pub pending: Vec<ObjectKey>,
     /// When the next pass is due without an event.
-    pub again_in: Option<Duration>,
+    pub again_at: Option<Moment>,
 }
 
 #[derive(Debug, Default)]

@@ -2,14 +2,17 @@
 
 use serde_json::Value;
 
+use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
+use crate::cluster::resource::Kind;
 use crate::deployer::autoscalers;
 use crate::deployer::correct::Correction;
 use crate::detect::objects::{REPLICAS, Subject};
 use crate::detect::snapshot::{ObservedObject, Wanted};
+use crate::health::{self, HealthRules, Verdict};
 
 #[derive(Clone, Copy)]
 pub struct Examiner<'a> {
@@ -90,4 +93,20 @@ pub fn is_expiring(live: &Value) -> bool {
     let has_ended =
         |condition: &Value| ["Complete", "Failed"].contains(&condition.text("/type")) && condition["status"] == "True";
     can_expire(live) && live.items("/status/conditions").iter().any(has_ended)
+}
+
+/// The health of one live object of a bundle. Its messages are not masked.
+pub async fn assess(cluster: &Downstream, live: &Value, spec: &DriftMonitorSpec, rules: &HealthRules) -> Verdict {
+    let mut storage_class = None;
+    if let Some(name) = health::storage_class_of(live) {
+        let url = Kind::cluster_scoped("storage.k8s.io/v1", "StorageClass", "storageclasses").one("", name);
+        // Without it the claim counts as pending, which it is.
+        storage_class = cluster.find(&url).await.unwrap_or_default();
+    }
+    let context = health::Context {
+        ignored_conditions: &spec.ignore.conditions,
+        wait_for_jobs: spec.rollout.wait_for_jobs,
+        storage_class: storage_class.as_ref(),
+    };
+    health::assess_in(live, &context, rules).0
 }

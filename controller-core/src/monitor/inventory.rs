@@ -5,7 +5,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::packed::Packed;
 use super::release::Manifest;
@@ -15,6 +14,7 @@ use crate::bundle::redact::Masked;
 use crate::cluster::watch::Task;
 use crate::detect::finding::{Finding, FindingId};
 use crate::health::Verdict;
+use crate::lifecycle::time::Moment;
 
 /// Boxed, since even the smallest map has room for eleven.
 pub type Inventory = BTreeMap<Arc<ObjectKey>, Box<Tracked>>;
@@ -61,16 +61,16 @@ pub enum Blocker {
     Failed {
         message: String,
         attempts: u32,
-        retry_at: Option<Instant>,
+        retry_at: Option<Moment>,
     },
     /// Someone undoes each correction.
     Fight {
-        retry_at: Instant,
+        retry_at: Moment,
     },
 }
 
 impl Blocker {
-    pub fn retry_at(&self) -> Option<Instant> {
+    pub fn retry_at(&self) -> Option<Moment> {
         match self {
             Self::Failed { retry_at, .. } => *retry_at,
             Self::Fight { retry_at } => Some(*retry_at),

@@ -75,7 +75,8 @@ fn unhealthy(key: &ObjectKey, tracked: &Tracked) -> Option<UnhealthyObject> {
     let (health, seen) = (tracked.health(), tracked.seen.as_ref()?);
     (health != Health::Healthy).then(|| {
         let message = seen.error.clone().or_else(|| Some(tracked.verdict()?.describe()));
-        UnhealthyObject { object: key.clone(), health, message: message.unwrap_or_else(|| "missing".into()) }
+        let ready = Some(tracked.verdict().is_none_or(|verdict| verdict.is_ready()));
+        UnhealthyObject { object: key.clone(), health, message: message.unwrap_or_else(|| "missing".into()), ready }
     })
 }
 

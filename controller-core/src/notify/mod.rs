@@ -11,7 +11,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -23,6 +22,7 @@ use self::queue::{Fact, Notice, Pushed, Queue};
 pub use self::settings::{NotifyFormat, Webhook, WebhookError};
 use crate::lifecycle::journal::Reason;
 use crate::metrics::{METRICS, gauge_value};
+use crate::retry::Backoff;
 
 const MAX_DELAY: Duration = Duration::from_secs(30);
 /// About an hour's worth. A receiver that chokes on one notification must not lose all the later ones.
@@ -121,8 +121,8 @@ impl Notifier {
 
     /// A site may be offline for days, so a receiver that does not answer at all is never given up on.
     async fn deliver(&self, payload: &Payload) -> Result<(), Failure> {
-        let growing = ExponentialBuilder::new().with_min_delay(self.first_delay).with_max_delay(MAX_DELAY);
-        let (mut delays, mut busy_answers) = (growing.with_jitter().without_max_times().build(), 0);
+        let backoff = Backoff { first: self.first_delay, ceiling: MAX_DELAY };
+        let (mut failures, mut busy_answers) = (0_u32, 0);
         loop {
             let Err(error) = self.poster.post(&self.webhook.url, payload).await else {
                 if self.is_failing.swap(false, Ordering::Relaxed) {
@@ -142,7 +142,8 @@ impl Notifier {
             } else {
                 tracing::warn!(%error, "cannot notify, and will keep trying");
             }
-            sleep(delays.next().unwrap_or(MAX_DELAY).max(at_least)).await;
+            failures = failures.saturating_add(1);
+            sleep(backoff.delay(failures).max(at_least)).await;
         }
     }
 }

@@ -35,14 +35,14 @@ fn cloud_event(notice: &Notice, cluster: &str) -> Value {
         "specversion": "1.0",
         "id": format!("{:032x}", fastrand::u128(..)),
         "source": format!("/mooring/{}", form_urlencoded::byte_serialize(cluster.as_bytes()).collect::<String>()),
-        "type": format!("dev.mooring.{reason:?}"),
+        "type": format!("dev.mooring.{reason}"),
         "subject": &**bundle,
         "time": format_time(notice.last),
         "datacontenttype": "application/json",
         "data": {
             "cluster": cluster,
             "bundle": &**bundle,
-            "reason": format!("{reason:?}"),
+            "reason": reason.to_string(),
             "severity": if reason.is_warning() { "warning" } else { "info" },
             "message": message,
             "count": notice.count,
@@ -58,7 +58,7 @@ fn slack_message(notice: &Notice, cluster: &str) -> Value {
         1 => format_time(notice.first),
         count => format!("{count} times since {}", format_time(notice.first)),
     };
-    let text = format!("{reason:?}: {bundle} on {cluster} ({when})\n{message}");
+    let text = format!("{reason}: {bundle} on {cluster} ({when})\n{message}");
     json!({
         "text": text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
         "mrkdwn": false,

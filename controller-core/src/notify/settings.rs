@@ -54,7 +54,7 @@ pub enum WebhookError {
 }
 
 fn known_reasons() -> String {
-    Reason::ALL.map(|reason| format!("{reason:?}")).join(", ")
+    Reason::ALL.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
 impl Webhook {
@@ -88,7 +88,7 @@ fn reasons(events: &[String]) -> Result<Option<Vec<Reason>>, WebhookError> {
     let given = events.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
     let (all, named): (Vec<_>, Vec<_>) = given.partition(|name| name.eq_ignore_ascii_case("all"));
     let find = |name: &str| {
-        let found = Reason::ALL.into_iter().find(|reason| format!("{reason:?}").eq_ignore_ascii_case(name));
+        let found = Reason::ALL.iter().copied().find(|reason| reason.to_string().eq_ignore_ascii_case(name));
         found.ok_or_else(|| WebhookError::Event(name.into()))
     };
     let named = named.into_iter().map(find).collect::<Result<Vec<_>, _>>()?;

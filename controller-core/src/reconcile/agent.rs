@@ -26,10 +26,10 @@ use crate::driftdetect::objects::ObjectWatches;
 use crate::driftdetect::records::RecordIndex;
 use crate::driftdetect::sources::SourceWatches;
 use crate::helm::programs::Programs;
+use crate::lifecycle::Lifecycle;
 use crate::lifecycle::effect::Effect;
 use crate::lifecycle::event::Event;
 use crate::lifecycle::time::Now;
-use crate::lifecycle::{Config, Lifecycle};
 use crate::upstream::manager::Upstream;
 
 pub struct Agent {
@@ -65,21 +65,11 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(settings: Settings, cluster: Downstream, programs: Programs, signals: &Signals) -> Self {
-        let config = Config {
-            agent_namespace: settings.namespace.clone(),
-            helm_processes: settings.helm_processes,
-            brakes: settings.brakes.clone(),
-            offline_limit: settings.offline_limit,
-            delete_namespaces: settings.delete_namespaces,
-            retention: settings.retention,
-            ignore_rules: settings.rules.ignore.clone(),
-            strict: settings.strict,
-        };
         let objects = Arc::new(ObjectWatches::new(cluster.clone(), signals.clone()));
         Self {
             detectors: default_detectors(),
             link: Link::new(),
-            lifecycle: Mutex::new(Lifecycle::new(config)),
+            lifecycle: Mutex::new(Lifecycle::new(settings.for_lifecycle())),
             effects: flume::unbounded(),
             started: Instant::now(),
             pools: Pools::new(&settings),

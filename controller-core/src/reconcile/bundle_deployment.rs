@@ -22,7 +22,7 @@ use crate::deployer::render::Renderer;
 use crate::deployer::session::Session;
 use crate::helm::record::Record;
 use crate::lifecycle::effect::Order;
-use crate::lifecycle::event::{Outcome, Report, Resolved};
+use crate::lifecycle::event::{DeployOutcome, DeployReport, Outcome, Resolved};
 use crate::upstream::sources::Source;
 
 pub struct BundleDeploymentReconciler<'a> {
@@ -42,7 +42,11 @@ struct Fetched {
 
 impl BundleDeploymentReconciler<'_> {
     /// `inherited` is a revision by Fleet's agent, whose values may be outdated.
-    pub async fn reconcile(mut self, inherited: Option<u32>, session: &mut Session) -> Result<Outcome, DeployError> {
+    pub async fn reconcile(
+        mut self,
+        inherited: Option<u32>,
+        session: &mut Session,
+    ) -> Result<DeployOutcome, DeployError> {
         let (agent, deployment) = (self.agent, self.deployment);
         let has_inputs = deployment.spec.options.has_inputs();
         let cluster = if has_inputs { self.account().await? } else { agent.cluster.clone() };
@@ -51,24 +55,24 @@ impl BundleDeploymentReconciler<'_> {
         agent.trackers.of(&session.bundle).learn_inputs(&inputs.redactor);
         let are_outdated = self.has_outdated_values(&inputs, inherited).await?;
         let resolved = Resolved { hash: inputs.hash.clone(), versions: inputs.versions.clone(), are_outdated };
-        match session.ask(Report::Resolved(resolved)).await {
+        match session.ask(DeployReport::Resolved(resolved)).await {
             Order::Fetch => {}
             Order::Copy(request) => {
                 let history = &agent.cluster.history(request.release()).await?;
                 Copier::new(&cluster, &request, history).write(deployment, &inputs.originals, None, session).await?;
-                return Ok(Outcome::Done);
+                return Ok(DeployOutcome::Copied);
             }
-            _ => return Ok(Outcome::Stopped),
+            _ => return Ok(DeployOutcome::Stopped),
         }
 
-        let Some(fetched) = session.unless_stopped(self.fetch()).await else { return Ok(Outcome::Stopped) };
+        let Some(fetched) = session.unless_stopped(self.fetch()).await else { return Ok(DeployOutcome::Stopped) };
         let Fetched { cluster, source, values } = fetched?;
-        let Order::Read = session.ask(Report::Fetched).await else { return Ok(Outcome::Stopped) };
+        let Order::Read = session.ask(DeployReport::Fetched).await else { return Ok(DeployOutcome::Stopped) };
 
         let release = &deployment.release();
         let history = &agent.cluster.history(release).await?;
-        let Order::Render(order) = session.ask(Report::Read(history.revisions().into())).await else {
-            return Ok(Outcome::Stopped);
+        let Order::Render(order) = session.ask(DeployReport::Read(history.revisions().into())).await else {
+            return Ok(DeployOutcome::Stopped);
         };
         let settings = &agent.settings;
         let loaded = load::load(&cluster, deployment, (source, values), &inputs, self.redactor).await;

@@ -14,23 +14,26 @@ use super::agent::Agent;
 use super::bundle_deployment::BundleDeploymentReconciler;
 use super::drift::DriftReconciler;
 use super::{remediation, removal, writers};
+use crate::api::keys::BundleName;
 use crate::bundle::redact::Redactor;
 use crate::cluster::watch::Task;
 use crate::compute;
 use crate::deployer::error::DeployError;
 use crate::deployer::inputs;
 use crate::deployer::session::Session;
-use crate::lifecycle::Name;
 use crate::lifecycle::effect::{Effect, Job, JobId, Order};
-use crate::lifecycle::event::{Event, Failure, Outcome, Report};
+use crate::lifecycle::event::{
+    DeployOutcome, DeployReport, Event, ExamineReport, Failure, Notice, RemedyReport, RemovalReport, Report,
+    RetentionReport, SweepReport,
+};
 use crate::lifecycle::time::Moment;
 
 #[derive(Default)]
 struct Runner {
     workers: JoinSet<u64>,
     orders: HashMap<u64, flume::Sender<Order>>,
-    timers: BTreeSet<(Moment, Name)>,
-    timer_of: HashMap<Name, Moment>,
+    timers: BTreeSet<(Moment, BundleName)>,
+    timer_of: HashMap<BundleName, Moment>,
     kinds: Option<Arc<Task>>,
 }
 
@@ -69,6 +72,12 @@ impl Runner {
                 self.timers.insert((at, name));
             }
             Effect::Note(name, reason, message) => agent.journal.note(name, reason, message),
+            Effect::UnexpectedReport(id) => {
+                tracing::error!(
+                    bundle = &*id.bundle,
+                    "a worker has reported out of turn and is stopped; this is a bug"
+                );
+            }
             Effect::WatchInputs(name, deployment) => {
                 agent.sources.track(&name, inputs::value_sources(&deployment.spec.options));
             }
@@ -105,57 +114,81 @@ async fn work(
 ) {
     let (worker, teller, own) = (Mutex::new(worker), agent.clone(), id.clone());
     let report = Arc::new(move |report| {
-        if matches!(report, Report::Waiting(_) | Report::Slow) {
+        if matches!(report, Report::Notice(Notice::Waiting(_) | Notice::Slow)) {
             worker.lock().take();
         }
-        let wants_turn = matches!(report, Report::Claims(_) | Report::Surveyed(_));
+        let wants_turn = matches!(
+            report,
+            Report::Deploy(DeployReport::Claims(_))
+                | Report::Remedy(RemedyReport::Claims(_))
+                | Report::Removal(RemovalReport::Surveyed(_))
+        );
         teller.tell(Event::Report(own.clone(), report));
         if wants_turn {
             tracing::debug!(bundle = &*own.bundle, "asked for its turn at its objects");
         }
     });
-    let mut session = Session::new(id.bundle.clone(), report, orders);
-    // A bug that one bundle trips must not take the others with it.
-    let result = AssertUnwindSafe(perform(&agent, *job, &mut session)).catch_unwind().await;
-    (session.report)(Report::Ended(
-        result.unwrap_or_else(|_| Err(Failure::transient("the agent has hit a bug; see its log"))),
-    ));
+    let last = perform(&agent, *job, &mut Session::new(id.bundle.clone(), report.clone(), orders)).await;
+    report(last);
 }
 
-/// Each is boxed, so that a small job does not take the memory of the largest.
-async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Result<Outcome, Failure> {
-    let name = session.bundle.clone();
-    let mut redactor = agent.trackers.redactor(&name);
-    let result: Result<Outcome, DeployError> = match job {
+/// Returns the job's last report.
+async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Report {
+    let name = &session.bundle.clone();
+    let mut redactor = agent.trackers.redactor(name);
+    // A macro, since the work borrows the redactor until it has ended, and its error then needs it.
+    macro_rules! run {
+        ($work:expr) => {{
+            // Boxed, so that a small job does not take the memory of the largest.
+            let ending = AssertUnwindSafe(Box::pin($work)).catch_unwind().await;
+            conclude(agent, name, ending.ok(), &redactor)
+        }};
+    }
+    match job {
         Job::Deploy { deployment, inherited } => {
             let reconciler = BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor };
-            Box::pin(reconciler.reconcile(inherited, session)).await
+            let result = run!(reconciler.reconcile(inherited, session));
+            if matches!(result, Ok(DeployOutcome::Installed | DeployOutcome::Upgraded | DeployOutcome::Unchanged)) {
+                agent.shelves.clear(name);
+            }
+            DeployReport::Ended(result).into()
         }
         Job::Rehearse(deployment) => {
-            Box::pin(
-                BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor }
-                    .rehearse(session),
-            )
-            .await
+            let reconciler = BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor };
+            Report::Rehearsed(run!(reconciler.rehearse(session)))
         }
-        Job::Examine { release, read } => Box::pin(DriftReconciler::reconcile(agent, &release, read, session)).await,
-        Job::Remediate { release, account, rollout } => {
-            Box::pin(remediation::run(agent, (&release, &account, &rollout), session, &mut redactor)).await
+        Job::Examine { release, read, due_at } => {
+            ExamineReport::Ended(run!(DriftReconciler::reconcile(agent, &release, read, due_at, session))).into()
         }
-        Job::Prove => Box::pin(removal::prove(agent, &name)).await.map(Outcome::Answered).inspect_err(|error| {
-            tracing::warn!(bundle = &*name, error = %error.masked(&Redactor::default()), "no proof that the bundle is gone, so nothing is removed");
-        }),
-        Job::Remove { release, accounts } => Box::pin(removal::remove(agent, &release, accounts, session)).await,
-        Job::Sweep(stray) => Box::pin(removal::sweep(agent, *stray, session)).await,
-        Job::EndRetention(retained) => Box::pin(removal::end_retention(agent, &retained, session)).await,
-        Job::WriteStatus { deployment, status } => Box::pin(writers::write_status(agent, &deployment, &status)).await,
-        Job::WriteMonitor(write) => Box::pin(writers::write_monitor(agent, &name, write)).await,
-        Job::DeleteMonitor(request) => Box::pin(writers::delete_monitor(agent, &name, &request)).await,
-    };
-    match &result {
-        Ok(Outcome::Deployed(_)) => agent.shelves.clear(&name),
-        Ok(_) => {}
-        Err(error) => agent.shelves.clear_after(&name, error),
+        Job::Remedy { release, account, rollout } => {
+            RemedyReport::Ended(run!(remediation::run(agent, (&release, &account, &rollout), session, &mut redactor))).into()
+        }
+        Job::Prove => Report::Proved(run!(removal::prove(agent, name)).inspect_err(|failure| {
+            tracing::warn!(bundle = &**name, error = %failure.message, "no proof that the bundle is gone, so nothing is removed");
+        })),
+        Job::Remove { release, accounts } => RemovalReport::Ended(run!(removal::remove(agent, &release, accounts, session))).into(),
+        Job::Sweep(stray) => {
+// The worker has logged its failure.
+let _ = run!(removal::sweep(agent, *stray, session));
+SweepReport::Ended.into()
+}
+        Job::EndRetention(retained) => RetentionReport::Ended(run!(removal::end_retention(agent, &retained, session))).into(),
+        Job::WriteStatus { deployment, status } => Report::StatusWritten(run!(writers::write_status(agent, &deployment, &status))),
+        Job::WriteMonitor(write) => Report::MonitorWritten(run!(writers::write_monitor(agent, name, write)).map(Some)),
+        Job::DeleteMonitor(request) => Report::MonitorWritten(run!(writers::delete_monitor(agent, name, &request)).map(|()| None)),
     }
-    result.map_err(|error| error.failure(&redactor))
+}
+
+/// `result` is absent after a panic: a bug that one bundle trips must not take the others with it.
+fn conclude<T>(
+    agent: &Agent,
+    name: &BundleName,
+    result: Option<Result<T, DeployError>>,
+    redactor: &Redactor,
+) -> Result<T, Failure> {
+    let result = result.ok_or_else(|| Failure::transient("the agent has hit a bug; see its log"))?;
+    result.map_err(|error| {
+        agent.shelves.clear_after(name, &error);
+        error.failure(redactor)
+    })
 }

@@ -47,9 +47,9 @@ impl Journal {
     /// `message` must be masked.
     pub fn note(&self, bundle: Arc<str>, reason: Reason, message: String) {
         if reason.is_warning() {
-            tracing::warn!(bundle = &*bundle, detail = message, "{reason:?}");
+            tracing::warn!(bundle = &*bundle, detail = message, "{reason}");
         } else {
-            tracing::info!(bundle = &*bundle, detail = message, "{reason:?}");
+            tracing::info!(bundle = &*bundle, detail = message, "{reason}");
         }
         if reason == Reason::RolledBack {
             METRICS.rollbacks.inc();
@@ -81,7 +81,7 @@ pub async fn publish(agent: Arc<Agent>) {
             "metadata": {"name": format!("{}.{:x}", stem.trim_end_matches(['.', '-']), time.as_nanosecond())},
             "involvedObject": {"apiVersion": monitors.api_version, "kind": monitors.name, "namespace": namespace, "name": &*bundle, "uid": uid},
             "type": if reason.is_warning() { "Warning" } else { "Normal" },
-            "reason": format!("{reason:?}"),
+            "reason": reason.to_string(),
             "message": message,
             "source": {"component": marks::OWN_MANAGER},
             "firstTimestamp": format_time(time), "lastTimestamp": format_time(time), "count": 1,

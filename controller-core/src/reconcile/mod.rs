@@ -19,7 +19,6 @@ pub(crate) mod probe;
 mod remediation;
 mod removal;
 mod retained;
-mod retry;
 pub(crate) mod settings;
 mod shelves;
 pub(crate) mod startup;

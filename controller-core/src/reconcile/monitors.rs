@@ -14,7 +14,7 @@ use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
 use crate::cluster::watch::{self, Scope};
 use crate::lifecycle::controls::Controls;
-use crate::lifecycle::event::{Event, Monitor};
+use crate::lifecycle::event::{Event, MonitorSeen};
 
 pub async fn install_crd(cluster: &Downstream) -> Result<(), ApiError> {
     let crd = crds::drift_monitor();
@@ -43,9 +43,9 @@ pub async fn follow(agent: Arc<Agent>, loaded: oneshot::Sender<()>) {
 }
 
 /// What cannot be read is simply written anew.
-fn decode(monitor: &Value) -> Monitor {
+fn decode(monitor: &Value) -> MonitorSeen {
     let (spec, status) = (lenient::decode(monitor["spec"].clone()), lenient::decode(monitor["status"].clone()));
-    Monitor {
+    MonitorSeen {
         uid: monitor.uid().into(),
         version: monitor.resource_version().into(),
         content: Arc::new((spec.unwrap_or_default(), status.unwrap_or_default())),

@@ -61,7 +61,7 @@ impl Pools {
         match job {
             Job::Deploy { .. } => &self.deploy,
             Job::Examine { .. } => &self.drift,
-            Job::Remediate { .. }
+            Job::Remedy { .. }
             | Job::Rehearse(_)
             | Job::Prove
             | Job::Remove { .. }

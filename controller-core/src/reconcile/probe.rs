@@ -117,8 +117,8 @@ fn measure(agent: Option<&Agent>) {
     for id in FindingId::ALL {
         METRICS
             .findings
-            .get_or_create(&labels([("id", &id.name())]))
-            .set(gauge_value(view(&|all| all.count_findings(id))));
+            .get_or_create(&labels([("id", id.name())]))
+            .set(gauge_value(view(&|all| all.count_findings(*id))));
     }
     METRICS.removals_held.set(gauge_value(view(&|all| all.reports().map(|report| report.held_removals.len()).sum())));
     METRICS.retained.set(gauge_value(view(&Lifecycle::retained)));

@@ -20,7 +20,7 @@ use crate::deployer::session::Session;
 use crate::helm::record::Record;
 use crate::lifecycle::Claim;
 use crate::lifecycle::effect::{Mark, Order, Undo};
-use crate::lifecycle::event::{Outcome, Report};
+use crate::lifecycle::event::{Outcome, RemedyReport};
 use crate::lifecycle::gate::{DeleteRequest, purpose};
 
 pub struct Remediator<'a> {
@@ -40,7 +40,7 @@ pub async fn run(
     let cluster = &agent.account(account).await?;
     let history = &agent.cluster.history(release).await?;
     let remediator = Remediator { agent, cluster, history, rollout };
-    match (session.ask(Report::Read(history.revisions().into())).await, history.newest()) {
+    match (session.ask(RemedyReport::Read(history.revisions().into())).await, history.newest()) {
         (Order::Mark(mark, request), Some(newest)) => remediator.mark(newest, &mark, &request, session).await,
         (Order::Undo(Undo::Rollback(to)), _) => remediator.roll_back(to, session, redactor).await,
         (Order::Undo(Undo::Uninstall), _) => remediator.uninstall(session).await,
@@ -82,7 +82,7 @@ impl Remediator<'_> {
         }
         let secret = newest.marked(mark)?;
         let write = async {
-            if let Mark::Verdict(Verdict::Failed(_)) = mark {
+            if mark.failure().is_some() {
                 let mut ledger = self.history.ledger.clone();
                 ledger.mark_failed(&newest.revision);
                 self.cluster.write_ledger(&ledger).await?;
@@ -115,14 +115,18 @@ impl Remediator<'_> {
         let runner = RollbackRunner { cluster, programs: &agent.programs, history, rollout, to, relatives: &[] };
         let transition = runner.transition(redactor).await?;
         let claim = Claim::new(self.release(), transition.footprint(&history.ledger));
-        let Order::Rollback(request) = session.ask(Report::Claims(claim)).await else { return Ok(Outcome::Stopped) };
+        let Order::Rollback(request) = session.ask(RemedyReport::Claims(claim)).await else {
+            return Ok(Outcome::Stopped);
+        };
         runner.run(&transition, &request, session).await.map(|()| Outcome::Done)
     }
 
     async fn uninstall(&self, session: &mut Session) -> Result<Outcome, DeployError> {
         let footprint = uninstall::transition(self.cluster, self.history).await?.footprint(&self.history.ledger);
         let claim = Claim::to_delete(footprint.departing);
-        let Order::UndoInstall(request) = session.ask(Report::Claims(claim)).await else { return Ok(Outcome::Stopped) };
+        let Order::UndoInstall(request) = session.ask(RemedyReport::Claims(claim)).await else {
+            return Ok(Outcome::Stopped);
+        };
         let uninstaller = Uninstaller { cluster: self.cluster, programs: &self.agent.programs, request: &request };
         uninstaller.run(self.history, session).await.map(|()| Outcome::Done)
     }
@@ -150,7 +154,7 @@ impl Remediator<'_> {
             .departing
             .extend(uninstall::transition(cluster, self.history).await?.footprint(&self.history.ledger).departing);
         let claim = Claim::new(&predecessor.release, footprint);
-        let Order::Return(order) = session.ask(Report::Claims(claim)).await else { return Ok(Outcome::Stopped) };
+        let Order::Return(order) = session.ask(RemedyReport::Claims(claim)).await else { return Ok(Outcome::Stopped) };
 
         self.unblock(None, &order.recovery, session).await?;
         Copier::new(cluster, &order.rollback, self.history).restore(0, session).await?;

@@ -20,10 +20,10 @@ use crate::deployer::error::DeployError;
 use crate::deployer::execution::Execution;
 use crate::deployer::session::Session;
 use crate::lifecycle::Claim;
+use crate::lifecycle::effect::Stray;
 use crate::lifecycle::effect::{Order, Removal};
-use crate::lifecycle::event::{Answer, Outcome, Report, Survey};
+use crate::lifecycle::event::{Answer, Outcome, RemovalReport, RemovalSurvey, RetentionReport, SweepReport};
 use crate::lifecycle::journal::Reason;
-use crate::lifecycle::sweep::Stray;
 use crate::metrics::METRICS;
 
 pub async fn prove(agent: &Agent, bundle: &str) -> Result<Answer, DeployError> {
@@ -39,9 +39,9 @@ pub async fn remove(
 ) -> Result<Outcome, DeployError> {
     let mut history = agent.cluster.history(release).await?;
     let survey = survey(agent, &history, accounts).await?;
-    let Order::Prove = session.ask(Report::Surveyed(survey)).await else { return Ok(Outcome::Stopped) };
+    let Order::Prove = session.ask(RemovalReport::Surveyed(survey)).await else { return Ok(Outcome::Stopped) };
     let answer = prove(agent, &session.bundle).await?;
-    let Order::Remove(order) = session.ask(Report::Answered(answer)).await else { return Ok(Outcome::Stopped) };
+    let Order::Remove(order) = session.ask(RemovalReport::Answered(answer)).await else { return Ok(Outcome::Stopped) };
 
     let cluster = &agent.account(&order.account).await?;
     // The lifecycle orders that only once a person has confirmed it.
@@ -55,7 +55,7 @@ pub async fn remove(
             Uninstaller { cluster, programs: &agent.programs, request }.run(&history, session).await?;
         }
     }
-    let Order::Clean(request) = session.ask(Report::Uninstalled).await else { return Ok(Outcome::Stopped) };
+    let Order::Clean(request) = session.ask(RemovalReport::Uninstalled).await else { return Ok(Outcome::Stopped) };
     if remains::delete(cluster, &history, &request, session).await? {
         let message = format!("deleted the namespace {}", release.namespace);
         agent.journal.note(session.bundle.clone(), Reason::Removed, message);
@@ -63,10 +63,10 @@ pub async fn remove(
     Ok(Outcome::Done)
 }
 
-async fn survey(agent: &Agent, history: &History, accounts: Vec<String>) -> Result<Survey, DeployError> {
+async fn survey(agent: &Agent, history: &History, accounts: Vec<String>) -> Result<RemovalSurvey, DeployError> {
     // A release whose manifest cannot be read can still be forgotten.
     let transition = uninstall::transition(&agent.cluster, history).await.unwrap_or_default();
-    let mut survey = Survey {
+    let mut survey = RemovalSurvey {
         revisions: history.revisions(),
         has_delete_hooks: history.newest().is_some_and(|newest| newest.has_delete_hooks),
         claim: Claim::to_delete(transition.footprint(&history.ledger).departing),
@@ -87,10 +87,13 @@ pub async fn sweep(agent: &Agent, stray: Stray, session: &mut Session) -> Result
         let (history, report) = match &stray {
             Stray::Orphan { release, .. } | Stray::Ledger(release) => {
                 let history = cluster.history(release).await?;
-                let read = Report::Read(history.revisions().into());
+                let read = SweepReport::Checked { is_unowned: history.records.is_empty() };
                 (history, read)
             }
-            Stray::Copy { bundle, .. } => (History::default(), Report::Answered(prove(agent, bundle).await?)),
+            Stray::Copy { bundle, .. } => (
+                History::default(),
+                SweepReport::Checked { is_unowned: matches!(prove(agent, bundle).await?, Answer::ProvenGone) },
+            ),
         };
         let Order::Clean(request) = session.ask(report).await else { return Ok(Outcome::Stopped) };
         let mut execution = Execution::new(cluster, &request, &history);
@@ -125,7 +128,7 @@ pub async fn sweep(agent: &Agent, stray: Stray, session: &mut Session) -> Result
 /// Deletes the data if the lifecycle orders that, and then the note about it. `Done` says that data was deleted.
 pub async fn end_retention(agent: &Agent, retained: &Retained, session: &mut Session) -> Result<Outcome, DeployError> {
     let claim = Claim::to_delete([retained.object.to_identity()].into());
-    let Order::Clean(request) = session.ask(Report::Claims(claim)).await else { return Ok(Outcome::Stopped) };
+    let Order::Clean(request) = session.ask(RetentionReport::Claims(claim)).await else { return Ok(Outcome::Stopped) };
     let failed = || DeployError::during("delete the note about retained data");
     let note = request.clear(vec![Candidate::new(Role::Own, retained.note.clone())]);
     let mut is_deleted = false;

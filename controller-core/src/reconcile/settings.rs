@@ -13,6 +13,7 @@ use crate::cleanup::orphans::OrphanMode;
 use crate::cluster::lease::Election;
 use crate::detect::kube_version;
 use crate::health::{HealthRules, Readiness};
+use crate::lifecycle::Config;
 use crate::lifecycle::brakes::Brakes;
 use crate::notify::Webhook;
 use crate::plan;
@@ -193,6 +194,21 @@ fn ignore_rules(text: &str) -> Result<Vec<IgnoreRule>, String> {
         .enumerate()
         .map(|(index, entry)| check(entry).map_err(|problem| format!("rule {}: {problem}", index + 1)))
         .collect()
+}
+
+impl Settings {
+    pub(crate) fn for_lifecycle(&self) -> Config {
+        Config {
+            agent_namespace: self.namespace.clone(),
+            helm_processes: self.helm_processes,
+            brakes: self.brakes.clone(),
+            offline_limit: self.offline_limit,
+            delete_namespaces: self.delete_namespaces,
+            retention: self.retention,
+            ignore_rules: self.rules.ignore.clone(),
+            strict: self.strict,
+        }
+    }
 }
 
 #[cfg(test)]

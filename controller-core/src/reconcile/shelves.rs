@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::api::keys::BundleName;
 use crate::deployer::error::DeployError;
 use crate::helm::programs::Programs;
-use crate::lifecycle::Name;
 use crate::upstream::download::{DownloadError, Shelf};
 use crate::upstream::sources::SourceError;
 
 #[derive(Default)]
-pub struct Shelves(Mutex<HashMap<Name, Arc<Shelf>>>);
+pub struct Shelves(Mutex<HashMap<BundleName, Arc<Shelf>>>);
 
 impl Shelves {
-    pub fn of(&self, bundle: &Name, programs: &Programs) -> Result<Arc<Shelf>, DeployError> {
+    pub fn of(&self, bundle: &BundleName, programs: &Programs) -> Result<Arc<Shelf>, DeployError> {
         let folder = programs.folder()?;
         Ok(self.0.lock().entry(bundle.clone()).or_insert_with(|| Arc::new(Shelf::new(folder))).clone())
     }

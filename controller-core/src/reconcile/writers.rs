@@ -15,20 +15,20 @@ use crate::cluster::resource::Kind;
 use crate::compute;
 use crate::deployer::error::DeployError;
 use crate::lifecycle::effect::MonitorWrite;
-use crate::lifecycle::event::Outcome;
+use crate::lifecycle::event::MonitorVersion;
 use crate::lifecycle::gate::{DeleteRequest, purpose};
-use crate::lifecycle::status;
+use crate::lifecycle::status_patch;
 
 pub async fn write_status(
     agent: &Agent,
     deployment: &BundleDeployment,
     new: &BundleStatus,
-) -> Result<Outcome, DeployError> {
+) -> Result<Option<String>, DeployError> {
     compute::weigh(new.resources.len() * 256).await;
-    let Some(patch) = status::patch(deployment.status.as_ref(), new) else { return Ok(Outcome::Stopped) };
+    let Some(patch) = status_patch(deployment.status.as_ref(), new) else { return Ok(None) };
     match agent.upstream()?.write_status(deployment, patch).await {
-        Ok(version) => Ok(Outcome::StatusWritten(version)),
-        Err(error) if error.is_conflict() || error.code() == 404 => Ok(Outcome::Stopped),
+        Ok(version) => Ok(Some(version)),
+        Err(error) if error.is_conflict() || error.code() == 404 => Ok(None),
         Err(error) => {
             tracing::warn!(bundle = deployment.name(), %error, "cannot write the status");
             Err(DeployError::during("write the status")(error))
@@ -36,13 +36,10 @@ pub async fn write_status(
     }
 }
 
-pub async fn write_monitor(agent: &Agent, name: &str, write: MonitorWrite) -> Result<Outcome, DeployError> {
+pub async fn write_monitor(agent: &Agent, name: &str, write: MonitorWrite) -> Result<MonitorVersion, DeployError> {
     let error = match apply(agent, name, write).await {
         Ok(written) => {
-            return Ok(Outcome::MonitorWritten {
-                uid: written.uid().into(),
-                version: written.resource_version().into(),
-            });
+            return Ok(MonitorVersion { uid: written.uid().into(), version: written.resource_version().into() });
         }
         Err(error) => error,
     };
@@ -79,7 +76,7 @@ pub async fn delete_monitor(
     agent: &Agent,
     name: &str,
     request: &DeleteRequest<purpose::Cleanup>,
-) -> Result<Outcome, DeployError> {
+) -> Result<(), DeployError> {
     let kind = Kind::drift_monitors();
     let delete = async {
         let found = agent.cluster.find(&kind.one(&agent.settings.namespace, name)).await?;
@@ -90,5 +87,5 @@ pub async fn delete_monitor(
         .await
         .inspect_err(|error| tracing::warn!(bundle = name, %error, "cannot delete the DriftMonitor"))
         .map_err(DeployError::during("delete the DriftMonitor"))?;
-    Ok(Outcome::Done)
+    Ok(())
 }

@@ -95,9 +95,11 @@ fn reported(deployment: &Deployment) -> (HubState, &str) {
     let (is_applied, is_staged) = (is_applied(deployment), is_staged(deployment));
     let why_not_ready = failure(MONITORED).or(failure(READY)).unwrap_or_default();
 
+    // An agent that leaves `atomic` to Helm, as Fleet's does, has only Helm's words for a rollback.
+    let is_helms_rollback = |why: &str| why.contains("has been rolled back due to");
     // A verdict on an earlier version says nothing about this one.
     let verdict = failure(INSTALLED)
-        .map(|why| (if why.contains("rolled back") { HubState::RolledBack } else { HubState::Rejected }, why));
+        .map(|why| (if is_helms_rollback(why) { HubState::RolledBack } else { HubState::Rejected }, why));
     let first = (rollout(HubState::RolledBack).or(verdict).filter(|_| is_applied))
         .or(failure(REHEARSED).filter(|_| is_staged).map(|why| (HubState::RehearsalFailed, why)))
         .or_else(|| [HubState::AwaitingApproval, HubState::Suspended].into_iter().find_map(rollout))

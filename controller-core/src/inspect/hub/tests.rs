@@ -46,7 +46,12 @@ fn each_report_has_its_state_and_only_a_verdict_on_this_version_ends_a_wait() {
     };
     let sent = |patch| changed(patch, json!({"deploymentID": "b", "stagedDeploymentID": "b"}));
     let staged = |patch| changed(patch, json!({"stagedDeploymentID": "b"}));
-    let rolled_back = with("Installed", "False", "Error", "not installed: rolled back to revision 2");
+    let rolled_back = with(
+        "Installed",
+        "False",
+        "Error",
+        "not installed: release shop failed, and has been rolled back due to atomic being set",
+    );
     let rollout = |reason| with("Rollout", "True", reason, "");
     for (patch, state, outcome) in [
         (json!({}), Ready, Outcome::Ready),

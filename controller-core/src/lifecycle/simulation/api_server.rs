@@ -17,7 +17,7 @@ use crate::change::Change;
 use crate::change::facts::{DataHolders, DryRunResult, Fact, Facts, Found, Halt, Question};
 use crate::change::steps::{ChangePlan, Listing, Step};
 use crate::change::transition::{Declared, Transition};
-use crate::lifecycle::event::{Event, Failure, Report};
+use crate::lifecycle::event::{Event, Failure, Notice};
 use crate::lifecycle::gate::{Clearance, DeleteRequest, Deletion};
 use crate::plan::desired;
 
@@ -242,7 +242,7 @@ impl<P> ModelExecution<'_, P> {
             self.worker.request(|world| self.take(step, &clearance, world)).await??;
             match step {
                 Step::WriteLedger(ledger) => self.read.ledger.clone_from(ledger),
-                Step::Transfer { bundle: Some(bundle), .. } => self.worker.report(Report::Transferred(bundle.clone())),
+                Step::Transfer { bundle: Some(bundle), .. } => self.worker.report(Notice::Transferred(bundle.clone())),
                 _ => {}
             }
         }

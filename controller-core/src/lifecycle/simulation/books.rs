@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::manager::Offer;
+use crate::api::keys::BundleName;
 use crate::api::keys::{ObjectKey, ReleaseKey};
-use crate::lifecycle::Name;
 use crate::lifecycle::controls::Controls;
 use crate::lifecycle::effect::JobId;
 use crate::lifecycle::event::Event;
@@ -20,7 +20,7 @@ pub struct Books {
     /// The deployment IDs that an operator has approved.
     pub approved: BTreeSet<String>,
     /// How many more times each bundle may deploy a version again.
-    redeploys: BTreeMap<Name, u32>,
+    redeploys: BTreeMap<BundleName, u32>,
     /// The kinds of event that the lifecycle has been sent.
     pub events: BTreeSet<usize>,
     pub process: ProcessBooks,
@@ -33,9 +33,9 @@ pub struct ProcessBooks {
     pub proofs: BTreeMap<u64, Option<ReleaseKey>>,
     /// Who writes each release, and whether it only waits.
     pub at_work: BTreeMap<ReleaseKey, (JobId, bool)>,
-    pub controls: BTreeMap<Name, Controls>,
+    pub controls: BTreeMap<BundleName, Controls>,
     /// What each bundle last said of a release that it named.
-    pub keeps: BTreeMap<(Name, ReleaseKey), bool>,
+    pub keeps: BTreeMap<(BundleName, ReleaseKey), bool>,
     /// For each job that may delete: what other bundles held to when it was let go ahead.
     pub needed: BTreeMap<u64, BTreeSet<ObjectKey>>,
     pub rollbacks: BTreeSet<u64>,
@@ -77,12 +77,12 @@ fn kind_of(event: &Event) -> usize {
 
 impl Books {
     /// For one more deploy of a version that is deployed, or that has failed.
-    pub fn allow_redeploy(&mut self, bundle: &Name) {
+    pub fn allow_redeploy(&mut self, bundle: &BundleName) {
         *self.redeploys.entry(bundle.clone()).or_default() += 1;
     }
 
     /// Returns whether there was one left.
-    pub fn use_redeploy(&mut self, bundle: &Name) -> bool {
+    pub fn use_redeploy(&mut self, bundle: &BundleName) -> bool {
         self.redeploys.get_mut(bundle).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
     }
 
@@ -103,7 +103,7 @@ impl Books {
         self.process.at_work.retain(|_, (each, _)| each != job);
     }
 
-    pub fn note_offer(&mut self, name: &Name, offer: &Offer) {
+    pub fn note_offer(&mut self, name: &BundleName, offer: &Offer) {
         self.process.keeps.insert((name.clone(), offer.version.release.clone()), offer.version.keep_resources);
     }
 

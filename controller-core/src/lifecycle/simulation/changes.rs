@@ -23,7 +23,7 @@ use crate::change::transition::{Action, Transition};
 use crate::change::{Change, Round, history, recovery};
 use crate::lifecycle::Claim;
 use crate::lifecycle::effect::{Mark, Order, Rendering, Undo};
-use crate::lifecycle::event::{Deployed, Failure, Outcome, Report, Resolved};
+use crate::lifecycle::event::{DeployOutcome, DeployReport, Failure, Notice, Outcome, RemedyReport, Resolved};
 use crate::lifecycle::gate::{DeleteRequest, purpose};
 
 pub fn copies_of(change: Change<'_>) -> Copies<'_> {
@@ -71,12 +71,12 @@ impl Worker {
         self.request(|world| world.cluster.read(release)).await
     }
 
-    pub async fn deploy(&self, deployment: &BundleDeployment) -> Ending {
+    pub async fn deploy(&self, deployment: &BundleDeployment) -> Ending<DeployOutcome> {
         let version = &self.world().versions[&deployment.spec.deployment_id].clone();
         let (hash, originals) = self.upstream(|world| world.inputs_of(&self.job.bundle, version)).await?;
         let (account, none) = (version.account, &Transition::default());
         let resolved = Resolved { versions: vec![hash.clone()], hash, are_outdated: false };
-        match self.ask(Report::Resolved(resolved)).await {
+        match self.ask(DeployReport::Resolved(resolved)).await {
             Order::Fetch => {}
             Order::Copy(request) => {
                 let read = &mut self.read(&version.release).await?;
@@ -86,15 +86,15 @@ impl Worker {
                         copies_of(change).plan_writing(&originals, version.keep_resources, None, facts)
                     })
                     .await?;
-                return Ok(Outcome::Done);
+                return Ok(DeployOutcome::Copied);
             }
-            _ => return Ok(Outcome::Stopped),
+            _ => return Ok(DeployOutcome::Stopped),
         }
         self.upstream(|_| ()).await?;
-        let Order::Read = self.ask(Report::Fetched).await else { return Ok(Outcome::Stopped) };
+        let Order::Read = self.ask(DeployReport::Fetched).await else { return Ok(DeployOutcome::Stopped) };
         let read = &mut self.read(&version.release).await?;
-        let Order::Render(rendering) = self.ask(Report::Read(read.revisions.clone().into())).await else {
-            return Ok(Outcome::Stopped);
+        let Order::Render(rendering) = self.ask(DeployReport::Read(read.revisions.clone().into())).await else {
+            return Ok(DeployOutcome::Stopped);
         };
         let (request, number) = (&rendering.copying.clone(), history::next_number(&read.revisions));
         let mut copier = ModelExecution { worker: self, request, account, read };
@@ -120,14 +120,21 @@ impl Worker {
         Ok(ledgers)
     }
 
-    async fn apply(&self, version: &Arc<Version>, mut rendering: Rendering, read: &mut ReadRelease) -> Ending {
+    async fn apply(
+        &self,
+        version: &Arc<Version>,
+        mut rendering: Rendering,
+        read: &mut ReadRelease,
+    ) -> Ending<DeployOutcome> {
         let relatives = &self.relatives(&mut rendering).await?;
         let (release, transition, mut origin) = (&version.release, &transition_to(version, read), rendering.origin);
         if rendering.only_if_changed && transition.before == transition.after {
-            return Ok(Outcome::Deployed(Deployed::Unchanged));
+            return Ok(DeployOutcome::Unchanged);
         }
         let claim = Claim::new(release, transition.footprint(&read.ledger));
-        let Order::Deploy(request) = self.ask(Report::Claims(claim)).await else { return Ok(Outcome::Stopped) };
+        let Order::Deploy(request) = self.ask(DeployReport::Claims(claim)).await else {
+            return Ok(DeployOutcome::Stopped);
+        };
         let number = history::next_number(&read.revisions);
         let mut execution = ModelExecution { worker: self, request: &request, account: version.account, read };
         let mut plan = execution
@@ -168,12 +175,12 @@ impl Worker {
             Err(failure) => Err(failure),
         };
         if matches!(ending, Ok(Outcome::Done)) {
-            self.report(Report::Retained(plan.retained().cloned().collect()));
+            self.report(Notice::Retained(plan.retained().cloned().collect()));
             if plan.helm.is_some_and(|helm| helm.prunes) {
                 let _ = execution.perform(transition, deploy::plan_pruning).await;
             }
             let is_upgrade = transition.action == Action::Upgrade;
-            return Ok(Outcome::Deployed(if is_upgrade { Deployed::Upgraded } else { Deployed::Installed }));
+            return Ok(if is_upgrade { DeployOutcome::Upgraded } else { DeployOutcome::Installed });
         }
         let _ = execution.perform(transition, |change, facts| recovery::plan_restoring(change, number, facts)).await;
         if ending.as_ref().is_err_and(|failure| failure.fault == Fault::Transient) {
@@ -183,7 +190,7 @@ impl Worker {
             };
             execution.plan(transition, diagnose).await?;
         }
-        ending
+        ending.map(|_| DeployOutcome::Stopped)
     }
 
     pub async fn rehearse(&self, deployment: &BundleDeployment) -> Ending {
@@ -202,14 +209,14 @@ impl Worker {
 
     pub async fn remediate(&self, release: &ReleaseKey, account: &str) -> Ending {
         let read = &mut self.read(release).await?;
-        match self.ask(Report::Read(read.revisions.clone().into())).await {
+        match self.ask(RemedyReport::Read(read.revisions.clone().into())).await {
             Order::Mark(mark, request) => {
                 self.mark(&mark, ModelExecution { worker: self, request: &request, account, read }).await
             }
             Order::Undo(Undo::Rollback(to)) => {
                 let transition = &rollback_transition(read, to);
                 let claim = Claim::new(release, transition.footprint(&read.ledger));
-                let Order::Rollback(request) = self.ask(Report::Claims(claim)).await else {
+                let Order::Rollback(request) = self.ask(RemedyReport::Claims(claim)).await else {
                     return Ok(Outcome::Stopped);
                 };
                 self.roll_back(transition, to, &[], ModelExecution { worker: self, request: &request, account, read })
@@ -217,7 +224,7 @@ impl Worker {
             }
             Order::Undo(Undo::Uninstall) => {
                 let claim = Claim::to_delete(super::removals::transition(read).footprint(&read.ledger).departing);
-                let Order::UndoInstall(request) = self.ask(Report::Claims(claim)).await else {
+                let Order::UndoInstall(request) = self.ask(RemedyReport::Claims(claim)).await else {
                     return Ok(Outcome::Stopped);
                 };
                 self.world().check_undoing_of_install(&read.records);
@@ -248,7 +255,7 @@ impl Worker {
                 .perform(running, |change, facts| recovery::plan_restoring(change, newest.number, facts))
                 .await;
         }
-        if let Mark::Verdict(Verdict::Failed(_)) = mark {
+        if mark.failure().is_some() {
             execution.read.ledger.mark_failed(&newest);
             self.request(|world| {
                 world.cluster.ledgers.insert(release.clone(), Arc::new(execution.read.ledger.clone()))
@@ -263,8 +270,12 @@ impl Worker {
             if *mark != Mark::Verdict(Verdict::Passed) {
                 revision.phase = Phase::Failed;
             }
-            if let Mark::Verdict(verdict) = mark {
-                revision.verdict = Some(verdict.clone());
+            match mark {
+                Mark::Verdict(verdict) => revision.verdict = Some(verdict.clone()),
+                Mark::TurnedDown(cause) => {
+                    (revision.verdict, revision.is_turned_down) = (Some(Verdict::Failed(cause.clone())), true)
+                }
+                Mark::Interrupted => {}
             }
         };
         self.request(|world| {
@@ -320,7 +331,7 @@ impl Worker {
         let mut footprint = transition.footprint(&former.ledger);
         footprint.departing.extend(super::removals::transition(read).footprint(&read.ledger).departing);
         let claim = Claim::new(&predecessor.release, footprint);
-        let Order::Return(order) = self.ask(Report::Claims(claim)).await else { return Ok(Outcome::Stopped) };
+        let Order::Return(order) = self.ask(RemedyReport::Claims(claim)).await else { return Ok(Outcome::Stopped) };
         let failed = &away_from(read, read.revisions.last());
         let mut unblocker = ModelExecution { worker: self, request: &order.recovery, account, read };
         unblocker.perform(failed, |change, facts| recovery::plan_unblocking(change, None, facts)).await?;

@@ -4,14 +4,13 @@ use super::cluster::{AGENT, StoredRecord};
 use super::manager::CLAIM;
 use super::runtime::World;
 use crate::api::condition::MONITORED;
+use crate::api::keys::BundleName;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::api::retained::RemovalChoice;
 use crate::api::revision::{Phase, Verdict};
-use crate::lifecycle::Name;
 use crate::lifecycle::effect::{Effect, Job, JobId, Mark, Order, Removal};
-use crate::lifecycle::remediate::BY_HAND;
 use crate::plan::desired;
 
 impl World {
@@ -175,7 +174,7 @@ impl World {
     }
 
     /// The workload and the copy are those of the revision that was gone back to.
-    pub fn check_rollback(&self, bundle: &Name, release: &ReleaseKey, to: u32) {
+    pub fn check_rollback(&self, bundle: &BundleName, release: &ReleaseKey, to: u32) {
         let records = self.cluster.records(release);
         let target = records.iter().find(|record| record.revision.number == to).unwrap();
         let workload = &self.cluster.objects[&ObjectKey::of(&target.version.objects[0])];
@@ -214,7 +213,10 @@ impl World {
             };
             let is_return = self.cluster.releases.values().flatten().any(is_succeeded);
             assert!(undone.is_some() || is_return, "{release} is rolled back, and has not failed");
-            let is_by_hand = undone.is_some_and(|cause| cause.starts_with(BY_HAND));
+            let is_by_hand = records
+                .iter()
+                .rfind(|record| !record.revision.rollback)
+                .is_some_and(|record| record.revision.is_turned_down);
             let has_passed =
                 is_by_hand || new.revision.verify().is_none() || new.revision.verdict == Some(Verdict::Passed);
             return assert!(has_passed, "{release} goes back to {}, which had not passed", new.version.id);
@@ -247,8 +249,8 @@ impl World {
             .filter(is_whole)
             .is_some_and(|newest| newest.revision.phase == Phase::Deployed);
         let last_deploy = records.iter().rfind(|record| !record.revision.rollback).filter(is_same);
-        let has_failed = last_deploy
-            .is_some_and(|record| record.revision.failure().is_some_and(|cause| !cause.starts_with(BY_HAND)));
+        let has_failed =
+            last_deploy.is_some_and(|record| record.revision.failure().is_some() && !record.revision.is_turned_down);
         assert!(!is_deployed || self.books.use_redeploy(&job.bundle), "{} is deployed twice", version.id);
         assert!(
             !has_failed || self.books.use_redeploy(&job.bundle),
@@ -262,6 +264,7 @@ impl World {
         let newest = self.cluster.records(release).last().unwrap();
         match mark {
             Mark::Interrupted => assert!(newest.revision.phase.is_unfinished()),
+            Mark::TurnedDown(_) => {}
             Mark::Verdict(Verdict::Passed) => {
                 let workload = self.cluster.objects.get(&ObjectKey::of(&newest.version.objects[0]));
                 let crashes = workload.is_some_and(|live| live.holder() == *release && live.crashes());
@@ -272,7 +275,6 @@ impl World {
                     newest.version.flaw.is_some()
                         || cause.contains("immutable")
                         || cause.contains("webhook")
-                        || cause.starts_with(BY_HAND)
                         || cause.contains("differs"),
                     "a passing fault has failed {}",
                     newest.version.id
@@ -296,7 +298,7 @@ impl World {
     }
 
     /// The status never claims more than is so.
-    fn check_readiness(&self, name: &Name, id: &str, named: &str) {
+    fn check_readiness(&self, name: &BundleName, id: &str, named: &str) {
         let version = &self.versions[id];
         let records = self.cluster.records(&version.release);
         let is_contested = version.release.name == "common";

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::manager::{CLAIM, DATABASE, HOME, TENANT, Version, WEBHOOK};
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
 use crate::api::error::ApiError;
+use crate::api::keys::BundleName;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::ledger::{Ledger, RecordDigests};
 use crate::api::marks;
@@ -16,9 +17,8 @@ use crate::api::object::Object;
 use crate::api::revision::{Revision, Trust};
 use crate::change::facts::DryRunResult;
 use crate::change::transition::{Declared, digest};
-use crate::lifecycle::Name;
 use crate::lifecycle::controls::Controls;
-use crate::lifecycle::event::{Event, Monitor};
+use crate::lifecycle::event::{Event, MonitorSeen};
 use crate::plan::ownership;
 
 pub const AGENT: &str = "agent";
@@ -58,9 +58,9 @@ pub struct Cluster {
     pub objects: BTreeMap<ObjectKey, LiveObject>,
     pub releases: BTreeMap<ReleaseKey, Vec<StoredRecord>>,
     pub ledgers: BTreeMap<ReleaseKey, Arc<Ledger>>,
-    pub monitors: BTreeMap<Name, StoredMonitor>,
+    pub monitors: BTreeMap<BundleName, StoredMonitor>,
     /// The content of each bundle's `valuesFrom` source.
-    pub values: BTreeMap<Name, u64>,
+    pub values: BTreeMap<BundleName, u64>,
 }
 
 /// A release as the agent reads it: through its ledger.
@@ -201,8 +201,8 @@ impl StoredMonitor {
         Controls::of(&json!({"metadata": {"annotations": self.annotations}}))
     }
 
-    pub fn seen(&self, name: &Name) -> Event {
+    pub fn seen(&self, name: &BundleName) -> Event {
         let (uid, version, content) = (self.uid.to_string(), self.version.to_string(), self.content.clone());
-        Event::Monitor(name.clone(), Box::new(Monitor { uid, version, content, controls: self.controls() }))
+        Event::Monitor(name.clone(), Box::new(MonitorSeen { uid, version, content, controls: self.controls() }))
     }
 }

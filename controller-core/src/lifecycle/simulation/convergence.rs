@@ -3,6 +3,7 @@
 use super::manager::Flaw;
 use super::runtime::World;
 use crate::api::condition::INSTALLED;
+use crate::api::drift_monitor::HoldReason::{Cancelled, Restored, SuccessorNotDeployed, Unvouched};
 use crate::api::keys::ObjectKey;
 use crate::api::retained::RemovalChoice;
 use crate::api::revision::Phase;
@@ -76,9 +77,9 @@ impl World {
             .keys()
             .filter(|each| self.offers.values().all(|offer| offer.version.release != **each))
         {
-            let waits_for_person = ["Cancelled", "Restored", "Unvouched", "SuccessorNotDeployed"];
+            let waits_for_person = [Cancelled, Restored, Unvouched, SuccessorNotDeployed];
             assert!(
-                held.iter().any(|held| held.release == *release && waits_for_person.contains(&&*held.reason)),
+                held.iter().any(|held| held.release == *release && waits_for_person.contains(&held.reason)),
                 "{release} is left over"
             );
         }

@@ -16,7 +16,7 @@ use crate::detect::finding::{Finding, FindingId, Remediation};
 use crate::detect::remedies::{Plan, plan};
 use crate::detect::{default_detectors, detect_all};
 use crate::lifecycle::effect::{Examination, Order, Read};
-use crate::lifecycle::event::{Outcome, Report};
+use crate::lifecycle::event::ExamineReport;
 use crate::lifecycle::verdicts::{Member, Pass, Verdicts};
 use crate::plan::desired;
 
@@ -63,11 +63,11 @@ impl World {
 }
 
 impl Worker {
-    pub async fn examine(&self, release: &ReleaseKey, how: Read) -> Ending {
+    pub async fn examine(&self, release: &ReleaseKey, how: Read) -> Ending<Option<Box<Pass>>> {
         let name = &self.job.bundle;
         let read = self.read(release).await?;
         let revisions = read.revisions.iter().filter(|_| how != Read::Skip).cloned().collect();
-        let Order::Examine(order) = self.ask(Report::Read(revisions)).await else { return Ok(Outcome::Stopped) };
+        let Order::Examine(order) = self.ask(ExamineReport::Read(revisions)).await else { return Ok(None) };
         let baseline = order.state.baseline.and_then(|number| read.revision(number));
         let objects = read.objects(baseline);
         let previous = read.objects(baseline.and_then(|baseline| history::previous(&read.revisions, baseline.number)));
@@ -87,7 +87,7 @@ impl Worker {
             }
         }
         pass.verdicts = self.request(|world| world.look(&order, expected)).await?;
-        Ok(Outcome::Examined(Box::new(pass)))
+        Ok(Some(Box::new(pass)))
     }
 
     async fn correct(&self, order: &Examination, expected: &Expected, key: &ObjectKey) -> Ending<()> {

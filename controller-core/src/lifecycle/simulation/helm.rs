@@ -11,7 +11,7 @@ use crate::api::object::Object;
 use crate::api::revision::Phase;
 use crate::change::refusal::Fault;
 use crate::lifecycle::effect::Order;
-use crate::lifecycle::event::{Failure, Outcome, Progress, Report};
+use crate::lifecycle::event::{Failure, HelmWait, Notice, Outcome};
 use crate::plan::desired;
 
 /// How many steps Helm waits for a hook.
@@ -117,7 +117,7 @@ impl Worker {
     async fn outwait_hook(&self, hook: Option<Flaw>) -> Ending<bool> {
         let is_untouched = hook == Some(Flaw::HookBlocked);
         self.world().books.note_waiting(&self.job);
-        self.report(Report::Waiting(Some(Progress { what: "the hook".into(), cause: String::new(), is_untouched })));
+        self.report(Notice::Waiting(Some(HelmWait { what: "the hook".into(), cause: String::new(), is_untouched })));
         for _ in 0..if is_untouched { HOOK_TIMEOUT } else { 4 } {
             pause().await;
             if is_untouched && matches!(self.take_order(), Some(Order::Yield)) {

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::DriftMonitorSpec;
+use crate::api::keys::BundleName;
 use crate::api::keys::ReleaseKey;
 use crate::api::options::{DownstreamResource, ValuesFrom};
 use crate::api::rollout::Rollout;
 use crate::api::status::BundleStatus;
-use crate::lifecycle::Name;
 use crate::lifecycle::event::Event;
 
 /// Of every release.
@@ -79,7 +79,7 @@ pub struct Version {
     pub has_values: bool,
     pub has_copy: bool,
     pub timeout_seconds: i64,
-    pub depends_on: Option<Name>,
+    pub depends_on: Option<BundleName>,
 }
 
 impl Version {
@@ -102,7 +102,7 @@ pub struct Offer {
     pub status: Option<BundleStatus>,
 }
 
-pub type Offers = BTreeMap<Name, Offer>;
+pub type Offers = BTreeMap<BundleName, Offer>;
 
 impl Offer {
     pub fn deployment(&self, name: &str) -> BundleDeployment {
@@ -116,8 +116,10 @@ impl Offer {
         (spec.deployment_id, spec.staged_deployment_id) =
             (version.id.clone(), self.staged.clone().unwrap_or(version.id.clone()));
         (spec.paused, spec.correct_drift.enabled) = (self.is_paused, self.corrects);
-        let dependency =
-            |name: &Name| crate::api::bundle_deployment::Dependency { name: name.to_string(), ..Default::default() };
+        let dependency = |name: &BundleName| crate::api::bundle_deployment::Dependency {
+            name: name.to_string(),
+            ..Default::default()
+        };
         spec.depends_on = version.depends_on.iter().map(dependency).collect();
         (spec.options.default_namespace, spec.options.keep_resources) = (HOME.into(), version.keep_resources);
         (spec.options.service_account, spec.downstream_resources_generation) =

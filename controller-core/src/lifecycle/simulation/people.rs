@@ -11,13 +11,13 @@ use super::runtime::{News, Simulation, World};
 use crate::api::condition::Condition;
 use crate::api::condition::format_time;
 use crate::api::drift_monitor::{APPROVED, HOLD_UNTIL, REMOVAL, ROLLBACK, SUSPEND_REASON, SYNC};
+use crate::api::keys::BundleName;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
-use crate::lifecycle::Name;
+use crate::lifecycle::effect::Stray;
 use crate::lifecycle::event::Event;
-use crate::lifecycle::sweep::Stray;
 use crate::plan::desired;
 
 const BUNDLES: [&str; 3] = ["a", "b", "c"];
@@ -60,7 +60,7 @@ impl World {
         objects
     }
 
-    fn publish(&mut self, name: &Name, may_be_bad: bool) {
+    fn publish(&mut self, name: &BundleName, may_be_bad: bool) {
         let before = self.offers.get(name).cloned();
         let common = if **name == *"c" && self.has_tenant { "c-one" } else { "common" }.to_owned();
         let release = match &before {
@@ -134,7 +134,7 @@ impl World {
         self.offer_version(name, version);
     }
 
-    fn offer_version(&mut self, name: &Name, version: Arc<Version>) {
+    fn offer_version(&mut self, name: &BundleName, version: Arc<Version>) {
         let (uid, corrects) = (self.next_number(), self.chance(2));
         let fresh = Offer {
             version: version.clone(),
@@ -150,7 +150,7 @@ impl World {
         self.offer(name, Some(offer));
     }
 
-    fn annotate(&mut self, name: &Name, key: &str, value: Option<String>) {
+    fn annotate(&mut self, name: &BundleName, key: &str, value: Option<String>) {
         self.trace(|| format!("! annotate {name} {key}={value:?}"));
         let Some(monitor) = self.cluster.monitors.get_mut(name) else { return };
         match value {
@@ -160,7 +160,7 @@ impl World {
         self.monitor_changed(name);
     }
 
-    fn act_as_user(&mut self, name: &Name) {
+    fn act_as_user(&mut self, name: &BundleName) {
         match self.random.u8(..12) {
             0..6 => self.publish(name, true),
             6..9 => {
@@ -185,7 +185,7 @@ impl World {
         }
     }
 
-    fn act_as_operator(&mut self, name: &Name) {
+    fn act_as_operator(&mut self, name: &BundleName) {
         let held = self.cluster.monitors.iter().find(|(_, monitor)| !monitor.content.1.held_removals.is_empty());
         let held = held.map(|(name, monitor)| (name.clone(), monitor.content.1.held_removals.clone()));
         match (self.random.u8(..8), held) {
@@ -208,7 +208,7 @@ impl World {
         }
     }
 
-    fn steer_rollout(&mut self, name: &Name) {
+    fn steer_rollout(&mut self, name: &BundleName) {
         let Some(offer) = self.offers.get(name).cloned() else { return };
         match (self.random.u8(..6), self.cluster.records(&offer.version.release).last()) {
             (0, _) => self.annotate(name, SUSPEND_REASON, Some("stock taking".into())),
@@ -228,12 +228,12 @@ impl World {
         }
     }
 
-    fn resume(&mut self, name: &Name) {
+    fn resume(&mut self, name: &BundleName) {
         self.annotate(name, SUSPEND_REASON, None);
         self.annotate(name, ROLLBACK, None);
     }
 
-    fn approve(&mut self, name: &Name) {
+    fn approve(&mut self, name: &BundleName) {
         let Some(id) = self.cluster.monitors.get(name).map(|monitor| monitor.content.0.deployment_id.clone()) else {
             return;
         };
@@ -248,7 +248,7 @@ impl World {
         self.object_changed(&key);
     }
 
-    fn change_inputs(&mut self, name: &Name) {
+    fn change_inputs(&mut self, name: &BundleName) {
         let content = self.next_number();
         self.trace(|| format!("! change the inputs of {name}"));
         if self.chance(2) {
@@ -262,7 +262,7 @@ impl World {
     }
 
     /// Something that a bundle may come to list, or to overwrite with a copy.
-    fn make_by_hand(&mut self, name: &Name) {
+    fn make_by_hand(&mut self, name: &BundleName) {
         let all = [
             object("Namespace", "", SPACE),
             object(CLAIM, SPACE, name),
@@ -305,7 +305,7 @@ impl World {
     }
 
     /// What the agent's other watches and its background jobs find.
-    fn run_background_job(&mut self, name: &Name) {
+    fn run_background_job(&mut self, name: &BundleName) {
         let events = match self.random.u8(..6) {
             0 => vec![Event::KindsChanged, Event::Reconnected],
             1 => vec![Event::Versions { server: "v1.35.0".into() }],
@@ -336,7 +336,7 @@ impl World {
 impl Simulation {
     pub fn incident(&mut self) {
         let mut world = self.world.borrow_mut();
-        let name: Name = world.random.choice(BUNDLES).unwrap().into();
+        let name: BundleName = world.random.choice(BUNDLES).unwrap().into();
         match world.random.u8(..48) {
             0..15 | 47 => world.act_as_user(&name),
             15..18 => world.act_as_operator(&name),

@@ -21,10 +21,10 @@ use crate::change::transition::{Action, Transition};
 use crate::change::uninstall::UninstallChange;
 use crate::change::{history, remains};
 use crate::lifecycle::Claim;
+use crate::lifecycle::effect::Stray;
 use crate::lifecycle::effect::{Order, Removal};
-use crate::lifecycle::event::{Outcome, Report, Survey};
+use crate::lifecycle::event::{Answer, Notice, Outcome, RemovalReport, RemovalSurvey, RetentionReport, SweepReport};
 use crate::lifecycle::gate::purpose;
-use crate::lifecycle::sweep::Stray;
 
 pub fn transition(read: &ReadRelease) -> Transition {
     let before = history::installed(&read.revisions).flat_map(|revision| read.objects(Some(revision))).collect();
@@ -59,17 +59,17 @@ impl Worker {
             UninstallChange { change, has_pre_delete_hooks: false, is_tenant: false }.plan(facts)
         };
         let plan = execution.perform(transition, planner).await?;
-        self.report(Report::Retained(plan.retained().cloned().collect()));
+        self.report(Notice::Retained(plan.retained().cloned().collect()));
         if plan.helm.is_some() { self.run_helm_uninstall(&transition.release).await } else { Ok(()) }
     }
 
     pub async fn remove(&self, release: &ReleaseKey) -> Ending {
         let mut read = self.read(release).await?;
         let claim = Claim::to_delete(transition(&read).footprint(&read.ledger).departing);
-        let survey = Survey { revisions: read.revisions.clone(), claim, ..Survey::default() };
-        let Order::Prove = self.ask(Report::Surveyed(survey)).await else { return Ok(Outcome::Stopped) };
+        let survey = RemovalSurvey { revisions: read.revisions.clone(), claim, ..RemovalSurvey::default() };
+        let Order::Prove = self.ask(RemovalReport::Surveyed(survey)).await else { return Ok(Outcome::Stopped) };
         let answer = self.prove(&self.job.bundle).await?;
-        let Order::Remove(order) = self.ask(Report::Answered(answer)).await else { return Ok(Outcome::Stopped) };
+        let Order::Remove(order) = self.ask(RemovalReport::Answered(answer)).await else { return Ok(Outcome::Stopped) };
         if !read.revisions.is_empty() && read.revisions.iter().all(|each| each.trust == Trust::Unknown) {
             self.request(|world| world.inherit(release)).await?;
             read = self.read(release).await?;
@@ -92,7 +92,7 @@ impl Worker {
                 execution.perform(none, |change, facts| copies_of(change).plan_closing(facts)).await?;
             }
         }
-        let Order::Clean(request) = self.ask(Report::Uninstalled).await else { return Ok(Outcome::Stopped) };
+        let Order::Clean(request) = self.ask(RemovalReport::Uninstalled).await else { return Ok(Outcome::Stopped) };
         let found = self.request(|world| world.copies()).await?;
         let mut execution = ModelExecution { worker: self, request: &request, account, read };
         execution.perform(none, |change, _| Ok(copies_of(change).plan_removal(&found))).await?;
@@ -103,10 +103,13 @@ impl Worker {
         let (mut read, report) = match stray {
             Stray::Orphan { release, .. } | Stray::Ledger(release) => {
                 let read = self.read(release).await?;
-                let report = Report::Read(read.revisions.clone().into());
+                let report = SweepReport::Checked { is_unowned: read.revisions.is_empty() };
                 (read, report)
             }
-            Stray::Copy { bundle, .. } => (ReadRelease::default(), Report::Answered(self.prove(bundle).await?)),
+            Stray::Copy { bundle, .. } => (
+                ReadRelease::default(),
+                SweepReport::Checked { is_unowned: matches!(self.prove(bundle).await?, Answer::ProvenGone) },
+            ),
         };
         let Order::Clean(request) = self.ask(report).await else { return Ok(Outcome::Stopped) };
         let mut execution = ModelExecution { worker: self, request: &request, account: "", read: &mut read };
@@ -123,7 +126,7 @@ impl Worker {
 
     pub async fn end_retention(&self, retained: &Retained) -> Ending {
         let claim = Claim::to_delete([retained.object.to_identity()].into());
-        let Order::Clean(request) = self.ask(Report::Claims(claim)).await else { return Ok(Outcome::Stopped) };
+        let Order::Clean(request) = self.ask(RetentionReport::Claims(claim)).await else { return Ok(Outcome::Stopped) };
         if matches!(request.scope().reason, DeleteReason::Expiry { .. }) {
             if !self.request(|world| world.retained().contains(retained)).await? {
                 return Ok(Outcome::Stopped);

@@ -14,21 +14,22 @@ use super::books::{Books, ProcessBooks};
 use super::cluster::{AGENT, Cluster};
 use super::manager::{CLUSTER_NAMESPACE, Offer, Offers, Version};
 use super::workers::Worker;
+use crate::api::keys::BundleName;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::retained::Retained;
 use crate::lifecycle::brakes::Brakes;
 use crate::lifecycle::effect::{Effect, Job, JobId, Order};
 use crate::lifecycle::event::{Event, Manager};
 use crate::lifecycle::time::{Moment, Now};
-use crate::lifecycle::{Config, Lifecycle, Name};
+use crate::lifecycle::{Config, Lifecycle};
 
 /// A world that takes more steps than this to go quiet never does.
 const PATIENCE: usize = 20_000;
 
 /// What a watch has yet to deliver.
 pub enum News {
-    Offer(Name, Option<Offer>),
-    Listed(BTreeSet<Name>),
+    Offer(BundleName, Option<Offer>),
+    Listed(BTreeSet<BundleName>),
     Other(Event),
 }
 
@@ -43,7 +44,7 @@ pub struct World {
     pub versions: BTreeMap<String, Arc<Version>>,
     pub cluster: Cluster,
     /// The content of each bundle's Secret on the manager.
-    pub originals: BTreeMap<Name, u64>,
+    pub originals: BTreeMap<BundleName, u64>,
     pub is_connected: bool,
     /// An aggregated API does not answer, so no namespace can be looked into.
     pub is_group_down: bool,
@@ -60,7 +61,7 @@ pub struct Process {
     started: Duration,
     /// The manager's watch, that of DriftMonitors, and the others. Each keeps its order.
     pub watches: [VecDeque<News>; 3],
-    timers: BTreeMap<Name, Moment>,
+    timers: BTreeMap<BundleName, Moment>,
     to_start: Vec<(JobId, Job)>,
     pub orders: BTreeMap<u64, VecDeque<Order>>,
     /// The jobs that can do nothing until they get an order.
@@ -68,7 +69,7 @@ pub struct Process {
     /// The jobs that may plan a change. What people do between a plan and its steps is beyond any plan.
     pub changing: BTreeSet<u64>,
     /// The objects that each bundle watches.
-    pub tracked: BTreeMap<Name, Vec<ObjectKey>>,
+    pub tracked: BTreeMap<BundleName, Vec<ObjectKey>>,
     /// The manager's bundles, as far as the lifecycle has been told.
     pub told: Offers,
 }
@@ -146,7 +147,7 @@ impl World {
                     if matches!(
                         *what,
                         Job::Deploy { .. }
-                            | Job::Remediate { .. }
+                            | Job::Remedy { .. }
                             | Job::Remove { .. }
                             | Job::EndRetention(_)
                             | Job::Sweep(_)
@@ -161,13 +162,14 @@ impl World {
                 }
                 Effect::Timer(name, at) => drop(process.timers.insert(name, at + process.started)),
                 Effect::Unwatch(name) => drop(process.tracked.remove(&name)),
+                Effect::UnexpectedReport(job) => panic!("{job:?} has reported out of turn"),
                 Effect::Note(..) | Effect::WatchInputs(..) | Effect::WatchKinds(_) => {}
             }
         }
     }
 
     /// Writes a BundleDeployment, or deletes it.
-    pub fn offer(&mut self, name: &Name, offer: Option<Offer>) {
+    pub fn offer(&mut self, name: &BundleName, offer: Option<Offer>) {
         let resource_version = self.next_number();
         let offer = offer.map(|offer| Offer { resource_version, ..offer });
         match &offer {
@@ -198,7 +200,7 @@ impl World {
         self.process.watches[2].push_back(News::Other(Event::RecordsChanged(release.clone())));
     }
 
-    pub fn monitor_changed(&mut self, name: &Name) {
+    pub fn monitor_changed(&mut self, name: &BundleName) {
         let version = self.next_number();
         let event = self.cluster.monitors.get_mut(name).map_or(Event::MonitorDeleted(name.clone()), |monitor| {
             monitor.version = version;

@@ -11,7 +11,10 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::REMOVAL;
 use crate::api::status::BundleStatus;
 use crate::lifecycle::effect::{Job, JobId, MonitorWrite, Order};
-use crate::lifecycle::event::{Answer, Event, Failure, Outcome, Report};
+use crate::lifecycle::event::{
+    Answer, DeployReport, Event, ExamineReport, Failure, MonitorVersion, Notice, Outcome, RemedyReport, RemovalReport,
+    Report, RetentionReport, SweepReport,
+};
 
 pub type Ending<T = Outcome> = Result<T, Failure>;
 
@@ -33,43 +36,50 @@ impl Worker {
     }
 
     pub async fn run(self, job: Job) {
-        let ending = match job {
-            Job::Deploy { deployment, .. } => self.deploy(&deployment).await,
-            Job::Examine { release, read } => self.examine(&release, read).await,
-            Job::Remediate { release, account, .. } => self.remediate(&release, &account).await,
-            Job::Rehearse(deployment) => self.rehearse(&deployment).await,
-            Job::Prove => self.prove(&self.job.bundle).await.map(Outcome::Answered),
-            Job::Remove { release, .. } => self.remove(&release).await,
-            Job::WriteStatus { deployment, status } => self.write_status(&deployment, status).await,
-            Job::WriteMonitor(write) => self.write_monitor(write).await,
-            Job::DeleteMonitor(_) => self.delete_monitor().await,
-            Job::Sweep(stray) => self.sweep(&stray).await,
-            Job::EndRetention(retained) => self.end_retention(&retained).await,
+        let last = match job {
+            Job::Deploy { deployment, .. } => DeployReport::Ended(self.deploy(&deployment).await).into(),
+            Job::Examine { release, read, .. } => ExamineReport::Ended(self.examine(&release, read).await).into(),
+            Job::Remedy { release, account, .. } => {
+                RemedyReport::Ended(self.remediate(&release, &account).await).into()
+            }
+            Job::Rehearse(deployment) => Report::Rehearsed(self.rehearse(&deployment).await),
+            Job::Prove => Report::Proved(self.prove(&self.job.bundle).await),
+            Job::Remove { release, .. } => RemovalReport::Ended(self.remove(&release).await).into(),
+            Job::WriteStatus { deployment, status } => {
+                Report::StatusWritten(self.write_status(&deployment, status).await)
+            }
+            Job::WriteMonitor(write) => Report::MonitorWritten(self.write_monitor(write).await.map(Some)),
+            Job::DeleteMonitor(_) => Report::MonitorWritten(self.delete_monitor().await.map(|()| None)),
+            Job::Sweep(stray) => {
+                let _ = self.sweep(&stray).await;
+                SweepReport::Ended.into()
+            }
+            Job::EndRetention(retained) => RetentionReport::Ended(self.end_retention(&retained).await).into(),
         };
         pause().await;
         let mut world = self.world();
         world.process.orders.remove(&self.job.number);
         world.process.changing.remove(&self.job.number);
         world.books.note_end(&self.job);
-        world.tell(Event::Report(self.job.clone(), Report::Ended(ending)));
+        world.tell(Event::Report(self.job.clone(), last));
     }
 
-    pub fn report(&self, report: Report) {
-        self.world().tell(Event::Report(self.job.clone(), report));
+    pub fn report(&self, notice: Notice) {
+        self.world().tell(Event::Report(self.job.clone(), Report::Notice(notice)));
     }
 
     pub fn take_order(&self) -> Option<Order> {
         self.world().process.orders.get_mut(&self.job.number)?.pop_front()
     }
 
-    pub async fn ask(&self, report: Report) -> Order {
+    pub async fn ask(&self, report: impl Into<Report>) -> Order {
         pause().await;
-        self.report(report);
+        self.world().tell(Event::Report(self.job.clone(), report.into()));
         loop {
             if let Some(order) = self.take_order() {
                 if self.world().random.u8(..20) == 0 {
                     self.world().books.note_waiting(&self.job);
-                    self.report(Report::Slow);
+                    self.report(Notice::Slow);
                 }
                 return order;
             }
@@ -104,19 +114,19 @@ impl Worker {
         .await
     }
 
-    async fn write_status(&self, over: &BundleDeployment, status: BundleStatus) -> Ending {
+    async fn write_status(&self, over: &BundleDeployment, status: BundleStatus) -> Ending<Option<String>> {
         let name = &self.job.bundle;
         self.upstream(|world| match world.offers.get(name).cloned() {
             Some(offer) if over.metadata.resource_version == Some(offer.resource_version.to_string()) => {
                 world.offer(name, Some(Offer { status: Some(status), ..offer }));
-                Outcome::StatusWritten(world.counter.to_string())
+                Some(world.counter.to_string())
             }
-            _ => Outcome::Stopped,
+            _ => None,
         })
         .await
     }
 
-    async fn write_monitor(&self, write: MonitorWrite) -> Ending {
+    async fn write_monitor(&self, write: MonitorWrite) -> Ending<MonitorVersion> {
         let (name, conflict) = (&self.job.bundle, || Failure::transient("the DriftMonitor has changed"));
         let apply = |world: &mut World| {
             let (uid, found) = (world.next_number(), world.cluster.monitors.get(name));
@@ -149,15 +159,14 @@ impl Worker {
             };
             written = self.request(spend).await?.ok_or_else(conflict)?;
         }
-        Ok(Outcome::MonitorWritten { uid: written.uid.to_string(), version: written.version.to_string() })
+        Ok(MonitorVersion { uid: written.uid.to_string(), version: written.version.to_string() })
     }
 
-    async fn delete_monitor(&self) -> Ending {
+    async fn delete_monitor(&self) -> Ending<()> {
         self.request(|world| {
             if world.cluster.monitors.remove(&self.job.bundle).is_some() {
                 world.monitor_changed(&self.job.bundle);
             }
-            Outcome::Done
         })
         .await
     }

@@ -12,7 +12,7 @@ impl DriftReconciler<'_> {
     pub(super) async fn look_for_causes(&mut self) {
         let mut unready: Vec<_> =
             self.memory.inventory.iter_mut().filter(|(_, tracked)| tracked.awaits_pods()).collect();
-        if !self.memory.schedule.is_time_for_pods(!unready.is_empty(), self.order.is_thorough) {
+        if !self.memory.schedule.is_time_for_pods(!unready.is_empty(), self.order.is_thorough, self.order.now) {
             return;
         }
         unready.sort_by_cached_key(|(_, tracked)| {

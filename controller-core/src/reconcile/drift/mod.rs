@@ -13,11 +13,11 @@ mod verdicts;
 use std::sync::Arc;
 
 use futures::StreamExt;
-use tokio::time::Instant;
 
 use self::observe::Batch;
 use self::tracker::{Memory, Tracker};
 use super::agent::Agent;
+use crate::api::keys::BundleName;
 use crate::api::keys::ReleaseKey;
 use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
@@ -28,9 +28,9 @@ use crate::detect::finding::{Finding, FindingId};
 use crate::detect::remedies::{Plan, plan};
 use crate::detect::{Detection, detect_all};
 use crate::driftdetect::Signal;
-use crate::lifecycle::Name;
 use crate::lifecycle::effect::{Examination, Order, Read};
-use crate::lifecycle::event::{Event, Outcome, Report};
+use crate::lifecycle::event::{Event, ExamineReport};
+use crate::lifecycle::time::Moment;
 use crate::lifecycle::verdicts::Pass;
 use crate::monitor::summary;
 
@@ -39,7 +39,7 @@ const BATCH: usize = 64;
 
 pub struct DriftReconciler<'a> {
     agent: &'a Agent,
-    name: Name,
+    name: BundleName,
     tracker: &'a Tracker,
     memory: &'a mut Memory,
     order: Examination,
@@ -50,7 +50,7 @@ pub struct DriftReconciler<'a> {
     /// Why the release as a whole cannot be judged.
     error: Option<String>,
     /// When a deploy that was slowed may be asked for.
-    wake_at: Option<Instant>,
+    wake_at: Option<Moment>,
 }
 
 /// Turns each signal into an event. One long-lived stream, so that none is lost.
@@ -78,8 +78,9 @@ impl DriftReconciler<'_> {
         agent: &Agent,
         release: &ReleaseKey,
         read: Read,
+        due_at: Moment,
         session: &mut Session,
-    ) -> Result<Outcome, DeployError> {
+    ) -> Result<Option<Box<Pass>>, DeployError> {
         let tracker = agent.trackers.of(&session.bundle);
         let memory = &mut *tracker.memory.lock().await;
         if memory.release != *release {
@@ -88,10 +89,10 @@ impl DriftReconciler<'_> {
         }
         // A pass goes over the whole inventory, at about the cost of this many bytes for each object.
         compute::weigh(memory.inventory.len() * 64).await;
-        let is_resync = memory.schedule.start_resync(agent.settings.intervals.resync);
+        let is_resync = memory.schedule.start_resync(agent.settings.intervals.resync, due_at);
         let history = release::read(agent, memory, read).await?;
         let revisions = memory.view.as_ref().map(|view| view.revisions.clone()).unwrap_or_default();
-        let Order::Examine(order) = session.ask(Report::Read(revisions)).await else { return Ok(Outcome::Stopped) };
+        let Order::Examine(order) = session.ask(ExamineReport::Read(revisions)).await else { return Ok(None) };
         let mut this = DriftReconciler {
             account: agent.acting_for(&order.wanted.spec.service_account),
             name: session.bundle.clone(),
@@ -108,12 +109,13 @@ impl DriftReconciler<'_> {
         this.redactor = tracker.redactor();
         this.answer_sync().await;
         this.run().await;
-        Ok(Outcome::Examined(Box::new(this.sum_up())))
+        Ok(Some(Box::new(this.sum_up())))
     }
 
     async fn run(&mut self) {
         let Memory { schedule, inventory, .. } = &mut *self.memory;
-        let mut changes = schedule.take(self.tracker.take_changes(), inventory, self.order.permits.correct);
+        let mut changes =
+            schedule.take(self.tracker.take_changes(), inventory, self.order.permits.correct, self.order.now);
         self.list_in_bulk(&mut changes).await;
         let mut changes = changes.into_iter().peekable();
         loop {
@@ -170,11 +172,10 @@ impl DriftReconciler<'_> {
 
     fn sum_up(self) -> Pass {
         let Memory { schedule, inventory, findings, baseline, .. } = self.memory;
-        let due = schedule.next_pass(inventory, self.agent.settings.intervals.resync);
-        let again_in =
-            due.into_iter().chain(self.wake_at).min().map(|due| due.saturating_duration_since(Instant::now()));
+        let due = schedule.next_pass(inventory, self.agent.settings.intervals.resync, self.order.now);
+        let again_at = due.into_iter().chain(self.wake_at).min();
         let mut verdicts = summary::of(inventory, findings, self.error);
         verdicts.has_baseline = baseline.is_some();
-        Pass { verdicts, again_in, ..self.pass }
+        Pass { verdicts, again_at, ..self.pass }
     }
 }

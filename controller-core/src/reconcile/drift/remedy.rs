@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use futures::{StreamExt, stream};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::DriftReconciler;
 use super::observe::Batch;
@@ -17,7 +16,11 @@ use crate::detect::remedies::is_needed_first;
 use crate::lifecycle::journal::Reason;
 use crate::metrics::METRICS;
 use crate::monitor::inventory::Blocker;
-use crate::reconcile::retry::DefaultRetry;
+use crate::retry::Backoff;
+
+/// `DefaultRetry` for a correction that fails: five attempts, five seconds apart.
+const ATTEMPTS: u32 = 5;
+const BETWEEN_ATTEMPTS: Backoff = Backoff::seconds(5, 5);
 
 /// A finding, and the place of its object in the batch.
 pub type Step<'a> = (&'a Finding, usize);
@@ -41,9 +44,9 @@ impl DriftReconciler<'_> {
         }
         (permits.restore, permits.redeploy, permits.correct_by_deploy) = (false, false, false);
         if !self.order.is_requested
-            && let Err(wait) = self.agent.fights.admit_redeploy(&self.memory.release)
+            && let Err(at) = self.agent.fights.count_redeploy(&self.memory.release, self.order.now)
         {
-            self.wake_at = Some(Instant::now() + wait);
+            self.wake_at = Some(at);
             return;
         }
         self.pass.request = Some(remediation);
@@ -53,7 +56,7 @@ impl DriftReconciler<'_> {
 
     /// Leaves in `batch` each object as it is afterwards.
     pub(super) async fn correct_all(&mut self, batch: &mut Batch, findings: &[&Finding]) {
-        let admitted = batch.locate(findings).into_iter().filter(|(finding, _)| self.admit(finding));
+        let admitted = batch.locate(findings).into_iter().filter(|(finding, _)| self.is_due(finding));
         let (first, rest): (Vec<Step<'_>>, Vec<Step<'_>>) = admitted.partition(|(finding, _)| is_needed_first(finding));
         for stage in [first, rest] {
             for ((finding, index), result) in self.carry_out(batch, stage, false).await {
@@ -89,7 +92,7 @@ impl DriftReconciler<'_> {
     }
 
     /// Whether the object may be corrected now.
-    fn admit(&mut self, finding: &Finding) -> bool {
+    fn is_due(&mut self, finding: &Finding) -> bool {
         let Some((key, tracked)) =
             finding.object.as_ref().and_then(|key| Some((key, self.memory.inventory.get_mut(key)?)))
         else {
@@ -99,13 +102,13 @@ impl DriftReconciler<'_> {
             tracked.drift().is_some_and(|before| before.id == finding.id && before.changed_by == finding.changed_by);
         match tracked.blocker.as_deref() {
             Some(Blocker::Failed { retry_at, .. }) if is_same_drift => {
-                return retry_at.is_some_and(|due| due <= Instant::now());
+                return retry_at.is_some_and(|due| due <= self.order.now);
             }
-            Some(Blocker::Fight { retry_at }) if *retry_at > Instant::now() => return false,
+            Some(Blocker::Fight { retry_at }) if *retry_at > self.order.now => return false,
             _ => tracked.blocker = None,
         }
-        let Err(wait) = self.agent.fights.admit_correction(key) else { return true };
-        tracked.blocker = Some(Box::new(Blocker::Fight { retry_at: Instant::now() + wait }));
+        let Err(retry_at) = self.agent.fights.count_correction(key, self.order.now) else { return true };
+        tracked.blocker = Some(Box::new(Blocker::Fight { retry_at }));
         METRICS.correction("slowed");
         let rival = finding.authors().unwrap_or_else(|| "something".into());
         self.pass.notes.push((Reason::Fight, format!("{rival} keeps undoing the correction of {key}")));
@@ -130,7 +133,7 @@ impl DriftReconciler<'_> {
                 let attempts =
                     if let Some(Blocker::Failed { attempts, .. }) = earlier.as_deref() { attempts + 1 } else { 1 };
                 let told = format!("{}: {message}", finding.title);
-                let retry_at = DefaultRetry::after(attempts).map(|wait| Instant::now() + wait);
+                let retry_at = (attempts < ATTEMPTS).then(|| self.order.now + BETWEEN_ATTEMPTS.delay(attempts));
                 tracked.blocker = Some(Box::new(Blocker::Failed { message, attempts, retry_at }));
                 METRICS.correction("failed");
                 self.pass.notes.push((Reason::CorrectionFailed, told));

@@ -8,8 +8,9 @@ use tokio::time::Instant;
 
 use crate::api::keys::ObjectKey;
 use crate::driftdetect::Change;
+use crate::lifecycle::time::Moment;
 use crate::monitor::inventory::{Blocker, Inventory};
-use crate::reconcile::retry::backoff;
+use crate::retry::Backoff;
 
 pub struct Pending {
     pub change: Change,
@@ -36,12 +37,12 @@ pub struct Schedule {
     retry: bool,
     /// Whether the last pass was allowed to correct.
     could_correct: bool,
-    last_pass: Option<Instant>,
-    resync_at: Option<Instant>,
+    last_pass: Option<Moment>,
+    resync_at: Option<Moment>,
     /// While the bundle is out of sync: when its drifted objects are read again, and how often they have been.
-    recheck: Option<(Instant, u32)>,
+    recheck: Option<(Moment, u32)>,
     /// While some workload is not ready: when its Pods are looked at, and how often they have been.
-    pods: Option<(Instant, u32)>,
+    pods: Option<(Moment, u32)>,
     /// The release's records are to be read, whatever the index says.
     pub reread_release: bool,
 }
@@ -53,8 +54,7 @@ impl Schedule {
     }
 
     /// Starts the slow resync if it is due. Returns whether that, or the recheck of a drifted bundle, is.
-    pub fn start_resync(&mut self, interval: Duration) -> bool {
-        let now = Instant::now();
+    pub fn start_resync(&mut self, interval: Duration, now: Moment) -> bool {
         let is_due = self.resync_at.is_some_and(|due| due <= now);
         if (is_due || self.resync_at.is_none()) && !interval.is_zero() {
             // Spread out, so that bundles that came together do not resync together.
@@ -72,8 +72,7 @@ impl Schedule {
     }
 
     /// The events so far, and every object that is due for another reason.
-    pub fn take(&mut self, mut changes: Changes, inventory: &mut Inventory, can_correct: bool) -> Changes {
-        let now = Instant::now();
+    pub fn take(&mut self, mut changes: Changes, inventory: &mut Inventory, can_correct: bool, now: Moment) -> Changes {
         let all = std::mem::take(&mut self.all);
         let retry = std::mem::take(&mut self.retry) || all || (can_correct && !self.could_correct);
         (self.could_correct, self.last_pass) = (can_correct, Some(now));
@@ -84,7 +83,7 @@ impl Schedule {
             }
             if all || is_due || tracked.seen.is_none() || tracked.has_error() || (retry && tracked.drift().is_some()) {
                 tracked.seen.iter_mut().for_each(|seen| seen.digest = 0);
-                Pending::add(&mut changes, key.clone(), Change::Reread, now);
+                Pending::add(&mut changes, key.clone(), Change::Reread, Instant::now());
             }
         }
         changes.retain(|key, _| inventory.contains_key(key));
@@ -97,8 +96,8 @@ impl Schedule {
     }
 
     /// Most rollouts end before the first look, and then cost no request.
-    pub fn is_time_for_pods(&mut self, is_any_unready: bool, is_urgent: bool) -> bool {
-        let (now, after) = (Instant::now(), |looks| backoff(Duration::from_secs(2), looks, Duration::from_mins(1)));
+    pub fn is_time_for_pods(&mut self, is_any_unready: bool, is_urgent: bool, now: Moment) -> bool {
+        let after = |looks| Backoff::seconds(2, 60).delay(looks);
         let (due, looks) = self.pods.unwrap_or((now + after(1), 0));
         let is_due = is_any_unready && (is_urgent || due <= now);
         self.pods = is_any_unready.then(|| if is_due { (now + after(looks + 1), looks + 1) } else { (due, looks) });
@@ -106,10 +105,10 @@ impl Schedule {
     }
 
     /// When the next pass is due, at the latest.
-    pub fn next_pass(&mut self, inventory: &Inventory, interval: Duration) -> Option<Instant> {
+    pub fn next_pass(&mut self, inventory: &Inventory, interval: Duration, now: Moment) -> Option<Moment> {
         // Some drift hides from the watches: an object without our label, or of a kind that is not served.
         if inventory.values().any(|tracked| tracked.drift().is_some()) {
-            self.recheck.get_or_insert_with(|| (Instant::now() + recheck_after(1, interval), 0));
+            self.recheck.get_or_insert_with(|| (now + recheck_after(1, interval), 0));
         } else {
             self.recheck = None;
         }
@@ -121,5 +120,6 @@ impl Schedule {
 }
 
 fn recheck_after(round: u32, interval: Duration) -> Duration {
-    backoff(Duration::from_mins(1), round, if interval.is_zero() { Duration::from_hours(1) } else { interval })
+    let ceiling = if interval.is_zero() { Duration::from_hours(1) } else { interval };
+    Backoff { first: Duration::from_mins(1), ceiling }.delay(round)
 }

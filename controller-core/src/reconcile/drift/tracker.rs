@@ -9,18 +9,18 @@ use tokio::time::Instant;
 use super::schedule::{Changes, Pending, Schedule};
 use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::fingerprint::Fingerprint;
+use crate::api::keys::BundleName;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::revision::Revision;
 use crate::bundle::redact::Redactor;
 use crate::cluster::watch::Task;
 use crate::detect::finding::Finding;
 use crate::driftdetect::Change;
-use crate::lifecycle::Name;
 use crate::monitor::inventory::Inventory;
 use crate::monitor::release::ReleaseView;
 
 #[derive(Default)]
-pub struct Trackers(Mutex<HashMap<Name, Arc<Tracker>>>);
+pub struct Trackers(Mutex<HashMap<BundleName, Arc<Tracker>>>);
 
 #[derive(Default)]
 pub struct Tracker {
@@ -83,7 +83,7 @@ impl Terms {
 }
 
 impl Trackers {
-    pub fn of(&self, bundle: &Name) -> Arc<Tracker> {
+    pub fn of(&self, bundle: &BundleName) -> Arc<Tracker> {
         self.0.lock().entry(bundle.clone()).or_default().clone()
     }
 

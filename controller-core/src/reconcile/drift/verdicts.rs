@@ -10,14 +10,13 @@ use super::observe::Batch;
 use crate::api::drift_monitor::Health;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
-use crate::cluster::resource::Kind;
 use crate::deployer::pods;
 use crate::detect::Detection;
 use crate::detect::finding::{Finding, FindingId};
 use crate::detect::release_state::State;
-use crate::health::{self, Context, Verdict};
+use crate::health::Verdict;
 use crate::lifecycle::journal::Reason;
-use crate::monitor::examine::is_expiring;
+use crate::monitor::examine::{assess, is_expiring};
 use crate::monitor::inventory::{self, Live, Seen};
 
 impl DriftReconciler<'_> {
@@ -33,19 +32,8 @@ impl DriftReconciler<'_> {
     }
 
     async fn verdict(&self, live: &Value) -> Option<Box<Verdict>> {
-        let mut storage_class = None;
-        if let Some(name) = health::storage_class_of(live) {
-            let url = Kind::cluster_scoped("storage.k8s.io/v1", "StorageClass", "storageclasses").one("", name);
-            // Without it the claim counts as pending, which it is.
-            storage_class = self.agent.cluster.find(&url).await.unwrap_or_default();
-        }
-        let desired = &self.order.wanted.spec;
-        let context = Context {
-            ignored_conditions: &desired.ignore.conditions,
-            wait_for_jobs: desired.rollout.wait_for_jobs,
-            storage_class: storage_class.as_ref(),
-        };
-        let (mut verdict, _) = health::assess_in(live, &context, &self.agent.settings.rules.health);
+        let mut verdict =
+            assess(&self.agent.cluster, live, &self.order.wanted.spec, &self.agent.settings.rules.health).await;
         if verdict.is_ready() && verdict.health == Health::Healthy {
             return None;
         }

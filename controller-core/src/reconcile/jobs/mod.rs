@@ -18,10 +18,10 @@ pub use self::check_in::recall_contact;
 pub use self::sources::note_source;
 use super::agent::Agent;
 use super::link::Contact;
-use super::retry::backoff;
 use crate::cleanup::orphans::OrphanMode;
 use crate::compute;
 use crate::metrics::{METRICS, labels};
+use crate::retry::Backoff;
 
 type JobResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
@@ -81,7 +81,7 @@ fn spawn<J: Job>(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, interval: Duration
                 }
             }
             tokio::select! {
-                () = sleep(if failures == 0 { interval } else { backoff(Duration::from_secs(5), failures, interval) }) => {}
+                () = sleep(if failures == 0 { interval } else { Backoff { first: Duration::from_secs(5), ceiling: interval }.delay(failures) }) => {}
                 _ = contacts.changed(), if J::TRIGGER == Trigger::Manager => {}
                 () = agent.reconnected.notified(), if J::TRIGGER == Trigger::Cluster => {}
             }

@@ -5,8 +5,8 @@ use super::{Job, JobResult, Trigger};
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::cleanup::remains;
+use crate::lifecycle::effect::Stray;
 use crate::lifecycle::event::Event;
-use crate::lifecycle::sweep::Stray;
 use crate::reconcile::agent::Agent;
 
 #[derive(Default)]

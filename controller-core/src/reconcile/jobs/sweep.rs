@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::{Job, JobResult, Trigger};
 use crate::api::object::Object;
 use crate::cleanup::orphans::{self, OrphanMode};
+use crate::lifecycle::effect::Stray;
 use crate::lifecycle::event::Event;
-use crate::lifecycle::sweep::Stray;
 use crate::metrics::{METRICS, gauge_value};
 use crate::reconcile::agent::Agent;
 

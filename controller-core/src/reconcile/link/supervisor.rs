@@ -1,7 +1,6 @@
 //! Keeps a working credential in use: the stored one, or a new one when that is absent or refused.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::Notify;
 
@@ -9,7 +8,7 @@ use super::{Contact, intake};
 use crate::cluster::resource::Kind;
 use crate::cluster::watch::{self, Event, Scope, Task};
 use crate::reconcile::agent::Agent;
-use crate::reconcile::retry::backoff;
+use crate::retry::Backoff;
 use crate::upstream::config::AgentConfig;
 use crate::upstream::credential::{self, Credential};
 use crate::upstream::manager::Upstream;
@@ -47,7 +46,7 @@ pub async fn supervise(agent: Arc<Agent>, given: Option<Upstream>) {
         tokio::select! {
             () = changed.notified() => {}
             _ = contacts.changed() => {}
-            () = tokio::time::sleep(backoff(Duration::from_secs(1), failures, Duration::from_secs(30))), if failures > 0 => {}
+            () = tokio::time::sleep(Backoff::seconds(1, 30).delay(failures)), if failures > 0 => {}
         }
     }
 }
@@ -125,7 +124,7 @@ async fn register(agent: Arc<Agent>, bootstrap: Bootstrap) {
         };
         let Err(error) = attempt.await else { return };
         tracing::error!(%error, "registration failed");
-        tokio::time::sleep(backoff(Duration::from_secs(1), failures, Duration::from_secs(45))).await;
+        tokio::time::sleep(Backoff::seconds(1, 45).delay(failures)).await;
         let mut contacts = agent.link.contacts();
         let _ = contacts.wait_for(|contact| *contact == Contact::Refused).await;
     }

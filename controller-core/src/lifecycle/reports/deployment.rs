@@ -2,11 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::bundle::Bundle;
-use super::context::Context;
-use super::phase::{Phase, Wait};
-use super::verdicts::Verdicts;
-
+use super::state::{Activity, BundleState};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::{
     Condition, DEPLOYED, INSTALLED, MONITORED, READY, RULES_VALID, SOURCE_ACCESSIBLE, VALUES_CURRENT,
@@ -17,6 +13,10 @@ use crate::api::revision::Trust;
 use crate::api::status::{BundleStatus, Modified, Resource};
 use crate::detect::finding::{Finding, FindingId};
 use crate::detect::release_state::{ReleaseState, State};
+use crate::lifecycle::deploy::DeployPhase;
+use crate::lifecycle::time::Now;
+use crate::lifecycle::verdicts::Verdicts;
+use crate::lifecycle::view::BundleView;
 use crate::plan::patch::merge_patch;
 
 /// etcd takes 1.5 MiB for an object. The counts still cover what is cut from the list.
@@ -25,7 +25,7 @@ const MAX_RESOURCES_SIZE: usize = 768 << 10;
 const RESOURCE_OVERHEAD: usize = 90;
 
 /// The merge patch from `old` to `new`; `None` if they are the same.
-pub fn patch(old: Option<&BundleStatus>, new: &BundleStatus) -> Option<Value> {
+pub fn status_patch(old: Option<&BundleStatus>, new: &BundleStatus) -> Option<Value> {
     if old == Some(new) {
         return None;
     }
@@ -36,40 +36,48 @@ pub fn patch(old: Option<&BundleStatus>, new: &BundleStatus) -> Option<Value> {
     Some(patch)
 }
 
-impl Bundle {
+/// What the status is made from.
+pub struct StatusInputs<'a> {
+    pub bundle: &'a BundleView,
+    pub deployment: &'a BundleDeployment,
+    pub state: &'a BundleState<'a>,
+    /// Whether the bundle's chart can be downloaded.
+    pub source: Option<&'a Condition>,
+    pub now: Now,
+}
+
+impl StatusInputs<'_> {
     /// `None` while there is nothing sound to say.
-    pub(super) fn bundle_status(&self, deployment: &BundleDeployment, cx: &Context<'_>) -> Option<BundleStatus> {
-        let (mut status, state) = (deployment.status.clone().unwrap_or_default(), self.release_state(cx));
-        let progress = self.describe_progress();
+    pub fn status(&self) -> Option<BundleStatus> {
+        let Self { bundle, deployment, state, now, .. } = *self;
+        let (mut status, release) = (deployment.status.clone().unwrap_or_default(), bundle.release_state(now));
         // A failure on record may be the only trace of a bundle that must not be tried again.
         let is_rejected_upstream =
             status.applied_deployment_id == deployment.spec.deployment_id && status.failure(INSTALLED).is_some();
-        let is_open = matches!(self.phase.at_rest(), Phase::Pending)
-            && progress.is_none()
-            && (is_rejected_upstream || state.state == State::Absent);
-        let verdicts = self.observed.settled().filter(|_| !is_open);
-        let has_failed = self.observed.error.is_some();
+        let is_open = *state.phase == DeployPhase::Pending
+            && state.activity.is_none()
+            && (is_rejected_upstream || release.state == State::Absent);
+        let verdicts = bundle.settled().filter(|_| !is_open);
         if deployment.spec.is_only_staged() && verdicts.is_none() {
-            self.set_rollout_conditions(&mut status.conditions, cx);
-            return self.rehearsal.is_some().then_some(status);
+            state.set_rollout_conditions(&mut status.conditions, now.wall);
+            return deployment.spec.has_staged_version().then_some(status);
         }
-        // What is known is out of date from the moment that a rollback is ordered.
-        if (verdicts.is_none() && !has_failed) || self.remediation.is_undoing() {
+        if verdicts.is_none() && bundle.error().is_none() {
             return None;
         }
-        let mut conditions = vec![Condition::from_failure(MONITORED, self.observed.blind_spot().map(String::as_str))];
+        let mut conditions = vec![self.monitored()];
         if let Some(verdicts) = verdicts {
-            let of_objects = self.describe_objects(verdicts, &state, &mut status);
-            let complaint = self.describe_deployment(deployment, &state, &mut status);
-            status.ready &= complaint.is_none() && progress.is_none();
-            let first = progress.clone().or(complaint).or(of_objects);
-            let complaint = first.map(|first| [vec![first], self.blockers(cx)].concat().join("; "));
+            let of_objects = self.describe_objects(verdicts, &release, &mut status);
+            let complaint = self.describe_deployment(&release, &mut status);
+            status.ready &= complaint.is_none() && state.activity.is_none();
+            let first = state.activity.as_ref().map(Activity::to_string).or(complaint).or(of_objects);
+            let complaint = first.map(|first| [vec![first], state.blockers.clone()].concat().join("; "));
             conditions.push(Condition::from_failure(READY, complaint.as_deref()));
-        } else if self.observed.revisions.is_some() && state.state != State::Current {
+        } else if bundle.has_revisions_on_record() && release.state != State::Current {
             status.ready = false;
         }
-        conditions.extend(self.deploy_conditions(&state, progress, &mut status));
-        let findings = self.observed.verdicts.as_ref().map_or(&[][..], |verdicts| &verdicts.findings);
+        conditions.extend(self.deploy_conditions(&release, &mut status));
+        let findings = bundle.verdicts().map_or(&[][..], |verdicts| &verdicts.findings);
         for (kind, id) in [(RULES_VALID, FindingId::RuleMalformed), (VALUES_CURRENT, FindingId::ValuesOutdated)] {
             match findings.iter().find(|finding| finding.id == id) {
                 Some(finding) => conditions.push(Condition::from_failure(kind, Some(&finding.title))),
@@ -77,53 +85,56 @@ impl Bundle {
             }
         }
         if deployment.spec.is_downloaded() {
-            conditions.extend(self.source.as_deref().cloned());
+            conditions.extend(self.source.cloned());
         } else {
             status.conditions.retain(|condition| condition.kind != SOURCE_ACCESSIBLE);
         }
-        self.set_rollout_conditions(&mut status.conditions, cx);
+        state.set_rollout_conditions(&mut status.conditions, now.wall);
         for condition in conditions {
-            condition.set_in(&mut status.conditions, cx.now.wall);
+            condition.set_in(&mut status.conditions, now.wall);
         }
         Some(status)
     }
 
-    /// Why the release or its drift is not being put right.
-    pub(super) fn blockers(&self, cx: &Context<'_>) -> Vec<String> {
-        let hold = self.controls.hold_at(cx.now.wall).map(super::controls::Hold::describe);
-        let of_release = self.remediation.failure().map(|cause| format!("the release cannot be put right: {cause}"));
-        let of_objects = self.observed.verdicts.iter().flat_map(|verdicts| verdicts.blockers.clone());
-        hold.into_iter().chain(of_release).chain(of_objects).collect()
+    /// Fleet's summary shows the first message of `Deployed`, `Installed` and `Monitored`, whatever their status. So what
+    /// the bundle waits for goes into the last, where it hides no failure.
+    fn monitored(&self) -> Condition {
+        if let Some(failure) = self.bundle.blind_spot() {
+            return Condition::from_failure(MONITORED, Some(failure));
+        }
+        let is_drifted = self.bundle.verdicts().is_some_and(|each| !each.drifted.is_empty() || !each.is_ready());
+        let blockers = self.state.blockers.iter().filter(|_| is_drifted).cloned();
+        let waits: Vec<String> = self.state.activity.iter().map(Activity::to_string).chain(blockers).collect();
+        Condition::new(MONITORED, Some(true), "", &waits.join("; "))
     }
 
-    fn deploy_conditions(
-        &self,
-        state: &ReleaseState,
-        progress: Option<String>,
-        status: &mut BundleStatus,
-    ) -> Vec<Condition> {
+    fn deploy_conditions(&self, release: &ReleaseState, status: &mut BundleStatus) -> Vec<Condition> {
         let fine = |kind| Condition::from_failure(kind, None);
-        let is_deploying = self.describe_attempt().is_some() || self.desired.rollout.waits();
-        let unfinished = match (self.phase.at_rest(), progress.filter(|_| is_deploying)) {
-            (_, Some(progress)) if self.is_overdue() => Condition::from_failure(DEPLOYED, Some(&progress)),
-            // To the manager, False would be an error.
-            (_, Some(progress)) => Condition::new(DEPLOYED, None, "Progressing", &progress),
-            (Phase::Waiting(wait @ (Wait::Suspension(_) | Wait::Approval(_) | Wait::Brake(_))), _) => {
-                Condition::new(DEPLOYED, None, "Deferred", &wait.to_string())
+        let is_part_of_deploy = |activity: &&Activity<'_>| {
+            matches!(activity, Activity::Deploying { .. }) || self.bundle.desired().rollout.waits()
+        };
+        let unfinished = match (self.state.phase, self.state.activity.as_ref().filter(is_part_of_deploy)) {
+            (_, Some(activity)) if activity.has_failed() => {
+                Condition::from_failure(DEPLOYED, Some(&activity.to_string()))
             }
-            (Phase::Waiting(wait), _) => Condition::from_failure(DEPLOYED, Some(&wait.to_string())),
-            (Phase::Retrying(retry), _) => Condition::from_failure(DEPLOYED, Some(&retry.message)),
-            (Phase::Rejected(cause) | Phase::RolledBack(cause), _) => {
+            // To the manager, False would be an error.
+            (_, Some(activity)) => Condition::new(DEPLOYED, None, "Progressing", &activity.to_string()),
+            (DeployPhase::Waiting(wait), _) if wait.is_error() => {
+                Condition::from_failure(DEPLOYED, Some(&wait.to_string()))
+            }
+            (DeployPhase::Waiting(wait), _) => Condition::new(DEPLOYED, None, "Deferred", &wait.to_string()),
+            (DeployPhase::Retrying(retry), _) => Condition::from_failure(DEPLOYED, Some(&retry.message)),
+            (phase, _) if let Some(cause) = phase.refusal() => {
                 return vec![
                     fine(DEPLOYED),
                     Condition::from_failure(INSTALLED, Some(&format!("not installed: {cause}"))),
                 ];
             }
-            (Phase::Deployed, _) => return vec![fine(DEPLOYED), fine(INSTALLED)],
+            (DeployPhase::Deployed, _) => return vec![fine(DEPLOYED), fine(INSTALLED)],
             _ => {
                 status.conditions.retain(|each| each.kind != DEPLOYED || each.status != "Unknown");
                 let is_new = |kind: &&str| {
-                    state.state == State::Current && status.conditions.iter().all(|each| each.kind != *kind)
+                    release.state == State::Current && status.conditions.iter().all(|each| each.kind != *kind)
                 };
                 return [DEPLOYED, INSTALLED].into_iter().filter(is_new).map(fine).collect();
             }
@@ -133,28 +144,23 @@ impl Bundle {
     }
 
     /// Returns why the bundle is not ready, if that is not down to its objects.
-    fn describe_deployment(
-        &self,
-        deployment: &BundleDeployment,
-        state: &ReleaseState,
-        status: &mut BundleStatus,
-    ) -> Option<String> {
-        let (spec, release) = (&deployment.spec, &self.desired.release);
+    fn describe_deployment(&self, state: &ReleaseState, status: &mut BundleStatus) -> Option<String> {
+        let (bundle, spec, refusal) = (self.bundle, &self.deployment.spec, self.state.phase.refusal());
         // After a failed deploy the objects may be half way to it, so going back takes a deploy too.
         let is_half_way = matches!(state.state, State::Failed | State::Stuck)
-            || (self.desired.rollout.waits() && self.unverified().is_some());
+            || (bundle.desired().rollout.waits() && bundle.unverified().is_some());
         let deployed = state.deployment_id.as_ref().filter(|id| !is_half_way || **id != spec.deployment_id);
-        let complaint = if let Phase::Rejected(cause) | Phase::RolledBack(cause) = self.phase.at_rest() {
+        let complaint = if let Some(cause) = &refusal {
             (status.applied_deployment_id, status.release) = (spec.deployment_id.clone(), String::new());
             Some(format!("not ready: {cause}"))
         } else if let Some(id) = deployed {
             status.applied_deployment_id.clone_from(id);
-            if let Some(revision) = state.baseline.or_else(|| self.known().map(|known| known.revision)) {
-                status.release = release.at(revision);
+            if let Some(revision) = state.baseline.or_else(|| bundle.known().map(|known| known.revision)) {
+                status.release = bundle.release().at(revision);
             }
-            let is_sound = !matches!(state.state, State::Uninstalled) && self.unverified().is_none();
-            status.ready &= is_sound
-                && self
+            status.ready &= state.state != State::Uninstalled
+                && bundle.unverified().is_none()
+                && bundle
                     .revision(state.baseline)
                     .is_none_or(|each| each.phase != Failed && each.trust != Trust::Damaged);
             None
@@ -163,13 +169,14 @@ impl Bundle {
             if status.applied_deployment_id == spec.deployment_id {
                 (status.applied_deployment_id, status.release) = (String::new(), String::new());
             }
-            Some(format!("release {release} is not deployed yet"))
+            Some(format!("release {} is not deployed yet", bundle.named_release()))
         };
         if status.applied_deployment_id == spec.deployment_id {
             status.sync_generation = Some(spec.options.force_sync_generation);
         }
-        let is_through = matches!(self.phase.at_rest(), Phase::Deployed | Phase::Rejected(_) | Phase::RolledBack(_));
-        if let Some(inputs) = self.inputs.as_ref().filter(|_| is_through) {
+        if let Some(inputs) =
+            bundle.inputs().filter(|_| refusal.is_some() || *self.state.phase == DeployPhase::Deployed)
+        {
             status.downstream_resources_generation = inputs.generation;
         }
         complaint
@@ -202,16 +209,20 @@ impl Bundle {
             FindingId::ObjectModified => format!("{} {}", finding.title, finding.details),
             _ => finding.title.clone(),
         });
-        let first = verdicts.complaint.clone().or(first_drift).or_else(|| self.observed.blind_spot().cloned());
+        let first = verdicts.complaint.clone().or(first_drift).or_else(|| self.bundle.blind_spot().map(str::to_owned));
         let parts: Vec<String> = first.into_iter().chain(of_release.map(|finding| finding.title.clone())).collect();
         (!parts.is_empty()).then(|| parts.join("; "))
     }
 
     /// Drift of the release in which no object differs shows as Helm's record: one too many, or missing.
     fn modified_record(&self, state: &ReleaseState) -> Modified {
-        let (missing, release) = (state.state == State::Uninstalled, &self.desired.release);
-        let newest =
-            self.revisions().last().map(|each| each.number).or_else(|| self.known().map(|known| known.revision));
+        let (missing, release) = (state.state == State::Uninstalled, self.bundle.release());
+        let newest = self
+            .bundle
+            .revisions()
+            .last()
+            .map(|each| each.number)
+            .or_else(|| self.bundle.known().map(|known| known.revision));
         Modified {
             api_version: "v1".into(),
             kind: "Secret".into(),
@@ -246,7 +257,7 @@ mod tests {
     #[test]
     fn an_unchanged_status_is_not_written() {
         let status = BundleStatus { ready: true, ..BundleStatus::default() };
-        assert_eq!(patch(Some(&status), &status), None);
+        assert_eq!(status_patch(Some(&status), &status), None);
     }
 
     #[test]
@@ -259,7 +270,7 @@ mod tests {
             resource_counts: counts(1),
             ..BundleStatus::default()
         };
-        let patch = patch(Some(&old), &BundleStatus::default()).unwrap();
+        let patch = status_patch(Some(&old), &BundleStatus::default()).unwrap();
         assert_eq!((&patch["ready"], &patch["resourceCounts"]["modified"]), (&json!(false), &json!(0)));
         assert_eq!(
             (patch.get("modifiedStatus"), patch.get("incompleteState")),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::time::Moment;
+use crate::lifecycle::time::Moment;
 
 /// So many deploys pass at once, and after that one in each interval.
 struct Rate {

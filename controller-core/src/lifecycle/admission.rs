@@ -1,0 +1,225 @@
+//! Whether a write may happen now. Every deploy, copy, correction, rollback and removal asks [`admit`] first.
+//!
+//! A new reason to defer is a variant of [`Wait`], its words, and one check below. The status, the commands and the
+//! timer follow from those.
+
+use std::fmt;
+
+use super::context::Context;
+use super::controls::{Hold, Suspension};
+use super::dependencies;
+use super::shared::LinkState;
+use super::time::Moment;
+use super::view::{BundleView, Presence};
+use crate::api::condition::RolloutReason;
+
+#[derive(Clone, Copy)]
+pub(super) enum Write<'a> {
+    /// A run of Helm for the wanted version, with the copies, the namespace and the CRDs that belong to it.
+    Deploy(&'a BundleView),
+    /// The rest of a deploy that was admitted, or the repair of the copies of one that is in place.
+    FinishDeploy(&'a BundleView),
+    /// Putting drifted objects back.
+    Correction(&'a BundleView),
+    /// Deleting the Pods that keep a StatefulSet from the revision that was deployed.
+    PodRestart(&'a BundleView),
+    /// Unlocking a release, storing a verdict, running tests, or undoing a failed revision.
+    Remedy,
+    /// Uninstalling a release that the bundle no longer wants. Its brakes apply afterwards.
+    Removal(&'a BundleView),
+    /// Deleting an orphan, or data whose retention has ended.
+    Cleanup,
+}
+
+/// Why a write waits.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Wait {
+    Stopping,
+    Paused,
+    Suspended(Suspension),
+    Approval {
+        bundle: String,
+        version: String,
+    },
+    /// In Fleet's words, which users' alerts match.
+    Dependencies(String),
+    /// The bundle has been deployed very often, and may go on at this moment.
+    Pace(Moment),
+    ForeignHelm,
+    OtherAgent {
+        namespace: String,
+    },
+    OtherBundle {
+        name: String,
+    },
+    Held(Hold),
+    OfflineTooLong,
+    ManagerUnheard,
+    /// A bundle whose objects are not known yet may share some with the release.
+    UnexaminedBundle,
+}
+
+pub(super) fn admit(write: Write<'_>, cx: &Context<'_>) -> Result<(), Wait> {
+    match write {
+        Write::Deploy(bundle) => {
+            admit(Write::FinishDeploy(bundle), cx)?;
+            is_approved(bundle, cx)?;
+            has_its_dependencies(bundle, cx)
+        }
+        Write::FinishDeploy(bundle) => {
+            unless(!cx.is_working(), Wait::Stopping)?;
+            unless(bundle.desired().paused, Wait::Paused)?;
+            bundle.controls().suspension_at(cx.now.wall).cloned().map(Wait::Suspended).map_or(Ok(()), Err)
+        }
+        Write::Correction(bundle) => {
+            unless(bundle.desired().paused, Wait::Paused)?;
+            is_not_held(bundle, cx)?;
+            unless(is_offline_too_long(cx), Wait::OfflineTooLong)
+        }
+        Write::PodRestart(bundle) => is_not_held(bundle, cx),
+        Write::Remedy => unless(!cx.is_working(), Wait::Stopping),
+        Write::Removal(bundle) => {
+            admit(Write::Cleanup, cx)?;
+            unless(matches!(bundle.presence(), Presence::Unknown | Presence::Unlisted), Wait::ManagerUnheard)?;
+            let is_unexamined =
+                |each: &BundleView| each.deployment().is_some() && each.is_wanted() && !each.is_examined();
+            unless(
+                is_unexamined(bundle) || cx.others.values().any(|other| is_unexamined(other)),
+                Wait::UnexaminedBundle,
+            )
+        }
+        Write::Cleanup => {
+            unless(!cx.is_working(), Wait::Stopping)?;
+            unless(cx.shared.manager_in_full().is_none(), Wait::ManagerUnheard)
+        }
+    }
+}
+
+fn unless(applies: bool, wait: Wait) -> Result<(), Wait> {
+    if applies { Err(wait) } else { Ok(()) }
+}
+
+fn is_not_held(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
+    bundle.controls().hold_at(cx.now.wall).cloned().map(Wait::Held).map_or(Ok(()), Err)
+}
+
+fn is_approved(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
+    let desired = bundle.desired();
+    // The agent's own bundle is the way back to Fleet's agent, which must not need a person at every site.
+    if !desired.rollout.approval || desired.agent_bundle || bundle.controls().approved == desired.deployment_id {
+        return Ok(());
+    }
+    // What has been deployed before was approved then, or needed no approval.
+    let was_deployed = bundle.release_state(cx.now).deployment_id.as_ref() == Some(&desired.deployment_id);
+    unless(!was_deployed, Wait::Approval { bundle: bundle.name().to_string(), version: bundle.describe_version() })
+}
+
+fn has_its_dependencies(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
+    let Some(deployment) = bundle.deployment().filter(|each| !each.spec.depends_on.is_empty()) else { return Ok(()) };
+    let all: Vec<_> = cx.others.values().filter_map(|other| other.deployment()).chain([deployment]).cloned().collect();
+    dependencies::obstacle(deployment, &all).map(Wait::Dependencies).map_or(Ok(()), Err)
+}
+
+fn is_offline_too_long(cx: &Context<'_>) -> bool {
+    let LinkState::Down(Some(since)) = &cx.shared.link else { return false };
+    let limit = cx.shared.config.offline_limit;
+    !limit.is_zero() && since.checked_add(limit).is_ok_and(|end| end < cx.now.wall)
+}
+
+impl Wait {
+    /// When a deploy asks again without an event.
+    pub fn ends_at(&self) -> Option<Moment> {
+        if let Self::Pace(at) = self { Some(*at) } else { None }
+    }
+
+    /// Whether the manager is to show the wait as an error, as it does under Fleet's agent.
+    pub fn is_error(&self) -> bool {
+        matches!(self, Self::Dependencies(_) | Self::ForeignHelm | Self::OtherAgent { .. } | Self::OtherBundle { .. })
+    }
+
+    /// The reason of the conditions `Rollout` and `Synced`, for a wait that has one of its own.
+    pub fn rollout_reason(&self) -> Option<RolloutReason> {
+        match self {
+            Self::Suspended(_) => Some(RolloutReason::Suspended),
+            Self::Approval { .. } => Some(RolloutReason::AwaitingApproval),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stopping => write!(out, "the agent is stopping"),
+            Self::Paused => write!(out, "the manager has paused the bundle"),
+            Self::Suspended(suspension) => write!(out, "{}", suspension.describe()),
+            Self::Approval { bundle, version } => {
+                write!(out, "{version} waits for approval: run `mooring approve {bundle}`")
+            }
+            Self::Dependencies(text) => write!(out, "{text}"),
+            Self::Pace(_) => write!(out, "it has been deployed many times in a row, so the next deploy waits a moment"),
+            Self::ForeignHelm => write!(out, "another helm operation is in progress on the release"),
+            Self::OtherAgent { namespace } => {
+                write!(out, "the release belongs to the agent in {namespace}; choose another release name")
+            }
+            Self::OtherBundle { name } => write!(out, "the release is claimed by the bundle {name}"),
+            Self::Held(hold) => write!(out, "{}", hold.describe()),
+            Self::OfflineTooLong => write!(out, "the manager has been away for longer than --offline-limit"),
+            Self::ManagerUnheard => write!(out, "the manager has not confirmed it"),
+            Self::UnexaminedBundle => write!(out, "the objects of some bundle are not known yet"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use k8s_openapi::jiff::Timestamp;
+
+    use super::*;
+    use crate::lifecycle::controls::Controls;
+    use crate::lifecycle::fixture::Fixture;
+
+    /// Whether a deploy, a copy, a correction, a rollback and a removal are admitted.
+    fn admitted(fixture: &mut Fixture) -> [bool; 5] {
+        fixture.with(|bundle, cx| {
+            [
+                Write::Deploy(bundle),
+                Write::FinishDeploy(bundle),
+                Write::Correction(bundle),
+                Write::Remedy,
+                Write::Removal(bundle),
+            ]
+            .map(|write| admit(write, cx).is_ok())
+        })
+    }
+
+    #[test]
+    fn each_wait_defers_its_own_writes_and_no_others() {
+        let suspension = Some(Suspension { until: None, reason: String::new() });
+        let hold = Some(Hold { until: Timestamp::MAX, reason: String::new() });
+        let mut fixture = Fixture::deployed(None);
+        assert_eq!(admitted(&mut fixture), [true; 5]);
+        fixture.bundle.set_controls(Controls { suspension, ..Controls::default() });
+        assert_eq!(admitted(&mut fixture), [false, false, true, true, true]);
+        fixture.bundle.set_controls(Controls { hold, ..Controls::default() });
+        assert_eq!(admitted(&mut fixture), [true, true, false, true, true]);
+
+        let mut fixture = Fixture::deployed(None);
+        fixture.shared.link = LinkState::Down(Some(fixture.now.wall));
+        fixture.shared.config.offline_limit = Duration::from_hours(1);
+        assert_eq!(admitted(&mut fixture)[2..], [true, true, false]);
+        fixture.pass(Duration::from_hours(2));
+        assert_eq!(admitted(&mut fixture)[2..], [false, true, false]);
+    }
+
+    #[test]
+    fn a_new_version_waits_for_approval_unless_it_is_the_agents_own() {
+        for is_own in [false, true] {
+            let mut fixture = Fixture::listed();
+            fixture.desire(|spec| (spec.rollout.approval, spec.agent_bundle) = (true, is_own));
+            assert_eq!(admitted(&mut fixture)[0], is_own);
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Takes in what the manager says of a bundle, and what an operator writes on its DriftMonitor.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Bundle;
+use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
+use crate::api::fingerprint::Fingerprint;
+use crate::lifecycle::admission::{Write, admit};
+use crate::lifecycle::controls::Controls;
+use crate::lifecycle::deploy::DeployMessage;
+use crate::lifecycle::effect::Effect;
+use crate::lifecycle::event::MonitorSeen;
+use crate::lifecycle::examine::ExamineMessage;
+use crate::lifecycle::journal::Reason;
+use crate::lifecycle::proof::ProofMessage;
+use crate::lifecycle::removal::RemovalMessage;
+use crate::lifecycle::reports::{ReportMessage, StoredMonitor};
+use crate::lifecycle::shared::RunMode;
+use crate::lifecycle::verify::VerifyMessage;
+use crate::lifecycle::view::Presence;
+
+/// From the manager.
+impl Bundle<'_, '_> {
+    pub fn seen(&mut self, deployment: &Arc<BundleDeployment>, spec: DriftMonitorSpec) {
+        let old = self.view.deployment().cloned();
+        self.view.set_presence(Presence::Listed(deployment.clone()));
+        self.machines.proof.step(&ProofMessage::Resolved, self.view, self.cx);
+        if deployment.spec.is_only_staged() {
+            // It may have been made anew for a release that runs, which must not look abandoned.
+            self.desire(DriftMonitorSpec { paused: true, ..self.view.desired().clone() }, None);
+        } else if self.is_rename(&spec) {
+            self.desire(on_running_release(&spec, self.view.desired()), Some(Box::new(spec)));
+        } else {
+            self.desire(spec, None);
+        }
+        self.removal(RemovalMessage::Wanted);
+        if old.as_ref().is_none_or(|old| old.spec != deployment.spec || old.metadata.uid != deployment.metadata.uid) {
+            self.cx.emit(Effect::WatchInputs(self.view.name().clone(), deployment.clone()));
+            self.deploy(DeployMessage::RetryNow);
+            self.examine(ExamineMessage::Due);
+            self.removal(RemovalMessage::Reconsider);
+        }
+        let dependants = self.cx.shared.dependants.concerned_by(old.as_deref(), Some(deployment));
+        self.cx.recheck(dependants);
+        self.reports(ReportMessage::DeploymentSeen);
+    }
+
+    /// The manager's list is complete. `is_back` says that the link was down before.
+    pub fn listed(&mut self, is_listed: bool, is_back: bool) {
+        if !is_listed {
+            self.unlisted();
+        } else if is_back {
+            self.deploy(DeployMessage::RetryNow);
+            self.examine(ExamineMessage::Due);
+            self.reports(ReportMessage::Outdated);
+        }
+        if is_back {
+            self.removal(RemovalMessage::Reconsider);
+        }
+    }
+
+    pub fn unlisted(&mut self) {
+        if matches!(self.view.presence(), Presence::Unknown | Presence::Listed(_)) {
+            let dependants = self.cx.shared.dependants.concerned_by(self.view.deployment().map(AsRef::as_ref), None);
+            self.cx.recheck(dependants);
+            self.cx.retry_claimants(self.view.release());
+            self.view.set_presence(Presence::Unlisted);
+            self.machines.proof.step(&ProofMessage::Unlisted, self.view, self.cx);
+        }
+    }
+
+    pub(super) fn proven_gone(&mut self) {
+        self.view.set_presence(Presence::Gone);
+        self.machines.proof.step(&ProofMessage::Resolved, self.view, self.cx);
+        self.removal(RemovalMessage::GivenUp);
+        self.removal(RemovalMessage::Reconsider);
+        self.examine(ExamineMessage::Reset);
+        self.cx.emit(Effect::Unwatch(self.view.name().clone()));
+    }
+
+    /// What changes with time alone.
+    pub(super) fn advance_intake(&mut self) {
+        if matches!(self.view.presence(), Presence::Unknown) && admit(Write::Cleanup, self.cx).is_ok() {
+            self.unlisted();
+        }
+        if let Some(until) = self.view.controls().suspension.as_ref().and_then(|suspension| suspension.until)
+            && self.cx.is_due(self.cx.now.moment_of(until))
+        {
+            self.view.set_controls(Controls { suspension: None, ..self.view.controls().clone() });
+            self.deploy(DeployMessage::Recheck);
+            self.reports(ReportMessage::Outdated);
+        }
+    }
+
+    /// Whether the version names a new release, while the one that runs is still to be looked after.
+    fn is_rename(&self, spec: &DriftMonitorSpec) -> bool {
+        let is_looked_after = self.view.is_wanted() && !self.view.former_releases().contains_key(self.view.release());
+        is_looked_after
+            && spec.release != *self.view.release()
+            && !self.view.former_releases().contains_key(&spec.release)
+    }
+
+    pub(super) fn rename(&mut self) {
+        if let Some(spec) = self.view.renamed().cloned() {
+            self.desire(spec, None);
+            self.removal(RemovalMessage::Wanted);
+        }
+    }
+
+    /// Takes on what is desired, from the manager or from a DriftMonitor.
+    fn desire(&mut self, mut spec: DriftMonitorSpec, renamed: Option<Box<DriftMonitorSpec>>) {
+        let config = &self.cx.shared.config;
+        (spec.ignore_rules, spec.strict) = (config.ignore_rules.clone(), config.strict);
+        if spec == *self.view.desired() && renamed.as_deref() == self.view.renamed() {
+            return;
+        }
+        if spec.release != *self.view.release() {
+            self.removal(RemovalMessage::GivenUp);
+            self.cx.retry_claimants(self.view.release());
+            self.examine(ExamineMessage::Reset);
+            self.verify(VerifyMessage::Reset);
+        }
+        if spec.deployment_id != self.view.desired().deployment_id {
+            self.deploy(DeployMessage::NewVersion);
+        }
+        if spec.rollout != self.view.desired().rollout {
+            self.deploy(DeployMessage::Recheck);
+        }
+        self.unregister_releases();
+        self.view.set_desired(spec, renamed);
+        for release in [self.view.release(), self.view.named_release()] {
+            self.cx.shared.naming.entry(release.clone()).or_default().insert(self.view.name().clone());
+        }
+        self.examine(ExamineMessage::Due);
+        self.reports(ReportMessage::MonitorOutdated(Duration::from_millis(200)));
+    }
+
+    pub(super) fn unregister_releases(&mut self) {
+        let naming = &mut self.cx.shared.naming;
+        for release in [self.view.release(), self.view.named_release()] {
+            if naming.get_mut(release).is_some_and(|bundles| bundles.remove(self.view.name()) && bundles.is_empty()) {
+                naming.remove(release);
+            }
+        }
+    }
+
+    /// Looks at everything that no event would tell of.
+    pub fn repair(&mut self) {
+        self.reports(ReportMessage::MonitorOutdated(Duration::ZERO));
+        // The originals of copies are on the manager, where they cannot be watched.
+        if self.view.deployment().is_some_and(|each| !each.spec.options.downstream_resources.is_empty()) {
+            self.deploy(DeployMessage::Recheck);
+        }
+        self.removal(RemovalMessage::Reconsider);
+    }
+}
+
+/// The new version's settings, but for those that say how the running release is written and removed.
+fn on_running_release(new: &DriftMonitorSpec, running: &DriftMonitorSpec) -> DriftMonitorSpec {
+    DriftMonitorSpec {
+        release: running.release.clone(),
+        service_account: running.service_account.clone(),
+        keep_resources: running.keep_resources,
+        delete_namespace: running.delete_namespace,
+        ..new.clone()
+    }
+}
+
+/// From the DriftMonitor.
+impl Bundle<'_, '_> {
+    /// `is_memory` says that nothing else is known of the bundle, as after a restart.
+    pub fn monitor_seen(&mut self, monitor: MonitorSeen, is_memory: bool) {
+        let MonitorSeen { uid, version, content, controls } = monitor;
+        if is_memory {
+            self.desire(content.0.clone(), None);
+            self.recall(&content.1);
+        }
+        let old = self.view.set_controls(controls);
+        if self.view.controls().removal != old.removal {
+            self.removal(RemovalMessage::ChoiceChanged { before: old.removal, shown: &content.1.held_removals });
+        }
+        if *self.view.controls() != old {
+            if !is_memory && self.cx.shared.mode != RunMode::Starting {
+                self.record_controls(&old);
+            }
+            self.examine(ExamineMessage::Due);
+            self.reports(ReportMessage::Outdated);
+            let new = self.view.controls();
+            if (&old.suspension, &old.approved) != (&new.suspension, &new.approved) {
+                self.deploy(DeployMessage::Recheck);
+            }
+        }
+        let stored = StoredMonitor { uid, version, content: Fingerprint::of(&content) };
+        self.reports(ReportMessage::MonitorSeen(Some(stored)));
+    }
+
+    fn recall(&mut self, status: &DriftMonitorStatus) {
+        self.view.recall(status);
+        self.deploy(DeployMessage::Recalled(status.rejected.clone()));
+        self.removal(RemovalMessage::Recalled(&status.held_removals));
+        self.examine(ExamineMessage::Recalled { pending: status.pending_objects.clone(), sync: status.sync.clone() });
+        self.reports(ReportMessage::Recalled(Box::new(status.clone())));
+    }
+
+    fn record_controls(&mut self, old: &Controls) {
+        let (new, cx) = (self.view.controls(), &mut *self.cx);
+        let now = cx.now.wall;
+        match (old.hold_at(now), new.hold_at(now)) {
+            (before, Some(hold)) if before != Some(hold) => cx.record(Reason::Held, hold.describe(), 0),
+            (Some(_), None) => cx.record(Reason::Resumed, "the hold on correction was lifted", 0),
+            _ => {}
+        }
+        match (old.suspension_at(now), new.suspension_at(now)) {
+            (before, Some(after)) if before != Some(after) => cx.record(Reason::Suspended, after.describe(), 0),
+            (Some(_), None) => cx.record(Reason::Resumed, "deploys are no longer suspended", 0),
+            _ => {}
+        }
+        if old.rollback.is_some() && new.rollback.is_none() {
+            cx.record(Reason::Resumed, "the rollback by hand no longer holds", 0);
+        }
+        if old.approved != new.approved && new.approved == self.view.desired().deployment_id {
+            cx.record(Reason::Approved, format!("an operator has approved {}", self.view.describe_version()), 0);
+        }
+    }
+
+    /// What holds the agent back outlives the DriftMonitor, and is put on the next one.
+    pub fn monitor_deleted(&mut self) {
+        let was_stored = self.machines.reports.monitor_uid().is_some();
+        self.reports(ReportMessage::MonitorSeen(None));
+        if was_stored {
+            let restraints = json!({"metadata": {"annotations": self.view.controls().restraints()}});
+            self.view.set_controls(Controls::of(&restraints));
+            self.examine(ExamineMessage::Due);
+            self.reports(ReportMessage::MonitorOutdated(Duration::ZERO));
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Where a bundle stands, as one typed value. Both statuses are made from it, and its words are here alone.
+
+use std::fmt;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::condition::{Condition, REHEARSED, ROLLOUT, RolloutReason, format_time};
+use crate::lifecycle::admission::{Wait, Write, admit};
+use crate::lifecycle::context::Context;
+use crate::lifecycle::deploy::{AttemptStep, DeployMachine, DeployPhase};
+use crate::lifecycle::examine::ExamineMachine;
+use crate::lifecycle::rehearse::RehearsalMachine;
+use crate::lifecycle::remedy::RemedyMachine;
+use crate::lifecycle::removal::RemovalMachine;
+use crate::lifecycle::verify::{VerifyMachine, VerifyStage};
+use crate::lifecycle::view::BundleView;
+
+/// The machines that the statuses tell of.
+#[derive(Clone, Copy)]
+pub struct ReportSources<'a> {
+    pub deploy: &'a DeployMachine,
+    pub verify: &'a VerifyMachine,
+    pub remedy: &'a RemedyMachine,
+    pub removal: &'a RemovalMachine,
+    pub examine: &'a ExamineMachine,
+    pub rehearsal: &'a RehearsalMachine,
+}
+
+pub struct BundleState<'a> {
+    pub phase: &'a DeployPhase,
+    /// What is under way, if it takes long enough to be told of.
+    pub activity: Option<Activity<'a>>,
+    /// Why the release or its drift is not being put right.
+    pub blockers: Vec<String>,
+    /// The version was given up, and the release that the bundle had before runs again.
+    has_returned: bool,
+    suspension: Option<Wait>,
+    rehearsed: Option<Condition>,
+}
+
+pub enum Activity<'a> {
+    Deploying { since: Timestamp, awaited: &'a str, cause: &'a str },
+    Verifying { since: Timestamp, revision: u32, stage: Option<&'a VerifyStage>, soak_seconds: u64, complaint: String },
+}
+
+impl<'a> BundleState<'a> {
+    pub fn of(bundle: &BundleView, sources: ReportSources<'a>, cx: &Context<'_>) -> Self {
+        let hold = admit(Write::PodRestart(bundle), cx).err().map(|wait| wait.to_string());
+        let of_release = sources.remedy.failure().map(|cause| format!("the release cannot be put right: {cause}"));
+        let of_objects = bundle.verdicts().into_iter().flat_map(|verdicts| verdicts.blockers.clone());
+        Self {
+            phase: sources.deploy.phase(),
+            activity: Activity::of_deploy(sources.deploy).or_else(|| Activity::of_verification(bundle, sources)),
+            blockers: hold.into_iter().chain(of_release).chain(of_objects).collect(),
+            has_returned: sources.deploy.rejected().is_some_and(|rejected| rejected.rolled_back),
+            suspension: bundle.controls().suspension_at(cx.now.wall).cloned().map(Wait::Suspended),
+            rehearsed: sources.rehearsal.condition(),
+        }
+    }
+
+    /// Sets or removes `Rollout` and `Rehearsed`, which both statuses have.
+    pub fn set_rollout_conditions(&self, conditions: &mut Vec<Condition>, now: Timestamp) {
+        for (kind, condition) in [(ROLLOUT, self.rollout_condition()), (REHEARSED, self.rehearsed.clone())] {
+            match condition {
+                Some(condition) => condition.set_in(conditions, now),
+                None => conditions.retain(|condition| condition.kind != kind),
+            }
+        }
+    }
+
+    fn rollout_condition(&self) -> Option<Condition> {
+        let of_wait = |wait: &Wait| Some((wait.rollout_reason()?, wait.to_string()));
+        let of_phase = match (self.phase, &self.activity) {
+            (DeployPhase::RolledBack(undoing), _) => Some((RolloutReason::RolledBack, undoing.to_string())),
+            (DeployPhase::Rejected(cause), _) if self.has_returned => Some((RolloutReason::RolledBack, cause.clone())),
+            (_, Some(activity @ Activity::Verifying { stage, .. })) => {
+                let reason = match stage {
+                    _ if activity.has_failed() => RolloutReason::Failed,
+                    Some(VerifyStage::Testing) => RolloutReason::Testing,
+                    Some(VerifyStage::Soaking { .. }) => RolloutReason::Soaking,
+                    _ => RolloutReason::Verifying,
+                };
+                Some((reason, activity.to_string()))
+            }
+            (DeployPhase::Waiting(wait), _) if !matches!(wait, Wait::Suspended(_)) => of_wait(wait),
+            _ => None,
+        };
+        let (reason, message) = of_phase.or_else(|| of_wait(self.suspension.as_ref()?))?;
+        let status = matches!(reason, RolloutReason::RolledBack | RolloutReason::Failed).then_some(false);
+        Some(Condition::new(ROLLOUT, status, reason.into(), &message))
+    }
+}
+
+impl<'a> Activity<'a> {
+    fn of_deploy(deploy: &'a DeployMachine) -> Option<Self> {
+        let attempt = deploy.attempt()?;
+        let awaited = match &attempt.step {
+            AttemptStep::Running(run) if let Some((wait, since)) = &run.waits_for => {
+                return Some(Self::Deploying { since: *since, awaited: &wait.what, cause: &wait.cause });
+            }
+            AttemptStep::Resolving | AttemptStep::Fetching => "its files to be downloaded",
+            AttemptStep::Queued | AttemptStep::Claiming(_) => "its turn",
+            AttemptStep::Reading | AttemptStep::Rendering => "its files to be rendered",
+            AttemptStep::QueuedToCopy | AttemptStep::Copying | AttemptStep::Running(_) => "its objects to be written",
+        };
+        Some(Self::Deploying { since: attempt.slow_since?, awaited, cause: "" })
+    }
+
+    fn of_verification(bundle: &BundleView, sources: ReportSources<'a>) -> Option<Self> {
+        let is_latest = sources.deploy.helm_run().is_none() && sources.deploy.phase().allows_redeploy();
+        let revision = bundle.unverified().filter(|_| is_latest)?;
+        Some(Self::Verifying {
+            since: Timestamp::from_second(revision.written_at).unwrap_or_default(),
+            revision: revision.number,
+            stage: sources.verify.stage(),
+            soak_seconds: bundle.desired().rollout.soak_seconds,
+            complaint: bundle.complaint().unwrap_or_default(),
+        })
+    }
+
+    /// Whether the revision has failed its verification, and stays because it cannot be undone.
+    pub fn has_failed(&self) -> bool {
+        matches!(self, Self::Verifying { stage: Some(VerifyStage::Overdue | VerifyStage::TestFailed(_)), .. })
+    }
+}
+
+impl fmt::Display for Activity<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (text, cause) = match self {
+            Self::Deploying { since, awaited, cause } => {
+                (format!("waiting since {} for {awaited}", format_time(*since)), *cause)
+            }
+            Self::Verifying { since, revision, stage, soak_seconds, complaint } => {
+                let waiting = format!("waiting since {} for revision {revision}", format_time(*since));
+                match stage {
+                    Some(VerifyStage::Testing) => (format!("{waiting} to pass its tests"), ""),
+                    Some(VerifyStage::TestFailed(cause)) => {
+                        (format!("revision {revision} has failed its tests"), &**cause)
+                    }
+                    Some(VerifyStage::Soaking { .. }) => {
+                        (format!("{waiting} to soak: it must stay healthy for {soak_seconds} s"), "")
+                    }
+                    Some(VerifyStage::Overdue) => (format!("timed out, and still {waiting} to be ready"), &**complaint),
+                    _ => (format!("{waiting} to be ready"), &**complaint),
+                }
+            }
+        };
+        if cause.is_empty() { out.write_str(&text) } else { write!(out, "{text}: {cause}") }
+    }
+}
