@@ -3,6 +3,8 @@
 mod cli;
 mod endpoints;
 mod flags;
+mod folder;
+mod inspect;
 mod logging;
 mod serve;
 

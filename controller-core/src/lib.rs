@@ -1,47 +1,44 @@
 //! Mooring deploys Rancher Fleet's BundleDeployments as Helm releases, reports their health, corrects drift and
 //! removes what is no longer wanted.
 //!
-//! A program that embeds it calls [`run_if_child`] first, then [`run`].
+//! It is the library of the `mooring` binary alone, and its items are no promise to anyone else.
 //!
 //! A module imports only from those above it. Those down to `lifecycle` are pure.
 
-mod api;
+pub mod api;
 mod retry;
 
-mod bundle;
+pub mod bundle;
 
-mod plan;
+pub mod plan;
 
-mod health;
+pub mod health;
 
-mod detect;
+pub mod detect;
 
-mod change;
+pub mod change;
 
-mod lifecycle;
+pub mod lifecycle;
 
 mod compute;
-mod folder;
 mod metrics;
 
-mod helm;
+pub mod helm;
 
-mod cluster;
+pub mod cluster;
 
-mod upstream;
+pub mod upstream;
 
 mod notify;
 
-mod deployer;
+pub mod deployer;
 
-mod monitor;
+pub mod monitor;
 
-mod cleanup;
+pub mod cleanup;
 mod driftdetect;
 
-mod reconcile;
-
-pub mod inspect;
+pub mod reconcile;
 
 pub use api::duration::{DurationError, parse_duration};
 pub use cleanup::orphans::OrphanMode;

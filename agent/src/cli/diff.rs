@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use controller_core::inspect::{Diff, ObjectDiff, to_yaml};
+use crate::inspect::{Diff, ObjectDiff, to_yaml};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::flags::DiffFlags;
+use super::outcome::{Answer, Outcome};
+use super::session::Session;
 use super::text::{BAD, BOLD, DOUBTFUL, GOOD, PLACE, PLAIN, Text, plain, styled};
-use super::{Answer, Outcome, Session, terminal, words};
+use super::{terminal, words};
 
 pub async fn run(flags: DiffFlags) -> Outcome {
     let Session { inspector, terminal } = Session::open(flags.common).await?;

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use controller_core::inspect::{self, Access, Inspector, Objects, Snapshot, to_yaml};
+use crate::inspect::{self, Access, Inspector, Objects, Snapshot, to_yaml};
 
+use super::outcome::{Answer, CliError, Outcome};
+use super::status;
 use super::terminal::{self, Terminal};
-use super::{Answer, CliError, Outcome, status};
 
 pub fn objects(objects: &Objects, terminal: &Terminal) -> Outcome {
     terminal.objects(&objects.items)?;

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::inspect::{Access, Bundles, Folder, HubQuery, InspectError, Tools};
 use clap::builder::NonEmptyStringValueParser;
-use clap::{ArgGroup, Args, Subcommand, ValueEnum, ValueHint};
-use controller_core::inspect::{Access, Bundles, Folder, HubQuery, InspectError, Tools};
+use clap::{ArgGroup, Args, Subcommand, ValueHint};
 use controller_core::parse_duration;
 
-use super::manager::ManagerFlags;
-use super::preflight::PreflightFlags;
+use super::manager::{ManagerFlags, variable};
+use super::terminal::{Format, Output};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -314,19 +314,6 @@ pub struct Common {
 }
 
 #[derive(Args)]
-pub struct Output {
-    /// Print data for programs
-    #[arg(short = 'o', long = "output")]
-    pub format: Option<Format>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Json,
-    Yaml,
-}
-
-#[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterFlags {
     /// Access to the managed cluster [default: $KUBECONFIG, else ~/.kube/config]
@@ -409,6 +396,12 @@ impl FolderFlags {
     }
 }
 
-pub fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+#[derive(Args)]
+pub struct PreflightFlags {
+    #[command(flatten)]
+    pub tools: ToolFlags,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub manager: ManagerFlags,
 }

@@ -3,12 +3,13 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use controller_core::inspect::{self, ObjectHealth};
+use crate::inspect::{self, ObjectHealth};
 
 use super::files::failed;
+use super::outcome::{CliError, Outcome};
 use super::terminal::Terminal;
 use super::text::plain;
-use super::{CliError, Outcome, words};
+use super::words;
 
 pub async fn run(file: PathBuf, rules: String, terminal: &Terminal) -> Outcome {
     let rules = if Path::new(&rules).exists() { read(Path::new(&rules))? } else { rules.into_bytes() };

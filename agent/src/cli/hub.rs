@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use controller_core::inspect::{Hub, HubBundle, HubCluster, HubGroup, HubQuery, HubState, HubStatus};
+use crate::inspect::{Hub, HubBundle, HubCluster, HubGroup, HubQuery, HubState, HubStatus};
 use tokio::time::Instant;
 
-use super::flags::{HubCommand, HubFlags, Output};
-use super::terminal::{self, Progress, Terminal};
+use super::flags::{HubCommand, HubFlags};
+use super::outcome::{Answer, Outcome};
+use super::terminal::{self, Output, Progress, Terminal};
 use super::text::{BAD, BOLD, Cell, FAINT, GOOD, Text, plain, styled};
 use super::words::{ago, short_commit, state};
-use super::{Answer, Outcome};
 
 /// What fits one screen. JSON has everything.
 const GROUPS_OF_ONE_BUNDLE: usize = 12;

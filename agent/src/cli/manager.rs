@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::inspect::ManagerAccess;
 use clap::Args;
-use controller_core::inspect::ManagerAccess;
-
-use super::flags::variable;
 
 #[derive(Args)]
 #[command(next_help_heading = "Manager")]
@@ -25,4 +23,8 @@ impl ManagerFlags {
         access.cluster_namespace = self.cluster_namespace;
         access
     }
+}
+
+pub fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

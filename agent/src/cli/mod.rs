@@ -1,4 +1,4 @@
-//! The commands: their flags and their output. What they find and decide comes from `controller_core::inspect`.
+//! The commands: their flags and their output. What they find and decide comes from `crate::inspect`.
 
 mod diff;
 mod files;
@@ -7,56 +7,25 @@ mod health;
 mod hub;
 mod manager;
 mod order;
+mod outcome;
 mod preflight;
 mod reports;
 mod requests;
+mod session;
 mod status;
 mod terminal;
 mod text;
 mod words;
 
-use std::io;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use controller_core::inspect::{InspectError, Inspector};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::flags::Command;
-use self::flags::Common;
 pub use self::order::command_first;
+use self::outcome::{Answer, CliError, Outcome};
+use self::session::Session;
 use self::terminal::Terminal;
-
-#[derive(Debug, thiserror::Error)]
-enum CliError {
-    #[error(transparent)]
-    Inspect(#[from] InspectError),
-    #[error("cannot {verb} {}: {cause}", path.display())]
-    File { verb: &'static str, path: PathBuf, cause: io::Error },
-    #[error("cannot write the output: {0}")]
-    Output(io::Error),
-    #[error("cannot start: {0}")]
-    Start(io::Error),
-}
-
-/// The exit code.
-#[derive(Clone, Copy, PartialEq)]
-enum Answer {
-    Yes = 0,
-    /// It differs, it failed, or it is not ready.
-    No = 1,
-    /// The command could not find out.
-    Unknown = 2,
-    Interrupted = 130,
-}
-
-impl From<bool> for Answer {
-    fn from(is_yes: bool) -> Self {
-        if is_yes { Self::Yes } else { Self::No }
-    }
-}
-
-type Outcome = Result<Answer, CliError>;
 
 /// `whole` is the program's entire command line, for completion.
 pub fn run(command: Command, whole: clap::Command) -> ExitCode {
@@ -142,20 +111,5 @@ async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
         ),
         Command::Crds { dir, output } => files::crds(dir.as_deref(), &Terminal::new(&output)),
         Command::Completion { shell } => files::completion(shell, whole),
-    }
-}
-
-/// A cluster to ask, and somewhere to print the answer.
-struct Session {
-    inspector: Inspector,
-    terminal: Terminal,
-}
-
-impl Session {
-    async fn open(flags: Common) -> Result<Self, CliError> {
-        Ok(Self {
-            terminal: Terminal::new(&flags.output),
-            inspector: Inspector::connect(&flags.cluster.access()).await?,
-        })
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::Subcommand;
 
-use super::Command;
+use super::flags::Command;
 
 /// Moves a command in front of the flags that kubectl's users put before it. Clap would give those to the agent.
 pub fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {

@@ -1,22 +1,12 @@
 //! `preflight`
 
-use clap::Args;
-use controller_core::inspect::{Forecast, Preflight};
+use crate::inspect::{Forecast, Preflight};
 
-use super::flags::{Common, ToolFlags};
-use super::manager::ManagerFlags;
+use super::flags::PreflightFlags;
+use super::outcome::{Answer, Outcome};
+use super::session::Session;
 use super::text::{BAD, BOLD, Cell, DOUBTFUL, GOOD, Text, plain, styled};
-use super::{Answer, Outcome, Session, terminal, words};
-
-#[derive(Args)]
-pub struct PreflightFlags {
-    #[command(flatten)]
-    tools: ToolFlags,
-    #[command(flatten)]
-    common: Common,
-    #[command(flatten)]
-    manager: ManagerFlags,
-}
+use super::{terminal, words};
 
 pub async fn run(flags: PreflightFlags) -> Outcome {
     let Session { inspector, terminal } = Session::open(flags.common).await?;

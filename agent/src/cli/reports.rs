@@ -1,12 +1,13 @@
 //! `history`, `trace`, `orphans` and `doctor`
 
-use controller_core::inspect::{self, Access, Tools, Verdict};
+use crate::inspect::{self, Access, Tools, Verdict};
 use serde_json::json;
 
+use super::outcome::{Answer, Outcome};
+use super::session::Session;
 use super::terminal::{self, Terminal};
 use super::text::{BOLD, plain, styled};
 use super::words::{self, ago, short_commit, state};
-use super::{Answer, Outcome, Session};
 
 impl Session {
     pub async fn history(&self, bundle: &str) -> Outcome {

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use controller_core::inspect::{Removal, RolloutReport};
+use crate::inspect::{Removal, RolloutReport};
 
+use super::interrupted;
+use super::outcome::{Answer, Outcome};
+use super::session::Session;
 use super::terminal::{self, Progress};
 use super::text::{BAD, GOOD, plain, styled};
 use super::words::{self, ago, ahead, state};
-use super::{Answer, Outcome, Session, interrupted};
 
 impl Session {
     pub async fn sync(&self, bundle: &str, dry_run: bool, prune: bool, timeout: Duration) -> Outcome {

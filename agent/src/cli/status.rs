@@ -1,11 +1,13 @@
 //! `status`
 
-use controller_core::inspect::{AgentState, BundleReport, FindingReport, Node, Overview, Step};
+use crate::inspect::{AgentState, BundleReport, FindingReport, Node, Overview, Step};
 use serde_json::{Value, json};
 
+use super::outcome::{Answer, CliError, Outcome};
+use super::session::Session;
+use super::terminal;
 use super::text::{BAD, BOLD, Cell, DOUBTFUL, FAINT, Text, plain, styled};
 use super::words::{self, ago, ahead, short_commit, state};
-use super::{Answer, CliError, Outcome, Session, terminal};
 
 const LONGEST_PATCH: usize = 100;
 

@@ -1,17 +1,17 @@
 //! Standard output and error: formats, colour, progress, and a reader that has gone.
 
+use clap::{Args, ValueEnum};
 use std::cell::Cell;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
+use crate::inspect::to_yaml;
 use clap::builder::styling::Style;
-use controller_core::inspect::to_yaml;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::CliError;
-use super::flags::{Format, Output};
+use super::outcome::CliError;
 use super::text::{BAD, DOUBTFUL, Text, harmless, harmless_json, plain, styled};
 
 pub const CLEAR_SCREEN: &str = "\u{1b}[H\u{1b}[2J";
@@ -151,4 +151,17 @@ impl Progress {
             None => note(message),
         }
     }
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// Print data for programs
+    #[arg(short = 'o', long = "output")]
+    pub format: Option<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
 }

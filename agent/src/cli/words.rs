@@ -1,7 +1,7 @@
 //! How objects, times and states are spelled.
 
+use crate::inspect::{Author, ObjectKey};
 use clap::builder::styling::Style;
-use controller_core::inspect::{Author, ObjectKey};
 use jiff::Timestamp;
 
 use super::text::{BAD, Cell, DOUBTFUL, GOOD, styled};

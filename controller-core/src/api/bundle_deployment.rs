@@ -69,23 +69,23 @@ impl BundleDeploymentSpec {
     }
 
     /// Whether the manager has announced another version than the one that it wants now.
-    pub(crate) fn has_staged_version(&self) -> bool {
+    pub fn has_staged_version(&self) -> bool {
         !self.staged_deployment_id.is_empty() && self.staged_deployment_id != self.deployment_id
     }
 
     /// Whether the two differ at most in what is staged, which must not disturb a deploy.
-    pub(crate) fn asks_the_same(&self, other: &Self) -> bool {
+    pub fn asks_the_same(&self, other: &Self) -> bool {
         let unstaged = |spec: &Self| Self { staged_deployment_id: String::new(), staged_options: None, ..spec.clone() };
         self == other || unstaged(self) == unstaged(other)
     }
 
     /// Whether Helm is to replace objects, rather than patch them.
-    pub(crate) fn is_forced(&self) -> bool {
+    pub fn is_forced(&self) -> bool {
         self.options.helm.force || self.correct_drift.force || self.options.correct_drift.force
     }
 
     /// Whether the agent downloads the files itself, rather than reads them from the manager.
-    pub(crate) fn is_downloaded(&self) -> bool {
+    pub fn is_downloaded(&self) -> bool {
         self.oci_contents || self.helm_chart_options.is_some()
     }
 
@@ -124,32 +124,32 @@ pub struct HelmChartOptions {
 }
 
 impl BundleDeployment {
-    pub(crate) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn label(&self, key: &str) -> &str {
+    pub fn label(&self, key: &str) -> &str {
         self.metadata.labels.as_ref().and_then(|labels| labels.get(key)).map_or("", String::as_str)
     }
 
-    pub(crate) fn commit(&self) -> &str {
+    pub fn commit(&self) -> &str {
         self.label(marks::COMMIT)
     }
 
-    pub(crate) fn release(&self) -> ReleaseKey {
+    pub fn release(&self) -> ReleaseKey {
         let options = &self.spec.options;
         ReleaseKey::new(options.target_namespace(), &names::release_name(self.name(), &options.helm.release_name))
     }
 
     /// As it will be when the staged version's turn comes.
-    pub(crate) fn staged(&self) -> Self {
+    pub fn staged(&self) -> Self {
         let mut staged = self.clone();
         staged.spec.deployment_id.clone_from(&self.spec.staged_deployment_id);
         staged.spec.options = staged.spec.staged_options.take().map_or(staged.spec.options, |options| *options);
         staged
     }
 
-    pub(crate) fn check_names(&self) -> Result<(), String> {
+    pub fn check_names(&self) -> Result<(), String> {
         let release = self.release();
         if !names::is_dns_label(&release.namespace) {
             return Err(format!("{:?} is not a valid name for a namespace", release.namespace));
@@ -161,7 +161,7 @@ impl BundleDeployment {
     }
 
     /// The state that `dependsOn[].acceptedStates` names.
-    pub(crate) fn state(&self) -> &'static str {
+    pub fn state(&self) -> &'static str {
         let empty = BundleStatus::default();
         let status = self.status.as_ref().unwrap_or(&empty);
         if status.applied_deployment_id != self.spec.deployment_id {

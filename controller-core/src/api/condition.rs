@@ -66,7 +66,7 @@ pub struct Condition {
 
 impl Condition {
     /// `None` is the status Unknown.
-    pub(crate) fn new(kind: &str, status: Option<bool>, reason: &str, message: &str) -> Self {
+    pub fn new(kind: &str, status: Option<bool>, reason: &str, message: &str) -> Self {
         let status = status.map_or("Unknown", |holds| if holds { "True" } else { "False" });
         Self {
             kind: kind.into(),
@@ -78,7 +78,7 @@ impl Condition {
     }
 
     /// True, or False with the reason `Error`, as Fleet writes them.
-    pub(crate) fn from_failure(kind: &str, failure: Option<&str>) -> Self {
+    pub fn from_failure(kind: &str, failure: Option<&str>) -> Self {
         failure.map_or_else(
             || Self::new(kind, Some(true), "", ""),
             |message| Self::new(kind, Some(false), "Error", message),
@@ -86,7 +86,7 @@ impl Condition {
     }
 
     /// Puts this condition in the list, unless it already says the same.
-    pub(crate) fn set_in(mut self, conditions: &mut Vec<Self>, now: Timestamp) {
+    pub fn set_in(mut self, conditions: &mut Vec<Self>, now: Timestamp) {
         self.last_update_time = format_time(now);
         match conditions.iter_mut().find(|each| each.kind == self.kind) {
             Some(old) if (&old.status, &old.reason, &old.message) == (&self.status, &self.reason, &self.message) => {}

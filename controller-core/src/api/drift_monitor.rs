@@ -96,7 +96,7 @@ pub struct DriftMonitorSpec {
 }
 
 impl DriftMonitorSpec {
-    pub(crate) fn has_secret_inputs(&self) -> bool {
+    pub fn has_secret_inputs(&self) -> bool {
         self.secret_inputs || !self.secret_values.is_empty()
     }
 }
@@ -346,7 +346,7 @@ pub struct RollbackRequest {
 }
 
 impl RollbackRequest {
-    pub(crate) fn is_for(&self, deployment_id: &str, from: &Revision) -> bool {
+    pub fn is_for(&self, deployment_id: &str, from: &Revision) -> bool {
         let own = from.stamp().map(|stamp| stamp.deployment_id.as_str()).filter(|_| self.deployment_id.is_empty());
         own.unwrap_or(&self.deployment_id) == deployment_id
     }

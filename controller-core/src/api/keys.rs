@@ -28,29 +28,29 @@ pub type Identities = BTreeSet<Identity>;
 pub type BundleName = std::sync::Arc<str>;
 
 impl ObjectKey {
-    pub(crate) fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+    pub fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self { api_version: api_version.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
     }
 
-    pub(crate) fn of(object: &Value) -> Self {
+    pub fn of(object: &Value) -> Self {
         Self::new(object.api_version(), object.kind(), object.namespace(), object.name())
     }
 
     /// Empty for the core group.
-    pub(crate) fn group(&self) -> &str {
+    pub fn group(&self) -> &str {
         group_of(&self.api_version)
     }
 
-    pub(crate) fn is(&self, group: &str, kind: &str) -> bool {
+    pub fn is(&self, group: &str, kind: &str) -> bool {
         self.kind == kind && self.group() == group
     }
 
     /// Equal for one object under any version of its API.
-    pub(crate) fn identity(&self) -> (&str, &str, &str, &str) {
+    pub fn identity(&self) -> (&str, &str, &str, &str) {
         (self.group(), &self.kind, &self.namespace, &self.name)
     }
 
-    pub(crate) fn to_identity(&self) -> Identity {
+    pub fn to_identity(&self) -> Identity {
         (self.group().into(), self.kind.clone(), self.namespace.clone(), self.name.clone())
     }
 }
@@ -72,22 +72,22 @@ pub struct ReleaseKey {
 }
 
 impl ReleaseKey {
-    pub(crate) fn new(namespace: &str, name: &str) -> Self {
+    pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.into(), name: name.into() }
     }
 
     /// As `status.release` has it.
-    pub(crate) fn at(&self, revision: u32) -> String {
+    pub fn at(&self, revision: u32) -> String {
         format!("{self}:{revision}")
     }
 
     /// Of the Secret in which Helm stores the revision.
-    pub(crate) fn record_name(&self, revision: u32) -> String {
+    pub fn record_name(&self, revision: u32) -> String {
         format!("sh.helm.release.v1.{}.v{revision}", self.name)
     }
 
     /// The revision in `text`, if it is [`Self::at`] of this release.
-    pub(crate) fn revision_in(&self, text: &str) -> Option<u32> {
+    pub fn revision_in(&self, text: &str) -> Option<u32> {
         text.strip_prefix(&format!("{self}:"))?.parse().ok()
     }
 }

@@ -62,7 +62,7 @@ impl Options {
     }
 
     /// Whether a deploy depends on more than its deployment ID.
-    pub(crate) fn has_inputs(&self) -> bool {
+    pub fn has_inputs(&self) -> bool {
         !self.helm.values_from.is_empty() || !self.downstream_resources.is_empty()
     }
 }

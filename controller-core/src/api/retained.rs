@@ -42,7 +42,7 @@ pub enum RemovalChoice {
 }
 
 impl RemovalChoice {
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         match text {
             "confirm" => Some(Self::Confirm),
             "cancel" => Some(Self::Cancel),
@@ -52,12 +52,12 @@ impl RemovalChoice {
 }
 
 impl Retained {
-    pub(crate) fn note_name(&self) -> String {
+    pub fn note_name(&self) -> String {
         format!("mooring-retained-{:.32}", sha256_hex(&self.uid))
     }
 
     /// With an earlier choice taken off: that was for an earlier departure.
-    pub(crate) fn to_config_map(&self) -> Value {
+    pub fn to_config_map(&self) -> Value {
         json!({
             "apiVersion": "v1", "kind": "ConfigMap",
             "metadata": {"name": self.note_name(), "labels": {LABEL: "v1"}},
@@ -66,7 +66,7 @@ impl Retained {
     }
 
     /// `None` for one that cannot be read, whose data then simply stays.
-    pub(crate) fn from_config_map(note: &Value) -> Option<Self> {
+    pub fn from_config_map(note: &Value) -> Option<Self> {
         let retained: Self = serde_json::from_str(note["data"][DATA_KEY].as_str()?).ok()?;
         let metadata = json!({
             "name": note.name(), "namespace": note.namespace(), "labels": {LABEL: "v1"},

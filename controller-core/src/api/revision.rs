@@ -40,7 +40,7 @@ pub struct Stamp {
 
 impl Stamp {
     /// Makes a former release the way back, if the revision needs one and has no other. `good` is its last good one.
-    pub(crate) fn note_predecessor(&mut self, former: &ReleaseKey, good: Option<&Revision>, rollout: &Rollout) {
+    pub fn note_predecessor(&mut self, former: &ReleaseKey, good: Option<&Revision>, rollout: &Rollout) {
         let needs_one = rollout.rolls_back() && self.verify.is_some_and(|verify| verify.fallback.is_none());
         if let Some(good) = good.filter(|_| needs_one) {
             self.predecessor.get_or_insert(Predecessor { release: former.clone(), revision: good.number });
@@ -48,7 +48,7 @@ impl Stamp {
     }
 
     /// For an install that adopts objects, which must outlive its failure. Returns whether that changes the stamp.
-    pub(crate) fn forgo_uninstall(&mut self) -> bool {
+    pub fn forgo_uninstall(&mut self) -> bool {
         self.verify.as_mut().is_some_and(|verify| std::mem::take(&mut verify.uninstall))
     }
 }
@@ -113,7 +113,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub(crate) fn from_annotations(annotations: &BTreeMap<String, String>) -> Option<Self> {
+    pub fn from_annotations(annotations: &BTreeMap<String, String>) -> Option<Self> {
         let text = |key: &str| annotations.get(key).cloned().unwrap_or_default();
         Some(Self {
             bundle: annotations.get(marks::BUNDLE_ID).filter(|name| !name.is_empty())?.clone(),
@@ -125,7 +125,7 @@ impl Origin {
         })
     }
 
-    pub(crate) fn annotations(&self) -> BTreeMap<String, String> {
+    pub fn annotations(&self) -> BTreeMap<String, String> {
         let stamp = self.stamp.as_ref().and_then(|stamp| serde_json::to_string(stamp).ok());
         [
             (marks::BUNDLE_ID, self.bundle.clone()),
@@ -159,7 +159,7 @@ pub enum Phase {
 
 impl Phase {
     /// Whether a Helm process is at work on the revision, or died at it.
-    pub(crate) fn is_unfinished(self) -> bool {
+    pub fn is_unfinished(self) -> bool {
         matches!(self, Self::PendingInstall | Self::PendingUpgrade | Self::PendingRollback | Self::Uninstalling)
     }
 }
@@ -213,35 +213,35 @@ pub struct Revision {
 }
 
 impl Revision {
-    pub(crate) fn stamp(&self) -> Option<&Stamp> {
+    pub fn stamp(&self) -> Option<&Stamp> {
         self.origin.as_ref()?.stamp.as_ref()
     }
 
-    pub(crate) fn verify(&self) -> Option<Verify> {
+    pub fn verify(&self) -> Option<Verify> {
         self.stamp()?.verify
     }
 
     /// Whose the record says that it is, whether or not the ledger agrees.
-    pub(crate) fn stated_origin(&self) -> Option<&Origin> {
+    pub fn stated_origin(&self) -> Option<&Origin> {
         self.origin.as_ref().or(self.claimed_origin.as_ref())
     }
 
     /// Why the revision is to be undone, if it is.
-    pub(crate) fn failure(&self) -> Option<&str> {
+    pub fn failure(&self) -> Option<&str> {
         if let Some(Verdict::Failed(cause)) = &self.verdict { Some(cause) } else { None }
     }
 
     /// The origin, if the agent in `agent_namespace` or Fleet's agent before it made this revision or its source.
-    pub(crate) fn origin_in(&self, agent_namespace: &str) -> Option<&Origin> {
+    pub fn origin_in(&self, agent_namespace: &str) -> Option<&Origin> {
         self.origin.as_ref().filter(|origin| origin.agent_namespace == agent_namespace)
     }
 
     /// Whether an agent deployed this very revision, rather than one that it was copied from.
-    pub(crate) fn is_original(&self) -> bool {
+    pub fn is_original(&self) -> bool {
         self.origin.is_some() && self.stamp().map_or(!self.rollback, |stamp| stamp.revision == self.number)
     }
 
-    pub(crate) fn is_made_by(&self, (agent_namespace, bundle): (&str, &str)) -> bool {
+    pub fn is_made_by(&self, (agent_namespace, bundle): (&str, &str)) -> bool {
         self.origin_in(agent_namespace).is_some_and(|origin| origin.bundle == bundle)
     }
 }

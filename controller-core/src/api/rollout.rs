@@ -52,7 +52,7 @@ pub struct Rollout {
 
 impl Rollout {
     /// What a bundle's options and labels make of the agent's defaults.
-    pub(crate) fn for_bundle(&self, helm: &HelmOptions, labels: Option<&BTreeMap<String, String>>) -> Self {
+    pub fn for_bundle(&self, helm: &HelmOptions, labels: Option<&BTreeMap<String, String>>) -> Self {
         let given = u64::try_from(helm.timeout_seconds).ok().filter(|seconds| *seconds > 0);
         let wait_seconds = given.or(helm.atomic.then_some(DEFAULT_TIMEOUT.as_secs())).unwrap_or_default();
         let mut rollout = Self { wait_seconds, atomic: helm.atomic, wait_for_jobs: helm.wait_for_jobs, ..self.clone() };
@@ -75,7 +75,7 @@ impl Rollout {
     }
 
     /// A wrong value leaves the setting as it was, but for `approval`: whoever sets that at all does not want less.
-    pub(crate) fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         let choice = |yes: &str, no: &str| match value {
             _ if value.eq_ignore_ascii_case(yes) => Ok(true),
             _ if value.eq_ignore_ascii_case(no) => Ok(false),
@@ -103,30 +103,30 @@ impl Rollout {
     }
 
     /// Whether the deploy itself lasts until the release is ready.
-    pub(crate) fn waits(&self) -> bool {
+    pub fn waits(&self) -> bool {
         self.wait_seconds > 0
     }
 
     /// For each hook.
-    pub(crate) fn helm_timeout(&self) -> Duration {
+    pub fn helm_timeout(&self) -> Duration {
         if self.waits() { Duration::from_secs(self.wait_seconds).min(MAX_TIMEOUT) } else { DEFAULT_TIMEOUT }
     }
 
     /// Whether a revision must be healthy, which is more than ready.
-    pub(crate) fn is_gated(&self) -> bool {
+    pub fn needs_health(&self) -> bool {
         self.rollback || self.soak_seconds > 0 || self.test
     }
 
-    pub(crate) fn verifies(&self) -> bool {
-        self.waits() || self.is_gated()
+    pub fn verifies(&self) -> bool {
+        self.waits() || self.needs_health()
     }
 
-    pub(crate) fn verify_timeout(&self) -> Duration {
-        let is_set = self.is_gated() && self.verify_seconds > 0;
+    pub fn verify_timeout(&self) -> Duration {
+        let is_set = self.needs_health() && self.verify_seconds > 0;
         if is_set { Duration::from_secs(self.verify_seconds).min(MAX_TIMEOUT) } else { self.helm_timeout() }
     }
 
-    pub(crate) fn rolls_back(&self) -> bool {
+    pub fn rolls_back(&self) -> bool {
         self.atomic || self.rollback
     }
 }

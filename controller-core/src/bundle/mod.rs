@@ -11,9 +11,9 @@ mod layout;
 pub(crate) mod leniency;
 mod manifests;
 mod overlay;
-pub(crate) mod post_render;
-pub(crate) mod redact;
-pub(crate) mod sops;
+pub mod post_render;
+pub mod redact;
+pub mod sops;
 mod values;
 
 #[cfg(test)]
@@ -23,8 +23,7 @@ pub use self::archive::decode_chart_archive;
 pub use self::chart::{Chart, download_folder};
 pub use self::content::{decode_content, decode_json, encode_content};
 pub use self::error::BundleError;
-pub(crate) use self::files::{Collector, join, resolve};
-pub use self::files::{Files, MAX_BYTES};
+pub use self::files::{Collector, Files, MAX_BYTES, join, resolve};
 pub use self::kustomize::{Base, Checkout, Fetched, Kustomization, Reference, Remote, Repository};
 pub use self::layout::{Layout, layout};
 pub use self::manifests::{MAX_OBJECTS, objects};

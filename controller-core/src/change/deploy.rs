@@ -21,7 +21,7 @@ use crate::api::revision::{Origin, Phase, Revision, Trust};
 use crate::bundle::{merge_keys, post_render};
 use crate::plan::compare::{self, Policy};
 use crate::plan::ownership::{self, Holder};
-use crate::plan::rules::Rules;
+use crate::plan::rules::IgnoreRules;
 use crate::plan::{desired, merge};
 
 #[derive(Clone, Copy)]
@@ -95,9 +95,9 @@ impl DeployChange<'_> {
         let helm_deletes = departures.awaiting_operator(scope.retention.now).is_empty();
         let (listed, pruned): (Vec<_>, Vec<_>) =
             departures.to_delete(Role::Leaving).partition(|each| helm_deletes && transition.had(&each.key));
-        let spared =
-            departures.decisions.iter().filter(|each| handover::is_spared(each) && transition.had(&each.0.key));
-        let leaving = listed.iter().copied().chain(spared.map(|(each, _)| each)).map(|each| each.stored.clone());
+        let kept_by_helm =
+            departures.decisions.iter().filter(|each| handover::is_kept_by_helm(each) && transition.had(&each.0.key));
+        let leaving = listed.iter().copied().chain(kept_by_helm.map(|(each, _)| each)).map(|each| each.stored.clone());
         steps.extend(self.rewrite_records(handover.staying.into_iter().chain(leaving).collect(), restated));
         steps.extend(handover::clear_the_way(&trial));
         steps.extend(departures::delete_and_wait(&departures.to_delete(Role::Replaced).collect::<Vec<_>>()));
@@ -177,7 +177,7 @@ impl DeployChange<'_> {
         let is_in_the_way = |live: &Value| {
             results
                 .iter()
-                .any(|each| matches!(each, DryRunResult::Refused(error) if webhooks::is_named_in(live, error)))
+                .any(|each| matches!(each, DryRunResult::Refused(error) if super::exceptions::is_named_in(live, error)))
         };
         lifts.retain(|(key, _)| facts.whole(key).is_ok_and(|live| live.is_some_and(is_in_the_way)));
         Ok(lifts.into_iter().map(|(_, step)| step).collect())
@@ -245,7 +245,7 @@ impl DeployChange<'_> {
             let Some(live) = facts.whole(key)?.filter(is_marked) else { continue };
             let mut object = body.clone();
             desired::normalise(&mut object);
-            let policy = Policy { rules: &Rules::default(), trust_helm: false, widen: false };
+            let policy = Policy { rules: &IgnoreRules::default(), trust_helm: false, widen: false };
             if compare::compare(&desired::as_applied(object.clone(), &transition.release), live, policy).is_some() {
                 let declared = object.clone();
                 merge::adopt_edits(&mut object, &declared, live);

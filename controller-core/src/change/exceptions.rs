@@ -76,6 +76,17 @@ fn names(message: &str, other: &ObjectKey) -> bool {
     words.iter().any(is_kind) && words.iter().any(|word| word.trim_end_matches([':', '.']) == other.name.to_lowercase())
 }
 
+/// Whether the API server's refusal quotes the name of this object, or of one of its webhooks.
+pub(super) fn is_named_in(object: &Value, refusal: &ApiError) -> bool {
+    if ObjectKey::of(object).group() != ADMISSION_GROUP {
+        return false;
+    }
+    let message = refusal.to_string();
+    let webhooks = object.items("/webhooks").iter().map(|webhook| format!("webhook \"{}\"", webhook.text("/name")));
+    let policy = format!("'{}'", object.name());
+    webhooks.chain([policy]).any(|name| message.contains(&name))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -96,7 +96,7 @@ pub(super) fn without_nulls(change: Change<'_>, trial: &Trial<'_>) -> Vec<(usize
 }
 
 /// Whether the old manifest may go on listing an object that leaves although it is not deleted: Helm spares it.
-pub(super) fn is_spared((candidate, decision): &(Candidate, DeleteDecision)) -> bool {
+pub(super) fn is_kept_by_helm((candidate, decision): &(Candidate, DeleteDecision)) -> bool {
     let has_policy = candidate.live.as_ref().is_some_and(|live| live.annotation(marks::RESOURCE_POLICY) == "keep");
     candidate.role == Role::Leaving && *decision != DeleteDecision::Delete && has_policy
 }

@@ -6,7 +6,7 @@
 
 pub(crate) mod copies;
 mod crds;
-pub(crate) mod deletion;
+pub mod deletion;
 mod departures;
 pub(crate) mod deploy;
 mod exceptions;
@@ -16,7 +16,7 @@ pub(crate) mod history;
 pub(crate) mod method;
 mod provenance;
 pub(crate) mod recovery;
-pub(crate) mod refusal;
+pub mod refusal;
 pub(crate) mod remains;
 pub(crate) mod rollback;
 pub(crate) mod steps;

@@ -42,7 +42,8 @@ pub fn plan_unblocking(change: Change<'_>, refusal: Option<&ApiError>, facts: &F
     };
     let fallback = change.history.last().map_or(0, last_good);
     let is_due = |each: &&Declared| {
-        webhooks::is_interceptor(&each.key) && refusal.is_none_or(|refusal| webhooks::is_named_in(&each.body, refusal))
+        webhooks::is_interceptor(&each.key)
+            && refusal.is_none_or(|refusal| super::exceptions::is_named_in(&each.body, refusal))
     };
     let named = change.transition.before.iter().filter(is_due);
     let mut candidates = departures::candidates(change, Role::Leaving, named.cloned().collect(), facts)?;

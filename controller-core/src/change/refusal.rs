@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::deletion::Protection;
 use super::exceptions::DryRunExceptions;
 use super::transition::Transition;
-use super::webhooks;
 use crate::api::error::ApiError;
 use crate::api::marks;
 use crate::bundle::redact::Untrusted;
@@ -91,7 +90,7 @@ impl Objections<'_> {
             awaits_kinds |= !merge_keys::is_built_in(&key.api_version) && (error.proves_invalid() || error.is_absent());
             is_denial |= error.is_webhook_denial()
                 || matches!(error.code(), 403 | 422)
-                || transition.after.iter().any(|each| webhooks::is_named_in(&each.body, error));
+                || transition.after.iter().any(|each| super::exceptions::is_named_in(&each.body, error));
             lines.push(format!("{key}: {error}"));
         }
         for (index, error, why) in self.immutable.iter().filter(|_| !exceptions.cover_immutable()) {

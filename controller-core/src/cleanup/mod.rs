@@ -1,5 +1,5 @@
 //! Removing what is no longer wanted, and only that. The lifecycle brings the request.
 
-pub(crate) mod orphans;
+pub mod orphans;
 pub(crate) mod remains;
 pub(crate) mod uninstall;

@@ -3,6 +3,8 @@
 //! kube's `Api` is not used here: it cannot impersonate per request, its `DynamicObject` drops or refuses metadata that
 //! a bundle may hold, and it logs an answer that it cannot decode, Secrets included.
 
+use crate::helm::run::HelmAccess;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -199,5 +201,41 @@ fn optional(answer: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> 
     match answer {
         Err(error) if error.is_absent() => Ok(None),
         answer => answer.map(Some),
+    }
+}
+
+impl Client {
+    /// This client's identity for a child process.
+    ///
+    /// Always a file: in a pod, client-go would ignore a flag that asks it to impersonate.
+    pub fn helm_access(&self) -> HelmAccess {
+        let config = self.config();
+        let pem = |der: &Vec<u8>| {
+            format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der))
+        };
+        let roots =
+            config.root_cert.as_ref().filter(|_| config.root_cert_file.is_none() && !config.accept_invalid_certs);
+        let cluster = json!({
+            "server": config.cluster_url.to_string().trim_end_matches('/'),
+            "certificate-authority": config.root_cert_file,
+            "certificate-authority-data": roots.map(|roots| BASE64_STANDARD.encode(roots.iter().map(pem).collect::<String>())),
+            "insecure-skip-tls-verify": config.accept_invalid_certs,
+            "tls-server-name": config.tls_server_name,
+            "proxy-url": config.proxy_url.as_ref().map(ToString::to_string),
+            "disable-compression": true,
+        });
+        let mut user = config.auth_info.clone();
+        if let Some(name) = self.impersonated() {
+            (user.impersonate, user.impersonate_groups) = (Some(name.into()), None);
+        }
+        let kubeconfig = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "it",
+            "clusters": [{"name": "it", "cluster": cluster}],
+            "users": [{"name": "it", "user": user}],
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        });
+        let inherited = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy")).unwrap_or_default();
+        let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+        HelmAccess { kubeconfig: kubeconfig.to_string(), no_proxy: format!("{host},{inherited}") }
     }
 }

@@ -2,18 +2,15 @@
 
 use std::path::Path;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::Engine;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use serde_json::json;
 
-use super::client::Client;
 use super::proxy;
 use crate::api::error::causes;
 use crate::api::yaml;
-use crate::helm::run::Access;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -129,40 +126,4 @@ fn system_roots() -> Vec<Vec<u8>> {
     let all = rustls_native_certs::load_native_certs().certs.into_iter().chain(proxy);
     // One root that rustls cannot use would fail the whole connection.
     all.filter(|root| rustls::RootCertStore::empty().add(root.clone()).is_ok()).map(|root| root.to_vec()).collect()
-}
-
-impl Client {
-    /// This client's identity for a child process.
-    ///
-    /// Always a file: in a pod, client-go would ignore a flag that asks it to impersonate.
-    pub fn helm_access(&self) -> Access {
-        let config = self.config();
-        let pem = |der: &Vec<u8>| {
-            format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der))
-        };
-        let roots =
-            config.root_cert.as_ref().filter(|_| config.root_cert_file.is_none() && !config.accept_invalid_certs);
-        let cluster = json!({
-            "server": config.cluster_url.to_string().trim_end_matches('/'),
-            "certificate-authority": config.root_cert_file,
-            "certificate-authority-data": roots.map(|roots| BASE64_STANDARD.encode(roots.iter().map(pem).collect::<String>())),
-            "insecure-skip-tls-verify": config.accept_invalid_certs,
-            "tls-server-name": config.tls_server_name,
-            "proxy-url": config.proxy_url.as_ref().map(ToString::to_string),
-            "disable-compression": true,
-        });
-        let mut user = config.auth_info.clone();
-        if let Some(name) = self.impersonated() {
-            (user.impersonate, user.impersonate_groups) = (Some(name.into()), None);
-        }
-        let kubeconfig = json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": "it",
-            "clusters": [{"name": "it", "cluster": cluster}],
-            "users": [{"name": "it", "user": user}],
-            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        });
-        let inherited = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy")).unwrap_or_default();
-        let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-        Access { kubeconfig: kubeconfig.to_string(), no_proxy: format!("{host},{inherited}") }
-    }
 }

@@ -50,7 +50,7 @@ impl Scope {
     }
 }
 
-pub enum Event<'a> {
+pub enum WatchEvent<'a> {
     /// A list begins. Whatever it does not name before `Listed` is gone, though no `Deleted` says so.
     Listing,
     Seen(Item<'a>),
@@ -120,7 +120,7 @@ impl Pacer {
 }
 
 /// Calls `handle` for every event, for ever. `handle` must not block.
-pub async fn watch(client: Client, scope: Scope, mut handle: impl FnMut(Event<'_>) + Send) {
+pub async fn watch(client: Client, scope: Scope, mut handle: impl FnMut(WatchEvent<'_>) + Send) {
     let _counted = Counted::new(METRICS.watches.clone());
     let mut pacer = Pacer::new();
     loop {
@@ -132,7 +132,7 @@ pub async fn watch(client: Client, scope: Scope, mut handle: impl FnMut(Event<'_
         // An expired resource version is routine.
         if error.code() != 410 {
             tracing::debug!(kind = scope.kind.name, %error, "watch failed");
-            handle(Event::Failed(error));
+            handle(WatchEvent::Failed(error));
         }
         pacer.pause().await;
     }
@@ -142,7 +142,7 @@ pub async fn watch(client: Client, scope: Scope, mut handle: impl FnMut(Event<'_
 async fn follow<const METADATA: bool>(
     client: &Client,
     scope: &Scope,
-    handle: &mut (impl FnMut(Event<'_>) + Send),
+    handle: &mut (impl FnMut(WatchEvent<'_>) + Send),
 ) -> ApiError {
     let lane = match client.watch_lane() {
         Ok(lane) => lane,
@@ -163,12 +163,12 @@ async fn follow<const METADATA: bool>(
     let mut events = std::pin::pin!(watcher(api, config));
     loop {
         match events.next().await {
-            Some(Ok(watcher::Event::Init)) => handle(Event::Listing),
+            Some(Ok(watcher::Event::Init)) => handle(WatchEvent::Listing),
             Some(Ok(watcher::Event::InitApply(raw) | watcher::Event::Apply(raw))) => {
-                handle(Event::Seen(raw.item(&scope.kind)));
+                handle(WatchEvent::Seen(raw.item(&scope.kind)));
             }
-            Some(Ok(watcher::Event::Delete(raw))) => handle(Event::Deleted(raw.item(&scope.kind))),
-            Some(Ok(watcher::Event::InitDone)) => handle(Event::Listed),
+            Some(Ok(watcher::Event::Delete(raw))) => handle(WatchEvent::Deleted(raw.item(&scope.kind))),
+            Some(Ok(watcher::Event::InitDone)) => handle(WatchEvent::Listed),
             Some(Err(
                 watcher::Error::InitialListFailed(error)
                 | watcher::Error::WatchStartFailed(error)

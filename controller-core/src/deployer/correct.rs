@@ -16,7 +16,7 @@ use crate::change::deletion::{Candidate, DeleteDecision, Protection, Role};
 use crate::change::remains;
 use crate::change::transition::Transition;
 use crate::cluster::downstream::Downstream;
-use crate::detect::objects::Subject;
+use crate::detect::objects::ComparedObject;
 use crate::lifecycle::gate::{Clearance, DeleteRequest, purpose};
 use crate::plan::compare::{self, Comparison};
 use crate::plan::ownership::Holder;
@@ -44,7 +44,7 @@ pub enum CorrectionError {
 
 pub struct Correction<'a> {
     pub cluster: &'a Downstream,
-    pub subject: Subject<'a>,
+    pub subject: ComparedObject<'a>,
     pub server_side: bool,
     pub dry_run: bool,
 }

@@ -113,7 +113,10 @@ impl<'a, P> Execution<'a, P> {
                 }
                 Step::Delete(key) => {
                     let deletion = clearance.deletion(key)?;
-                    let deleted = self.cluster.delete_one(deletion, false).await;
+                    // What the agent keeps in its own namespace is beyond a tenant's rights.
+                    let is_own = deletion.role == crate::change::deletion::Role::Own;
+                    let account = if is_own { &self.cluster.as_account(None) } else { self.cluster };
+                    let deleted = account.delete_one(deletion, false).await;
                     deleted.map_err(DeployError::during(format!("delete {key}")))?;
                 }
                 Step::AwaitDeletion { key, uid } => {

@@ -8,7 +8,7 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::options::{KeyRef, Options};
 use crate::api::secret;
 use crate::bundle::redact::Redactor;
-use crate::bundle::sops::{self, Decrypted, Keys};
+use crate::bundle::sops::{self, Decrypted, DecryptionKeys};
 use crate::bundle::{self, BundleError, Layout};
 use crate::change::refusal::{Fault, Refusal};
 use crate::cluster::downstream::Downstream;
@@ -57,8 +57,11 @@ pub async fn load(
 }
 
 /// Also returns why some could not be had, which matters only if the right one is not among the rest.
-async fn read_keys(cluster: &Downstream, sources: &[ValueSource]) -> Result<(Keys, Vec<String>), DeployError> {
-    let (mut keys, mut problems) = (Keys::default(), Vec::new());
+async fn read_keys(
+    cluster: &Downstream,
+    sources: &[ValueSource],
+) -> Result<(DecryptionKeys, Vec<String>), DeployError> {
+    let (mut keys, mut problems) = (DecryptionKeys::default(), Vec::new());
     for (index, ValueSource { kind, at }) in sources.iter().enumerate() {
         let (reader, what) = (
             if index == 0 { cluster.clone() } else { cluster.as_account(None) },

@@ -18,7 +18,7 @@ use crate::bundle::redact::Redactor;
 use crate::change::deletion::{Candidate, Role};
 use crate::change::transition::Transition;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::watch::{self, Event, Scope, Task};
+use crate::cluster::watch::{self, Scope, Task, WatchEvent};
 use crate::health::{self, HealthRules};
 use crate::helm::ProgramError;
 use crate::helm::record::Hook;
@@ -88,9 +88,9 @@ impl<'a> Follower<'a> {
             let Ok(kind) = cluster.kind(&key.api_version, &key.kind).await else { continue };
             let scope = Scope { metadata_only: false, ..Scope::named((*kind).clone(), &key.namespace, &key.name) };
             let (seen, mut is_listed) = (has_failed_task.clone(), false);
-            let handle = move |event: Event<'_>| match event {
-                Event::Listing | Event::Listed => is_listed = matches!(event, Event::Listed),
-                Event::Seen(item) if is_listed && item.decode().is_ok_and(|task| has_failed(&task)) => {
+            let handle = move |event: WatchEvent<'_>| match event {
+                WatchEvent::Listing | WatchEvent::Listed => is_listed = matches!(event, WatchEvent::Listed),
+                WatchEvent::Seen(item) if is_listed && item.decode().is_ok_and(|task| has_failed(&task)) => {
                     seen.store(true, Ordering::Relaxed);
                 }
                 _ => {}

@@ -23,15 +23,15 @@ use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::History;
 use crate::helm::command;
 use crate::helm::programs::Programs;
-use crate::helm::run::Access;
-use crate::upstream::download::Shelf;
+use crate::helm::run::HelmAccess;
+use crate::upstream::download::DownloadCache;
 use crate::upstream::manager::Upstream;
 
 pub struct Rehearsal<'a> {
     /// Acts as the bundle's account.
     pub cluster: &'a Downstream,
     /// The same, for Helm.
-    pub access: Access,
+    pub access: HelmAccess,
     pub upstream: &'a Upstream,
     pub programs: &'a Programs,
     pub deployment: &'a Arc<BundleDeployment>,
@@ -104,11 +104,11 @@ pub struct Loaded {
 impl Rehearsal<'_> {
     /// `redactor` learns the Secrets on the way.
     pub async fn run(&self, redactor: &mut Redactor) -> Result<Rehearsed, DeployError> {
-        let loaded = self.load(&Shelf::new(self.programs.folder()?), redactor).await?;
+        let loaded = self.load(&DownloadCache::new(self.programs.folder()?), redactor).await?;
         self.check(loaded, redactor).await
     }
 
-    pub async fn load(&self, kept: &Shelf, redactor: &mut Redactor) -> Result<Loaded, DeployError> {
+    pub async fn load(&self, kept: &DownloadCache, redactor: &mut Redactor) -> Result<Loaded, DeployError> {
         let cluster = self.cluster;
         let values = self.upstream.values(self.deployment, self.is_staged).await?;
         if !self.deployment.spec.values_hash.is_empty() {

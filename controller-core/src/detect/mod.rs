@@ -1,12 +1,12 @@
 //! Detectors: from what is wanted and what is observed to findings, and from findings to one plan. Pure.
 
-pub(crate) mod finding;
+pub mod finding;
 pub(crate) mod kube_version;
-pub(crate) mod objects;
-pub(crate) mod release_state;
+pub mod objects;
+pub mod release_state;
 pub(crate) mod remedies;
 mod revision;
-pub(crate) mod snapshot;
+pub mod snapshot;
 
 use finding::Finding;
 use snapshot::{Observed, Wanted};

@@ -13,23 +13,23 @@ use crate::api::object::Object;
 use crate::plan::compare::{self, Comparison, Policy};
 use crate::plan::ownership::{self, Holder};
 use crate::plan::pointer::Pattern;
-use crate::plan::rules::Rules;
+use crate::plan::rules::IgnoreRules;
 use crate::plan::{desired, patch};
 
 pub const REPLICAS: &str = "/spec/replicas";
 
 /// One object with all that its comparison depends on.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct ComparedObject<'a> {
     pub wanted: &'a Wanted,
     pub desired: &'a Value,
     pub observed: &'a ObservedObject,
     pub trust_helm: bool,
 }
 
-impl Subject<'_> {
-    pub fn rules(&self) -> Rules {
-        let mut rules = Rules::for_object(&self.wanted.spec, &self.observed.key, self.desired);
+impl ComparedObject<'_> {
+    pub fn rules(&self) -> IgnoreRules {
+        let mut rules = IgnoreRules::for_object(&self.wanted.spec, &self.observed.key, self.desired);
         rules.paths.extend(Pattern::parse(REPLICAS).filter(|_| self.observed.autoscaled));
         rules
     }
@@ -93,7 +93,7 @@ impl Subject<'_> {
 fn extra(wanted: &Wanted, observed: &ObservedObject) -> Option<Finding> {
     let (key, live) = (&observed.key, observed.live.as_ref()?);
     let is_ours = ownership::holder(live, &wanted.spec.release, "") == Holder::Us;
-    if !is_ours || Rules::for_object(&wanted.spec, key, &Value::Null).whole_object {
+    if !is_ours || IgnoreRules::for_object(&wanted.spec, key, &Value::Null).whole_object {
         return None;
     }
     let finding = Finding::about(FindingId::ObjectExtra, key, "extra");
@@ -116,7 +116,7 @@ impl Detector for ObjectDetector {
             wanted.expectation(observed).release_state(&observed.revisions, observed.now).state.trusts_helm();
         let desired: HashMap<ObjectKey, &Value> =
             wanted.objects.iter().map(|each| (ObjectKey::of(each), each)).collect();
-        let malformed = Rules::problems_in(&wanted.spec.compare_patches).into_iter();
+        let malformed = IgnoreRules::problems_in(&wanted.spec.compare_patches).into_iter();
         findings.extend(malformed.map(|problem| Finding::new(FindingId::RuleMalformed, problem)));
         let mut errors = Vec::new();
         for object in &observed.objects {
@@ -125,7 +125,7 @@ impl Detector for ObjectDetector {
             } else if object.extra {
                 findings.extend(extra(wanted, object));
             } else if let Some(desired) = desired.get(&object.key) {
-                let subject = Subject { wanted, desired, observed: object, trust_helm };
+                let subject = ComparedObject { wanted, desired, observed: object, trust_helm };
                 let rules = subject.rules();
                 let malformed = |problem| {
                     Finding::about(FindingId::RuleMalformed, &object.key, &format!("has a bad rule: {problem}"))

@@ -9,7 +9,7 @@ use super::objects::ObjectWatches;
 use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
-use crate::cluster::watch::{self, Event, Scope, Task};
+use crate::cluster::watch::{self, Scope, Task, WatchEvent};
 
 #[derive(Default)]
 pub struct AutoscalerWatch(Mutex<Weak<Task>>);
@@ -38,13 +38,13 @@ async fn follow(cluster: Downstream, objects: Arc<ObjectWatches>) {
     let scope =
         Scope::new(Kind::namespaced("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"), "");
     let mut ranges: HashMap<(String, String), Range> = HashMap::new();
-    let handle = |event: Event<'_>| match event {
-        Event::Listing => {
+    let handle = |event: WatchEvent<'_>| match event {
+        WatchEvent::Listing => {
             for ((namespace, _), old) in ranges.drain() {
                 objects.reread(&old.kind, &namespace, &old.name);
             }
         }
-        Event::Seen(item) => {
+        WatchEvent::Seen(item) => {
             let scaler = item.decode().unwrap_or_default();
             let (spec, target) = (&scaler["spec"], &scaler["spec"]["scaleTargetRef"]);
             let bounds = [spec["minReplicas"].as_i64(), spec["maxReplicas"].as_i64()];
@@ -59,13 +59,13 @@ async fn follow(cluster: Downstream, objects: Arc<ObjectWatches>) {
                 ranges.insert(key, new);
             }
         }
-        Event::Deleted(item) => {
+        WatchEvent::Deleted(item) => {
             let old = ranges.remove(&(item.namespace.to_owned(), item.name.to_owned()));
             if let Some(old) = old {
                 objects.reread(&old.kind, item.namespace, &old.name);
             }
         }
-        Event::Listed | Event::Failed(_) => {}
+        WatchEvent::Listed | WatchEvent::Failed(_) => {}
     };
     watch::watch((*cluster).clone(), scope, handle).await;
 }

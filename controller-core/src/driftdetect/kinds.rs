@@ -10,7 +10,7 @@ use super::objects::ObjectWatches;
 use super::{Signal, Signals, send};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
-use crate::cluster::watch::{self, Event, Scope, Task};
+use crate::cluster::watch::{self, Scope, Task, WatchEvent};
 
 /// A chart brings many CRDs at once, and the server takes a moment to serve each.
 const SETTLE: Duration = Duration::from_secs(2);
@@ -48,13 +48,13 @@ impl KindWatch {
 async fn follow(cluster: Downstream, objects: Arc<ObjectWatches>, signals: Signals, changed: Arc<Notify>) {
     let (crds, mut is_listed) = (Kind::crds(), false);
     let scope = Scope { metadata_only: true, ..Scope::new(crds.clone(), "") };
-    let handle = |event: Event<'_>| match event {
-        Event::Listing => is_listed = false,
-        Event::Seen(item) | Event::Deleted(item) if is_listed => {
+    let handle = |event: WatchEvent<'_>| match event {
+        WatchEvent::Listing => is_listed = false,
+        WatchEvent::Seen(item) | WatchEvent::Deleted(item) if is_listed => {
             objects.reread(&crds.name, "", item.name);
             changed.notify_one();
         }
-        Event::Listed => {
+        WatchEvent::Listed => {
             is_listed = true;
             objects.reread_kind(&crds.name);
             changed.notify_one();

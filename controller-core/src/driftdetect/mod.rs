@@ -16,7 +16,7 @@ pub enum Signal {
     Object {
         bundle: Arc<str>,
         key: Arc<ObjectKey>,
-        change: Change,
+        change: ObjectEvent,
     },
     /// One of the release's records was written or deleted.
     Release(ReleaseKey),
@@ -31,7 +31,7 @@ pub enum Signal {
 }
 
 #[derive(Clone, Debug)]
-pub enum Change {
+pub enum ObjectEvent {
     /// Read the object, whatever is known of it.
     Reread,
     /// Its last state. It may only have lost the label that it is watched by.
@@ -39,12 +39,12 @@ pub enum Change {
     Seen {
         version: String,
         json: Arc<str>,
-        source: Source,
+        source: EventSource,
     },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
+pub enum EventSource {
     /// It may be older than what has been read directly since.
     Watch,
     /// An older version may mean that the server was restored from a backup.
@@ -53,7 +53,7 @@ pub enum Source {
     Read,
 }
 
-impl Change {
+impl ObjectEvent {
     /// Merges a later change of the same object into this one.
     pub fn absorb(&mut self, later: Self) {
         if !matches!((&*self, &later), (Self::Reread, Self::Seen { .. })) {

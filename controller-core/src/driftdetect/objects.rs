@@ -7,12 +7,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Change, Signal, Signals, Source, send};
+use super::{EventSource, ObjectEvent, Signal, Signals, send};
 use crate::api::keys::ObjectKey;
 use crate::api::marks;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
-use crate::cluster::watch::{self, Event, Item, Scope, Task};
+use crate::cluster::watch::{self, Item, Scope, Task, WatchEvent};
 
 /// A shorter outage is not worth a status write for every bundle.
 const BLIND_AFTER: Duration = Duration::from_secs(20);
@@ -80,7 +80,9 @@ impl ObjectWatches {
     /// Asks for a new look at the object, in whichever version of its API it is tracked.
     pub fn reread(&self, kind: &str, namespace: &str, name: &str) {
         for ((api_version, _), watch) in self.table.lock().kinds.iter().filter(|((_, each), _)| each == kind) {
-            route(&watch.routes, &self.signals, &ObjectKey::new(api_version, kind, namespace, name), || Change::Reread);
+            route(&watch.routes, &self.signals, &ObjectKey::new(api_version, kind, namespace, name), || {
+                ObjectEvent::Reread
+            });
         }
     }
 
@@ -129,7 +131,7 @@ fn route(
     routes: &Routes,
     signals: &Signals,
     key: &ObjectKey,
-    change: impl FnOnce() -> Change,
+    change: impl FnOnce() -> ObjectEvent,
 ) -> Option<Arc<ObjectKey>> {
     let routes = routes.lock();
     let (key, bundles) = routes.get_key_value(key)?;
@@ -151,25 +153,26 @@ struct Follower {
 }
 
 impl Follower {
-    fn handle(&mut self, event: Event<'_>, cluster: &Downstream) {
+    fn handle(&mut self, event: WatchEvent<'_>, cluster: &Downstream) {
         let key = |item: &Item<'_>| ObjectKey::new(&self.kind.api_version, &self.kind.name, item.namespace, item.name);
         match event {
-            Event::Listing => self.listed = Some(HashSet::new()),
-            Event::Seen(item) => {
-                let source = if self.listed.is_some() { Source::List } else { Source::Watch };
-                let seen = || Change::Seen { version: item.resource_version.into(), json: item.json().into(), source };
+            WatchEvent::Listing => self.listed = Some(HashSet::new()),
+            WatchEvent::Seen(item) => {
+                let source = if self.listed.is_some() { EventSource::List } else { EventSource::Watch };
+                let seen =
+                    || ObjectEvent::Seen { version: item.resource_version.into(), json: item.json().into(), source };
                 let tracked = route(&self.routes, &self.signals, &key(&item), seen);
                 self.listed.iter_mut().for_each(|listed| listed.extend(tracked.clone()));
             }
-            Event::Deleted(item) => {
-                drop(route(&self.routes, &self.signals, &key(&item), || Change::Deleted(item.json().into())));
+            WatchEvent::Deleted(item) => {
+                drop(route(&self.routes, &self.signals, &key(&item), || ObjectEvent::Deleted(item.json().into())));
             }
-            Event::Listed => {
+            WatchEvent::Listed => {
                 self.failing = None;
                 let listed = self.listed.take().unwrap_or_default();
                 reread(&self.routes, &self.signals, |key| !listed.contains(key));
             }
-            Event::Failed(error) => {
+            WatchEvent::Failed(error) => {
                 let (since, told) = *self.failing.get_or_insert((Instant::now(), false));
                 let is_gone = error.code() == 404;
                 if is_gone {
@@ -188,6 +191,6 @@ impl Follower {
 fn reread(routes: &Routes, signals: &Signals, which: impl Fn(&Arc<ObjectKey>) -> bool) {
     let keys: Vec<Arc<ObjectKey>> = routes.lock().keys().filter(|key| which(key)).cloned().collect();
     for key in keys {
-        route(routes, signals, &key, || Change::Reread);
+        route(routes, signals, &key, || ObjectEvent::Reread);
     }
 }

@@ -8,7 +8,7 @@ use super::{Signal, Signals, send};
 use crate::api::keys::ReleaseKey;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
-use crate::cluster::watch::{self, Event, Item, Scope};
+use crate::cluster::watch::{self, Item, Scope, WatchEvent};
 use crate::helm::record;
 
 /// The resource version of each revision's record, oldest revision first.
@@ -42,16 +42,16 @@ impl RecordIndex {
             Scope { labels: Some(record::SELECTOR.into()), metadata_only: true, ..Scope::new(Kind::secrets(), "") };
         let mut listing: Option<Releases> = None;
         let mut has_failed = false;
-        let handle = |event: Event<'_>| match event {
-            Event::Listing => listing = Some(Releases::new()),
-            Event::Seen(item) if let Some(listing) = &mut listing => drop(insert(listing, &item)),
-            Event::Seen(item) => insert(&mut self.releases.lock(), &item)
+        let handle = |event: WatchEvent<'_>| match event {
+            WatchEvent::Listing => listing = Some(Releases::new()),
+            WatchEvent::Seen(item) if let Some(listing) = &mut listing => drop(insert(listing, &item)),
+            WatchEvent::Seen(item) => insert(&mut self.releases.lock(), &item)
                 .into_iter()
                 .for_each(|release| send(signals, Signal::Release(release))),
-            Event::Deleted(item) => remove(&mut self.releases.lock(), &item)
+            WatchEvent::Deleted(item) => remove(&mut self.releases.lock(), &item)
                 .into_iter()
                 .for_each(|release| send(signals, Signal::Release(release))),
-            Event::Listed => {
+            WatchEvent::Listed => {
                 let mut releases = self.releases.lock();
                 let old = std::mem::replace(&mut *releases, listing.take().unwrap_or_default());
                 let changed: HashSet<&ReleaseKey> =
@@ -64,10 +64,10 @@ impl RecordIndex {
                 }
                 has_failed = false;
             }
-            Event::Failed(error) if !std::mem::replace(&mut has_failed, true) => {
+            WatchEvent::Failed(error) if !std::mem::replace(&mut has_failed, true) => {
                 tracing::warn!(%error, "cannot watch Helm's records");
             }
-            Event::Failed(_) => {}
+            WatchEvent::Failed(_) => {}
         };
         watch::watch((**cluster).clone(), scope, handle).await;
     }

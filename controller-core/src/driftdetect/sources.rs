@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::{Signal, Signals, send};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
-use crate::cluster::watch::{self, Event, Scope, Task};
+use crate::cluster::watch::{self, Scope, Task, WatchEvent};
 use crate::deployer::inputs::ValueSource;
 
 /// Kind, namespace and name.
@@ -49,8 +49,8 @@ impl SourceWatches {
     fn start(&self, first: &Arc<str>, scope: Scope) -> (Bundles, Task) {
         let bundles = Bundles::new(Mutex::new([first.clone()].into()));
         let (waiting, signals) = (bundles.clone(), self.signals.clone());
-        let handle = move |event: Event<'_>| {
-            if matches!(event, Event::Seen(_) | Event::Deleted(_) | Event::Listed) {
+        let handle = move |event: WatchEvent<'_>| {
+            if matches!(event, WatchEvent::Seen(_) | WatchEvent::Deleted(_) | WatchEvent::Listed) {
                 waiting.lock().iter().for_each(|bundle| send(&signals, Signal::Source { bundle: bundle.clone() }));
             }
         };

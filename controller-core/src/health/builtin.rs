@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use super::conditions::Conditions;
-use super::progress::Progress;
+use super::stage::Progress;
 use crate::api::object::{Object, group_of};
 
 /// `None` for a kind with no rules of its own.

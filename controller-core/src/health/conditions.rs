@@ -11,14 +11,14 @@ use crate::api::object::Object;
 pub const ANNOTATION: &str = "cattle.io/status";
 
 #[derive(Clone, Copy)]
-pub struct Condition<'a> {
+pub struct ObjectCondition<'a> {
     pub kind: &'a str,
     pub status: &'a str,
     pub reason: &'a str,
     pub message: &'a str,
 }
 
-impl<'a> Condition<'a> {
+impl<'a> ObjectCondition<'a> {
     /// Also takes a status that is a bool, or in another case.
     pub fn lenient(raw: &'a Value) -> Self {
         let written = Self::read(raw);
@@ -55,7 +55,7 @@ impl<'a> Conditions<'a> {
     /// Without those that Fleet reads as a failure, though they only say that nothing is going on.
     pub fn without_idle(mut self) -> Self {
         self.in_status.retain(|raw| {
-            let each = Condition::read(raw);
+            let each = ObjectCondition::read(raw);
             let is_idle = match each.kind {
                 "Drained" | "Inactive" | "Pending" | "Removed" | "Updating" | "Waiting" => true,
                 "ScalingActive" => each.reason == "ScalingDisabled",
@@ -67,16 +67,16 @@ impl<'a> Conditions<'a> {
     }
 
     /// Those in `status.conditions`.
-    pub fn own(&self) -> impl Iterator<Item = Condition<'_>> {
-        self.in_status.iter().map(|raw| Condition::read(raw))
+    pub fn own(&self) -> impl Iterator<Item = ObjectCondition<'_>> {
+        self.in_status.iter().map(|raw| ObjectCondition::read(raw))
     }
 
     /// Those in Rancher's annotation too.
-    pub fn all(&self) -> impl Iterator<Item = Condition<'_>> {
-        self.own().chain(self.annotated.iter().map(Condition::read))
+    pub fn all(&self) -> impl Iterator<Item = ObjectCondition<'_>> {
+        self.own().chain(self.annotated.iter().map(ObjectCondition::read))
     }
 
-    pub fn find(&self, kind: &str) -> Option<Condition<'_>> {
+    pub fn find(&self, kind: &str) -> Option<ObjectCondition<'_>> {
         self.own().find(|each| each.kind == kind)
     }
 

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::HealthRulesError;
-use super::conditions::Condition;
+use super::conditions::ObjectCondition;
+use super::error::HealthRulesError;
 use crate::api::object::Object;
 
 /// API version, kind, and the one state of each condition that is an error.
@@ -25,11 +25,11 @@ const OTHER_KINDS: &[(&str, &str)] = &[("Failed", "True"), ("Stalled", "True")];
 
 /// The operator's changes to the built-in table.
 #[derive(Debug, Default)]
-pub struct ErrorStates(Vec<Entry>);
+pub struct ErrorStates(Vec<ErrorState>);
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct ErrorState {
     /// `<group>/<version>, Kind=<kind>`
     gvk: String,
     condition_mappings: Option<Vec<Mapping>>,
@@ -42,7 +42,7 @@ struct Mapping {
     status: Option<Vec<String>>,
 }
 
-impl Entry {
+impl ErrorState {
     /// The API version and kind.
     fn subject(&self) -> Option<(&str, &str)> {
         let (group_version, kind) = self.gvk.split_once(',')?;
@@ -56,10 +56,10 @@ impl ErrorStates {
         if json.trim().is_empty() {
             return Ok(Self::default());
         }
-        let entries: Vec<Entry> =
+        let entries: Vec<ErrorState> =
             serde_json::from_str(json).map_err(|cause| HealthRulesError::ErrorMapping(cause.to_string()))?;
         match entries.iter().find(|entry| entry.subject().is_none()) {
-            Some(Entry { gvk, .. }) => {
+            Some(ErrorState { gvk, .. }) => {
                 Err(HealthRulesError::ErrorMapping(format!("{gvk:?} is not `<group>/<version>, Kind=<kind>`")))
             }
             None => Ok(Self(entries)),
@@ -70,7 +70,7 @@ impl ErrorStates {
         self.0.iter().any(|entry| entry.subject() == Some((object.api_version(), object.kind())))
     }
 
-    pub fn contains(&self, object: &Value, condition: Condition) -> bool {
+    pub fn contains(&self, object: &Value, condition: ObjectCondition) -> bool {
         let subject = (object.api_version(), object.kind());
         let configured = self.0.iter().rfind(|entry| entry.subject() == Some(subject));
         let mut mappings = configured.into_iter().flat_map(|entry| entry.condition_mappings.iter().flatten());

@@ -1,6 +1,5 @@
 //! One CEL expression over an object, fenced so that no text and no object can bring the agent down.
 
-use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
@@ -9,6 +8,7 @@ use cel::{Context, Env, ExecutionError, IdedExpr};
 use serde_json::Value;
 
 use super::readers;
+use super::readers::to_cel;
 use crate::bundle::redact::shorten;
 
 const LENGTH_LIMIT: usize = 4096;
@@ -26,7 +26,7 @@ static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     Arc::new(environment)
 });
 
-pub enum Fault {
+pub enum ExpressionError {
     /// The object does not have this field, or not yet.
     Absent(String),
     Broken(String),
@@ -62,21 +62,21 @@ impl Expression {
         Ok(Self { key, tree, variables })
     }
 
-    pub fn holds(&self, object: &Arc<Value>) -> Result<bool, Fault> {
+    pub fn holds(&self, object: &Arc<Value>) -> Result<bool, ExpressionError> {
         match self.evaluate(object)? {
             cel::Value::Bool(answer) => Ok(answer),
             other => Err(self.broken(&format!("it gives {}, not bool", other.type_of()))),
         }
     }
 
-    pub fn text(&self, object: &Arc<Value>) -> Result<String, Fault> {
+    pub fn text(&self, object: &Arc<Value>) -> Result<String, ExpressionError> {
         match self.evaluate(object)? {
             cel::Value::String(text) => Ok(text.to_string()),
             other => Err(self.broken(&format!("it gives {}, not string", other.type_of()))),
         }
     }
 
-    fn evaluate(&self, object: &Arc<Value>) -> Result<cel::Value, Fault> {
+    fn evaluate(&self, object: &Arc<Value>) -> Result<cel::Value, ExpressionError> {
         let run = || {
             let mut context = Context::with_env(ENVIRONMENT.clone());
             for name in &self.variables {
@@ -89,18 +89,18 @@ impl Expression {
         };
         match catch_unwind(AssertUnwindSafe(run)) {
             Ok(Ok(value)) => Ok(value),
-            Ok(Err(ExecutionError::NoSuchKey(name))) => Err(Fault::Absent(name.to_string())),
+            Ok(Err(ExecutionError::NoSuchKey(name))) => Err(ExpressionError::Absent(name.to_string())),
             Ok(Err(ExecutionError::UndeclaredReference(name))) if self.variables.contains(&name) => {
-                Err(Fault::Absent(name.to_string()))
+                Err(ExpressionError::Absent(name.to_string()))
             }
-            Ok(Err(ExecutionError::IndexOutOfBounds(_))) => Err(Fault::Absent("at that index".into())),
+            Ok(Err(ExecutionError::IndexOutOfBounds(_))) => Err(ExpressionError::Absent("at that index".into())),
             Ok(Err(cause)) => Err(self.broken(&cause.to_string())),
             Err(_) => Err(self.broken("the interpreter crashed")),
         }
     }
 
-    fn broken(&self, cause: &str) -> Fault {
-        Fault::Broken(format!("`{}`: {}", self.key, shorten(cause, CAUSE_LIMIT)))
+    fn broken(&self, cause: &str) -> ExpressionError {
+        ExpressionError::Broken(format!("`{}`: {}", self.key, shorten(cause, CAUSE_LIMIT)))
     }
 }
 
@@ -120,21 +120,6 @@ fn fits(tree: &IdedExpr, levels: u16) -> bool {
         Expr::Struct(fields) => fields.entries.iter().all(|entry| entry_fits(&entry.expr)),
         Expr::Comprehension(it) => {
             [&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result].into_iter().all(below)
-        }
-    }
-}
-
-/// By hand, because serde would make every count a `uint`, to which no `int` can be added.
-pub fn to_cel(value: &Value) -> cel::Value {
-    match value {
-        Value::Null => cel::Value::Null,
-        Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or(f64::NAN).into(), Into::into),
-        Value::String(text) => text.as_str().into(),
-        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
-        Value::Object(members) => {
-            let present = members.iter().filter(|(_, member)| !member.is_null());
-            present.map(|(key, member)| (key.clone(), to_cel(member))).collect::<HashMap<_, _>>().into()
         }
     }
 }

@@ -12,9 +12,9 @@ use crate::api::yaml;
 /// Each file's name, which is the domain of its API groups, and its text.
 pub const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/families.rs"));
 
-static PARSED: [OnceLock<Vec<Entry>>; FILES.len()] = [const { OnceLock::new() }; FILES.len()];
+static PARSED: [OnceLock<Vec<FamilyRule>>; FILES.len()] = [const { OnceLock::new() }; FILES.len()];
 
-struct Entry {
+struct FamilyRule {
     subject: Subject,
     written: Written,
     compiled: OnceLock<Rule>,
@@ -34,7 +34,7 @@ pub fn rule_for(object: &Value) -> Option<(&'static Rule, &'static str)> {
     }
 }
 
-impl Entry {
+impl FamilyRule {
     /// A failure is not kept: the parser's thread may start next time.
     fn rule(&self) -> Option<&Rule> {
         self.compiled.get().or_else(|| self.written.compile().ok().map(|rule| self.compiled.get_or_init(|| rule)))
@@ -42,9 +42,9 @@ impl Entry {
 }
 
 /// A test proves that every file is valid.
-fn parse(text: &str) -> Vec<Entry> {
+fn parse(text: &str) -> Vec<FamilyRule> {
     let rules: Option<Vec<Written>> =
         yaml::document(text.as_bytes()).ok().and_then(|it| serde_json::from_value(it).ok());
-    let entry = |written: Written| Entry { subject: written.subject(), written, compiled: OnceLock::new() };
+    let entry = |written: Written| FamilyRule { subject: written.subject(), written, compiled: OnceLock::new() };
     rules.into_iter().flatten().map(entry).collect()
 }

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::conditions::Conditions;
 use super::error_states::ErrorStates;
-use super::{Verdict, progress, reported};
+use super::{HealthVerdict, progress, reported};
 use crate::api::object::Object;
 
-pub fn verdict(object: &Value, conditions: &Conditions, error_states: &ErrorStates) -> Verdict {
+pub fn verdict(object: &Value, conditions: &Conditions, error_states: &ErrorStates) -> HealthVerdict {
     let mut verdict = reported::verdict(object, conditions, error_states);
     verdict.add(&progress::of(object, conditions));
     if verdict.summary.state == "active" && lacks_address(object) {

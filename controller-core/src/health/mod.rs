@@ -7,7 +7,9 @@
 mod builtin;
 pub mod cause;
 mod conditions;
+mod context;
 mod conventions;
+mod error;
 mod error_states;
 mod expression;
 mod families;
@@ -20,6 +22,7 @@ mod reported;
 mod rule;
 mod rules;
 mod selector;
+mod stage;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -31,29 +34,20 @@ use std::fmt;
 use serde_json::Value;
 
 use self::conditions::Conditions;
+pub use self::context::HealthContext;
+pub use self::error::HealthRulesError;
 pub use self::native::storage_class_of;
 use self::opinion::Opinion;
-use self::progress::Progress;
 use self::rule::Rule;
-pub use self::rules::{HealthRules, HealthRulesError, Readiness};
+pub use self::rules::{HealthRules, Readiness};
 pub use self::selector::Selector;
-pub use self::verdict::Verdict;
+use self::stage::Progress;
+pub use self::verdict::HealthVerdict;
 use crate::api::drift_monitor::Health;
-
-/// What bears on an object's health, and is not in the object.
-#[derive(Clone, Copy, Default)]
-pub struct Context<'a> {
-    /// A condition that has all the keys and values of an entry is not seen.
-    pub ignored_conditions: &'a [BTreeMap<String, String>],
-    /// The bundle's `helm.waitForJobs`.
-    pub wait_for_jobs: bool,
-    /// The object that [`storage_class_of`] names.
-    pub storage_class: Option<&'a Value>,
-}
 
 /// The rule that decided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum VerdictSource {
     /// By its number, from 1.
     User(usize),
     Kubernetes,
@@ -62,7 +56,7 @@ pub enum Source {
     Fleet,
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for VerdictSource {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::User(number) => write!(out, "your rule {number}"),
@@ -75,26 +69,26 @@ impl fmt::Display for Source {
 }
 
 /// Judges a live object of which nothing else is known.
-pub fn assess(object: &Value, ignored_conditions: &[BTreeMap<String, String>], rules: &HealthRules) -> Verdict {
-    assess_in(object, &Context { ignored_conditions, ..Context::default() }, rules).0
+pub fn assess(object: &Value, ignored_conditions: &[BTreeMap<String, String>], rules: &HealthRules) -> HealthVerdict {
+    assess_in(object, &HealthContext { ignored_conditions, ..HealthContext::default() }, rules).0
 }
 
-pub fn assess_in(object: &Value, context: &Context, rules: &HealthRules) -> (Verdict, Source) {
+pub fn assess_in(object: &Value, context: &HealthContext, rules: &HealthRules) -> (HealthVerdict, VerdictSource) {
     let visible = conditions::without_ignored(object, context.ignored_conditions);
     let conditions = || Conditions::of(object, context.ignored_conditions);
     let by_fleet = |conditions: Conditions| fleet::verdict(object, &conditions, rules.error_states());
     let base = by_fleet(if reported::is_ranchers(object) { conditions() } else { conditions().without_idle() });
 
     if let Some((rule, number)) = rules.for_object(object) {
-        return (by_user(rule, &visible, base), Source::User(number));
+        return (by_user(rule, &visible, base), VerdictSource::User(number));
     }
     let (opinion, source) = built_in_opinion(&visible, context, rules);
     // What the bundle ignores in a condition, the rest of the status may repeat, and a rule may be waiting for.
     let is_overruled = |opinion: &Opinion| {
-        matches!(visible, Cow::Owned(_)) && source != Source::Kubernetes && opinion.health > Health::Suspended
+        matches!(visible, Cow::Owned(_)) && source != VerdictSource::Kubernetes && opinion.health > Health::Suspended
     };
     let (mut verdict, source) = match opinion {
-        Some(opinion) if is_overruled(&opinion) => (base, Source::Fleet),
+        Some(opinion) if is_overruled(&opinion) => (base, VerdictSource::Fleet),
         Some(opinion) => (base.amended(&opinion), source),
         None => (base, source),
     };
@@ -110,14 +104,14 @@ pub fn assess_in(object: &Value, context: &Context, rules: &HealthRules) -> (Ver
     (verdict, source)
 }
 
-fn by_user(rule: &Rule, object: &Value, base: Verdict) -> Verdict {
+fn by_user(rule: &Rule, object: &Value, base: HealthVerdict) -> HealthVerdict {
     if let Some(unsettled) = progress::unsettled(object) {
-        return Verdict::of(&unsettled);
+        return HealthVerdict::of(&unsettled);
     }
     let Some(opinion) = rule.judge(object, None) else {
         return base.amended(&conventions::settle(object, conventions::opinion(object, true), true));
     };
-    Verdict::of(&match opinion.health {
+    HealthVerdict::of(&match opinion.health {
         Health::Healthy => Progress::Done,
         Health::Suspended => return base.amended(&conventions::settle(object, opinion, true)),
         Health::Progressing | Health::Missing => Progress::Underway(opinion.message),
@@ -126,27 +120,27 @@ fn by_user(rule: &Rule, object: &Value, base: Verdict) -> Verdict {
     })
 }
 
-fn built_in_opinion(object: &Value, context: &Context, rules: &HealthRules) -> (Option<Opinion>, Source) {
+fn built_in_opinion(object: &Value, context: &HealthContext, rules: &HealthRules) -> (Option<Opinion>, VerdictSource) {
     let oddity = conventions::oddity(object);
     if native::is_native(object) {
-        return (oddity.or_else(|| native::opinion(object, context)), Source::Kubernetes);
+        return (oddity.or_else(|| native::opinion(object, context)), VerdictSource::Kubernetes);
     }
     if oddity.is_some() {
-        return (oddity, Source::Conventions);
+        return (oddity, VerdictSource::Conventions);
     }
     if rules.error_states().is_configured_for(object) {
-        return (None, Source::Fleet);
+        return (None, VerdictSource::Fleet);
     }
     let family = families::rule_for(object);
     let by_family = family.and_then(|(rule, _)| rule.judge(object, Some(&conventions::explanation(object))));
     let opinion = match by_family {
         // Of Rancher's kinds Fleet knows best, so a rule can only add an objection.
         None | Some(Opinion { health: Health::Healthy, .. }) if reported::is_ranchers(object) => {
-            return (None, Source::Fleet);
+            return (None, VerdictSource::Fleet);
         }
         Some(opinion) => opinion,
         None => conventions::opinion(object, family.is_some()),
     };
-    let source = family.map_or(Source::Conventions, |(_, domain)| Source::Family(domain));
+    let source = family.map_or(VerdictSource::Conventions, |(_, domain)| VerdictSource::Family(domain));
     (Some(conventions::settle(object, opinion, family.is_some())), source)
 }

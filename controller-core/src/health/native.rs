@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::conditions::Conditions;
+use super::context::HealthContext;
 use super::opinion::Opinion;
-use super::{Context, progress};
+use super::progress;
 use crate::api::drift_monitor::Health;
 use crate::api::object::{Object, group_of};
 
@@ -34,7 +35,7 @@ pub fn storage_class_of(object: &Value) -> Option<&str> {
     Some(object.text("/spec/storageClassName")).filter(|name| is_unclaimed && !name.is_empty())
 }
 
-pub fn opinion(object: &Value, context: &Context) -> Option<Opinion> {
+pub fn opinion(object: &Value, context: &HealthContext) -> Option<Opinion> {
     if progress::unsettled(object).is_some() {
         return None;
     }

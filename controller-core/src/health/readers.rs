@@ -1,12 +1,12 @@
 //! Functions with which a rule reads an object. What is absent or of another type reads as empty, so it needs no guard.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use cel::Context;
 use serde_json::Value;
 
-use super::conditions::Condition;
-use super::expression::to_cel;
+use super::conditions::ObjectCondition;
 use crate::api::object::Object;
 
 type Reader = fn(&Value, &str) -> Value;
@@ -43,10 +43,25 @@ pub fn declare(context: &mut Context, object: &Arc<Value>) {
 }
 
 /// Some operators append to a history, so the last of a type counts.
-fn condition<'a>(object: &'a Value, kind: &str) -> Option<Condition<'a>> {
-    object.items("/status/conditions").iter().map(Condition::lenient).rfind(|each| each.kind == kind)
+fn condition<'a>(object: &'a Value, kind: &str) -> Option<ObjectCondition<'a>> {
+    object.items("/status/conditions").iter().map(ObjectCondition::lenient).rfind(|each| each.kind == kind)
 }
 
 fn at<'a>(object: &'a Value, path: &str) -> &'a Value {
     path.split('.').fold(object, |value, key| &value[key])
+}
+
+/// By hand, because serde would make every count a `uint`, to which no `int` can be added.
+pub fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or(f64::NAN).into(), Into::into),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(members) => {
+            let present = members.iter().filter(|(_, member)| !member.is_null());
+            present.map(|(key, member)| (key.clone(), to_cel(member))).collect::<HashMap<_, _>>().into()
+        }
+    }
 }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::Verdict;
-use super::conditions::{ANNOTATION, Condition, Conditions};
+use super::HealthVerdict;
+use super::conditions::{ANNOTATION, Conditions, ObjectCondition};
 use super::error_states::ErrorStates;
 use crate::api::drift_monitor::Health;
 use crate::api::object::{Object, group_of};
@@ -12,7 +12,7 @@ use crate::api::object::{Object, group_of};
 struct Objection<'a> {
     weight: Weight,
     state: &'a str,
-    condition: Condition<'a>,
+    condition: ObjectCondition<'a>,
 }
 
 /// Heaviest first. Every `FailedStep` counts; of the rest only the heaviest does, and only if nothing gave a state.
@@ -25,7 +25,7 @@ enum Weight {
     NotReady,
 }
 
-pub fn verdict(object: &Value, conditions: &Conditions, error_states: &ErrorStates) -> Verdict {
+pub fn verdict(object: &Value, conditions: &Conditions, error_states: &ErrorStates) -> HealthVerdict {
     let mut verdict = own_verdict(object);
     for condition in conditions.all().filter(|each| each.reason == "Error" || error_states.contains(object, *each)) {
         verdict.flag_error(Health::Degraded);
@@ -61,8 +61,8 @@ pub fn is_ranchers(object: &Value) -> bool {
 }
 
 /// Rancher's kinds sum themselves up.
-fn own_verdict(object: &Value) -> Verdict {
-    let mut verdict = Verdict::blank();
+fn own_verdict(object: &Value) -> HealthVerdict {
+    let mut verdict = HealthVerdict::blank();
     let filled = |value: &&Value| value.as_object().is_some_and(|members| !members.is_empty());
     if let Some(stated) = [&object["status"]["display"], &object["status"]["summary"]].into_iter().find(filled) {
         let is_set = |key: &str| matches!(scalar(&stated[key]).to_lowercase().as_str(), "true" | "t" | "yes" | "y");
@@ -76,7 +76,7 @@ fn own_verdict(object: &Value) -> Verdict {
     verdict
 }
 
-fn weigh_conditions(object: &Value, conditions: &Conditions, verdict: &mut Verdict) {
+fn weigh_conditions(object: &Value, conditions: &Conditions, verdict: &mut HealthVerdict) {
     // An idle scaler is Ready and not Active.
     let ready = conditions.all().any(|each| each.is("Ready", "True"));
     let objections = conditions.all().filter(|each| !(ready && each.is("Active", "False"))).filter_map(objection);
@@ -104,7 +104,7 @@ fn weigh_conditions(object: &Value, conditions: &Conditions, verdict: &mut Verdi
     }
 }
 
-fn objection(condition: Condition<'_>) -> Option<Objection<'_>> {
+fn objection(condition: ObjectCondition<'_>) -> Option<Objection<'_>> {
     let (weight, state) = match (condition.kind, condition.status) {
         ("Reconciling", "True") => (Weight::Reconciling, "reconciling"),
         ("Reconciling", "Unknown") => (Weight::Goal, "reconciling"),
@@ -120,7 +120,7 @@ fn objection(condition: Condition<'_>) -> Option<Objection<'_>> {
 }
 
 /// A goal is False until it is reached.
-fn goal_state(condition: Condition<'_>) -> Option<&str> {
+fn goal_state(condition: ObjectCondition<'_>) -> Option<&str> {
     match condition.kind {
         "Ready" => Some("unavailable"),
         "Available" => Some("updating"),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::expression::{Expression, Fault};
+use super::expression::{Expression, ExpressionError};
 use super::opinion::Opinion;
 use crate::api::drift_monitor::Health;
 use crate::api::object::Object;
@@ -117,22 +117,24 @@ impl Rule {
         }
         self.evaluate(&Arc::new(object.clone()), explanation).unwrap_or_else(|fault| {
             Some(match fault {
-                Fault::Absent(field) => Opinion::unsure(Health::Progressing, format!("waiting for the field {field}")),
-                Fault::Broken(cause) => {
+                ExpressionError::Absent(field) => {
+                    Opinion::unsure(Health::Progressing, format!("waiting for the field {field}"))
+                }
+                ExpressionError::Broken(cause) => {
                     Opinion::unsure(Health::Unknown, format!("the health rule for {} failed: {cause}", object.kind()))
                 }
             })
         })
     }
 
-    fn evaluate(&self, object: &Arc<Value>, explanation: Option<&str>) -> Result<Option<Opinion>, Fault> {
+    fn evaluate(&self, object: &Arc<Value>, explanation: Option<&str>) -> Result<Option<Opinion>, ExpressionError> {
         // A message only explains: one that fails must not change the verdict.
         let opinion = |health, state: &str| {
             let otherwise = explanation.filter(|it| !it.is_empty());
             let otherwise = otherwise.map_or_else(|| format!("{state} by its health rule"), str::to_owned);
             let message = match self.message.as_ref().map(|message| message.text(object)) {
                 Some(Ok(text)) if !text.is_empty() => text,
-                Some(Err(Fault::Broken(cause))) => format!("{otherwise} ({cause})"),
+                Some(Err(ExpressionError::Broken(cause))) => format!("{otherwise} ({cause})"),
                 _ => otherwise,
             };
             Opinion::sure(health, message)

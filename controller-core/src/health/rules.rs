@@ -2,19 +2,10 @@
 
 use serde_json::Value;
 
+use super::error::HealthRulesError;
 use super::error_states::ErrorStates;
 use super::rule::{Rule, Written};
 use crate::api::object::Object;
-
-#[derive(Debug, thiserror::Error)]
-pub enum HealthRulesError {
-    #[error("health rules must be a list")]
-    NotAList,
-    #[error("health rule {number} ({kind}): {cause}")]
-    Rule { number: usize, kind: String, cause: String },
-    #[error("CATTLE_WRANGLER_CHECK_GVK_ERROR_MAPPING: {0}")]
-    ErrorMapping(String),
-}
 
 /// What decides whether an object is ready for the manager. Health is judged alike in both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,7 +21,7 @@ pub enum Readiness {
 pub struct HealthRules {
     rules: Vec<Rule>,
     error_states: ErrorStates,
-    pub(crate) readiness: Readiness,
+    pub readiness: Readiness,
 }
 
 impl HealthRules {

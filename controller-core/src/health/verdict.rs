@@ -1,7 +1,7 @@
 //! An object's health, and its readiness in the form that the manager reads.
 
 use super::opinion::Opinion;
-use super::progress::Progress;
+use super::stage::Progress;
 use crate::api::drift_monitor::Health;
 use crate::api::status::Summary;
 use crate::bundle::redact::{Masked, shorten};
@@ -12,13 +12,13 @@ const MESSAGE_COUNT_LIMIT: usize = 10;
 const CAUSE_LIMIT: usize = 300;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
+pub struct HealthVerdict {
     /// Finer than readiness: an object can be ready and not Healthy, but never the other way round.
     pub health: Health,
     pub summary: Summary,
 }
 
-impl Verdict {
+impl HealthVerdict {
     pub fn is_ready(&self) -> bool {
         !self.summary.error && !self.summary.transitioning
     }

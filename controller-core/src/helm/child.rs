@@ -10,9 +10,9 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 use super::relay;
+use super::relay::RELAY;
 
 const LAUNCH: &str = "__launch";
-pub(super) const RELAY: &str = "__relay";
 /// As a shell has it. The programs themselves never exit so.
 const CANNOT_START: u8 = 127;
 /// Stops one huge allocation, which would be filled before [`super::guard`] looks again.

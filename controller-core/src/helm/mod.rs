@@ -1,18 +1,18 @@
 //! The `helm` and `kustomize` processes, and Helm's stored records.
 
 pub(crate) mod child;
-pub(crate) mod command;
+pub mod command;
 pub(crate) mod failure;
 mod guard;
 mod kind_cache;
 mod kustomize;
 mod manifest;
 pub(crate) mod packing;
-pub(crate) mod programs;
-pub(crate) mod record;
+pub mod programs;
+pub mod record;
 mod relay;
-pub(crate) mod run;
-pub(crate) mod workdir;
+pub mod run;
+pub mod workdir;
 
 use std::io;
 

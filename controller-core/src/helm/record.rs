@@ -419,6 +419,20 @@ mod tests {
     }
 
     #[test]
+    fn an_operators_rollback_is_told_by_its_label_and_in_older_records_by_its_cause() {
+        let deployed = record(r#"{"version":2,"info":{"status":"deployed"}}"#).unwrap();
+        let is_turned_down = |mark: &Mark, has_label: bool| {
+            let mut secret = deployed.marked(mark).unwrap();
+            secret["metadata"]["labels"].as_object_mut().unwrap().retain(|key, _| has_label || key != FAILED_BY);
+            Record::decode(secret).unwrap().revision.is_turned_down
+        };
+        let by_agent = |cause: &str| Mark::Verdict(Verdict::Failed(cause.into()));
+        let like_an_operator = by_agent("an operator asked for it: bad");
+        assert!(is_turned_down(&Mark::TurnedDown("bad".into()), true) && !is_turned_down(&like_an_operator, true));
+        assert!(is_turned_down(&like_an_operator, false) && !is_turned_down(&by_agent("it crashes"), false));
+    }
+
+    #[test]
     fn marking_a_revision_as_failed_changes_nothing_else() {
         let pending = record(
             r#"{"version":2,"info":{"status":"pending-rollback"},"chart":{"metadata":{"annotations":{"fleet.cattle.io/bundle-id":"a"}}},

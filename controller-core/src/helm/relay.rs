@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 
 use tokio::net::UnixListener;
 
-use super::child::RELAY;
-
 pub const PLUGIN: &str = "mooring";
 const SOCKET: &str = "relay.sock";
 
@@ -46,3 +44,5 @@ pub fn run() -> io::Result<()> {
     }
     io::stdout().lock().write_all(&manifests)
 }
+
+pub(super) const RELAY: &str = "__relay";

@@ -24,7 +24,7 @@ const RENDER_LIMIT: Duration = Duration::from_mins(3);
 const KUBECONFIG: &str = "kubeconfig";
 
 /// How a child reaches the cluster.
-pub struct Access {
+pub struct HelmAccess {
     pub kubeconfig: String,
     pub no_proxy: String,
 }
@@ -47,7 +47,7 @@ impl Programs {
         &self,
         workdir: &Workdir,
         invocation: &Invocation,
-        access: Option<&Access>,
+        access: Option<&HelmAccess>,
     ) -> Result<Run<'_>, ProgramError> {
         let listener = relay::listen(workdir.path())?;
         let mut command = self.helm_command(workdir);

@@ -1,7 +1,7 @@
 //! Whether a write may happen now. Every deploy, copy, correction, rollback and removal asks [`admit`] first.
 //!
-//! A new reason to defer is a variant of [`Wait`], its words, and one check below. The status, the commands and the
-//! timer follow from those.
+//! A new reason to defer is a variant of [`Wait`], its words, one check below, and its end in
+//! [`Wait::ends_at`]. The statuses and the commands follow from those.
 
 use std::fmt;
 
@@ -127,9 +127,24 @@ fn is_offline_too_long(cx: &Context<'_>) -> bool {
 }
 
 impl Wait {
-    /// When a deploy asks again without an event.
+    /// When a deploy asks again without an event. `Now::moment_of` gives the moment for a time of day.
     pub fn ends_at(&self) -> Option<Moment> {
-        if let Self::Pace(at) = self { Some(*at) } else { None }
+        match self {
+            Self::Pace(at) => Some(*at),
+            // The end of a suspension or a hold has its own timer, since the status changes even if no deploy waits.
+            Self::Suspended(_)
+            | Self::Held(_)
+            | Self::Stopping
+            | Self::Paused
+            | Self::Approval { .. }
+            | Self::Dependencies(_)
+            | Self::ForeignHelm
+            | Self::OtherAgent { .. }
+            | Self::OtherBundle { .. }
+            | Self::OfflineTooLong
+            | Self::ManagerUnheard
+            | Self::UnexaminedBundle => None,
+        }
     }
 
     /// Whether the manager is to show the wait as an error, as it does under Fleet's agent.

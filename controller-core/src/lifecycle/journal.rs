@@ -119,3 +119,22 @@ fn push(operations: &mut Vec<Operation>, operation: Operation) {
     operations.push(operation);
     operations.drain(..operations.len().saturating_sub(MAX_OPERATIONS));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::detect::finding::FindingId;
+
+    /// Renaming a variant would change what users filter by, and the docs list that.
+    #[test]
+    fn every_reason_and_finding_has_its_documented_name() {
+        let docs = [
+            include_str!("../../../docs/rollouts.md"),
+            include_str!("../../../docs/observability.md"),
+            include_str!("../../../docs/findings.md"),
+        ]
+        .concat();
+        let names = Reason::ALL.iter().map(ToString::to_string).chain(FindingId::ALL.iter().map(|id| id.name().into()));
+        assert_eq!(names.filter(|name| !docs.contains(&format!("`{name}`"))).collect::<Vec<_>>(), [""; 0]);
+    }
+}

@@ -125,6 +125,10 @@ impl Lifecycle {
         std::mem::take(&mut self.shared.effects)
     }
 
+    #[expect(
+        clippy::redundant_closure_for_method_calls,
+        reason = "a method's path would fix the lifetimes of `Bundle`"
+    )]
     fn route(&mut self, event: Event) {
         match event {
             Event::Started | Event::Stopping => {
@@ -221,7 +225,7 @@ impl Lifecycle {
             Report::Retention(report) => self.retention.reported(job, &report, cx),
             Report::Sweep(report) => self.sweeps.reported(job, &report, cx),
             report if cx.others.contains_key(&job.bundle) => {
-                self.with(&job.bundle, |bundle| bundle.reported(job, report))
+                self.with(&job.bundle, |bundle| bundle.reported(job, report));
             }
             Report::Notice(_) => {}
             late if !late.is_last() => cx.shared.order(job, Order::Stop),

@@ -83,8 +83,10 @@ impl BundleView {
         let verdicts = self.verdicts()?;
         let missing =
             || verdicts.findings.iter().find(|each| each.id == FindingId::ObjectMissing).map(|each| each.title.clone());
-        let degraded =
-            verdicts.unhealthy.iter().find(|each| each.health == Health::Degraded && self.desired().rollout.is_gated());
+        let degraded = verdicts
+            .unhealthy
+            .iter()
+            .find(|each| each.health == Health::Degraded && self.desired().rollout.needs_health());
         verdicts
             .complaint
             .clone()

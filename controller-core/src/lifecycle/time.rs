@@ -12,7 +12,7 @@ pub type Moment = Duration;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Now {
     pub moment: Moment,
-    /// Only for what must outlive the process.
+    /// For times that people name or that outlive the process. It may jump, so waits use `moment`.
     pub wall: Timestamp,
 }
 

@@ -237,7 +237,9 @@ impl Verification {
                 Some(VerifyStage::Confirming)
             }
             VerifyStage::Confirming | VerifyStage::Overdue if bundle.can_undo(revision) => {
-                let when = if has_lapsed {
+                let when = if has_lapsed && bundle.desired().rollout.soak_seconds == 0 {
+                    "it failed during its tests".into()
+                } else if has_lapsed {
                     "it failed during the soak".into()
                 } else if revision.stamp().is_some_and(|stamp| stamp.predecessor.is_some()) {
                     format!("its install timed out after {} s", timeout.as_secs())

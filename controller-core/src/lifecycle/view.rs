@@ -9,7 +9,7 @@ use super::controls::Controls;
 use super::time::Now;
 use super::verdicts::Verdicts;
 use crate::api::bundle_deployment::BundleDeployment;
-use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
+use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, RemovalTerms};
 use crate::api::keys::{BundleName, ReleaseKey};
 use crate::api::revision::Revision;
 use crate::detect::kube_version;
@@ -21,7 +21,7 @@ pub(super) struct BundleView {
     agent_namespace: String,
     presence: Presence,
     desired: DriftMonitorSpec,
-    /// A version under another release name, while it may not be deployed. `desired` then keeps the release that runs.
+    /// A version under another release name, until it is deployed. `desired` then keeps the release that runs.
     renamed: Option<Box<DriftMonitorSpec>>,
     controls: Controls,
     inputs: Option<ResolvedInputs>,
@@ -147,6 +147,17 @@ impl BundleView {
 
     pub fn former_releases(&self) -> &BTreeMap<ReleaseKey, bool> {
         &self.former_releases
+    }
+
+    /// How the release of `spec` would be removed.
+    pub fn removal_terms(&self, spec: &DriftMonitorSpec) -> RemovalTerms {
+        RemovalTerms {
+            cluster_namespace: spec.cluster_namespace.clone(),
+            service_account: spec.service_account.clone(),
+            keep_resources: spec.keep_resources || spec.agent_bundle,
+            delete_namespace: spec.delete_namespace,
+            record_uid: self.last_deployed.record_uid.clone(),
+        }
     }
 
     pub fn describe_version(&self) -> String {

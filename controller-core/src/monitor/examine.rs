@@ -10,9 +10,9 @@ use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
 use crate::deployer::autoscalers;
 use crate::deployer::correct::Correction;
-use crate::detect::objects::{REPLICAS, Subject};
+use crate::detect::objects::{ComparedObject, REPLICAS};
 use crate::detect::snapshot::{ObservedObject, Wanted};
-use crate::health::{self, HealthRules, Verdict};
+use crate::health::{self, HealthRules, HealthVerdict};
 
 #[derive(Clone, Copy)]
 pub struct Examiner<'a> {
@@ -25,7 +25,7 @@ pub struct Examiner<'a> {
 
 impl<'a> Examiner<'a> {
     pub fn correction(&self, desired: &'a Value, observed: &'a ObservedObject, dry_run: bool) -> Correction<'a> {
-        let subject = Subject { wanted: self.wanted, desired, observed, trust_helm: self.trust_helm };
+        let subject = ComparedObject { wanted: self.wanted, desired, observed, trust_helm: self.trust_helm };
         Correction { cluster: self.cluster, subject, server_side: self.server_side, dry_run }
     }
 
@@ -49,7 +49,8 @@ impl<'a> Examiner<'a> {
     ) -> Result<(), ApiError> {
         let Some(live) = object.live.as_ref().filter(|_| object.answer.is_none()) else { return Ok(()) };
         let compare = |object: &ObservedObject| {
-            Subject { wanted: self.wanted, desired, observed: object, trust_helm: self.trust_helm }.compare(live, false)
+            ComparedObject { wanted: self.wanted, desired, observed: object, trust_helm: self.trust_helm }
+                .compare(live, false)
         };
         let Some(mut comparison) = compare(object) else { return Ok(()) };
         if comparison.differences.iter().any(|each| each.pointer == REPLICAS) {
@@ -62,7 +63,7 @@ impl<'a> Examiner<'a> {
         if will_correct && !comparison.is_doubtful() {
             return Ok(());
         }
-        let subject = Subject { wanted: self.wanted, desired, observed: object, trust_helm: self.trust_helm };
+        let subject = ComparedObject { wanted: self.wanted, desired, observed: object, trust_helm: self.trust_helm };
         let dry_run = Correction { cluster: self.cluster, subject, server_side: self.server_side, dry_run: true };
         match dry_run.send(live, &comparison).await {
             Ok(answer) => object.answer = Some(answer),
@@ -96,14 +97,14 @@ pub fn is_expiring(live: &Value) -> bool {
 }
 
 /// The health of one live object of a bundle. Its messages are not masked.
-pub async fn assess(cluster: &Downstream, live: &Value, spec: &DriftMonitorSpec, rules: &HealthRules) -> Verdict {
+pub async fn assess(cluster: &Downstream, live: &Value, spec: &DriftMonitorSpec, rules: &HealthRules) -> HealthVerdict {
     let mut storage_class = None;
     if let Some(name) = health::storage_class_of(live) {
         let url = Kind::cluster_scoped("storage.k8s.io/v1", "StorageClass", "storageclasses").one("", name);
         // Without it the claim counts as pending, which it is.
         storage_class = cluster.find(&url).await.unwrap_or_default();
     }
-    let context = health::Context {
+    let context = health::HealthContext {
         ignored_conditions: &spec.ignore.conditions,
         wait_for_jobs: spec.rollout.wait_for_jobs,
         storage_class: storage_class.as_ref(),

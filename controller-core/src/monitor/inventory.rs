@@ -13,7 +13,7 @@ use crate::api::keys::ObjectKey;
 use crate::bundle::redact::Masked;
 use crate::cluster::watch::Task;
 use crate::detect::finding::{Finding, FindingId};
-use crate::health::Verdict;
+use crate::health::HealthVerdict;
 use crate::lifecycle::time::Moment;
 
 /// Boxed, since even the smallest map has room for eleven.
@@ -42,7 +42,7 @@ pub struct Seen {
     /// It is a Job that has finished, and that the cluster deletes.
     pub expiring: bool,
     /// Absent when it is healthy and ready.
-    pub verdict: Option<Box<Verdict>>,
+    pub verdict: Option<Box<HealthVerdict>>,
     pub findings: Vec<Finding>,
     /// Why it could not be examined.
     pub error: Option<String>,
@@ -110,8 +110,8 @@ impl Tracked {
     }
 
     /// With the cause. Absent when it is healthy and ready.
-    pub fn verdict(&self) -> Option<Verdict> {
-        let mut verdict = Verdict::clone(self.seen.as_ref()?.verdict.as_ref()?);
+    pub fn verdict(&self) -> Option<HealthVerdict> {
+        let mut verdict = HealthVerdict::clone(self.seen.as_ref()?.verdict.as_ref()?);
         if let Some(cause) = self.cause.clone().filter(|_| !verdict.is_ready()) {
             verdict.add_cause(cause);
         }

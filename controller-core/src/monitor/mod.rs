@@ -1,8 +1,8 @@
 //! What is known about each bundle's objects, how that is found out, and how it is summed up.
 
-pub(crate) mod examine;
+pub mod examine;
 pub(crate) mod inventory;
 pub(crate) mod packed;
-pub(crate) mod release;
+pub mod release;
 pub(crate) mod summary;
-pub(crate) mod versions;
+pub mod versions;

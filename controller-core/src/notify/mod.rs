@@ -17,8 +17,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use self::payload::Payload;
-use self::post::{Failure, Poster};
-use self::queue::{Fact, Notice, Pushed, Queue};
+use self::post::{PostError, Poster};
+use self::queue::{Notification, Occurrence, Pushed, Queue};
 pub use self::settings::{NotifyFormat, Webhook, WebhookError};
 use crate::lifecycle::journal::Reason;
 use crate::metrics::{METRICS, gauge_value};
@@ -68,7 +68,7 @@ impl Notifier {
         if !self.webhook.wants(reason) {
             return;
         }
-        let fact = Fact { bundle: bundle.clone(), reason, message: message.into() };
+        let fact = Occurrence { bundle: bundle.clone(), reason, message: message.into() };
         let mut state = self.state.lock();
         match state.queue.push(fact, Timestamp::now(), Instant::now()) {
             Pushed::Added => {}
@@ -95,14 +95,14 @@ impl Notifier {
                 Ok(()) => METRICS.notification("sent"),
                 Err(error) => {
                     METRICS.notification("dropped");
-                    let Fact { bundle, reason, .. } = notice.fact;
+                    let Occurrence { bundle, reason, .. } = notice.fact;
                     tracing::warn!(bundle = &*bundle, ?reason, %error, "a notification was dropped");
                 }
             }
         }
     }
 
-    async fn next(&self) -> Notice {
+    async fn next(&self) -> Notification {
         loop {
             let (notice, due) = {
                 let mut state = self.state.lock();
@@ -120,7 +120,7 @@ impl Notifier {
     }
 
     /// A site may be offline for days, so a receiver that does not answer at all is never given up on.
-    async fn deliver(&self, payload: &Payload) -> Result<(), Failure> {
+    async fn deliver(&self, payload: &Payload) -> Result<(), PostError> {
         let backoff = Backoff { first: self.first_delay, ceiling: MAX_DELAY };
         let (mut failures, mut busy_answers) = (0_u32, 0);
         loop {
@@ -130,11 +130,11 @@ impl Notifier {
                 }
                 return Ok(());
             };
-            busy_answers += u32::from(matches!(error, Failure::Busy { .. }));
+            busy_answers += u32::from(matches!(error, PostError::Busy { .. }));
             let at_least = match error {
-                Failure::Unreachable(_) => Duration::ZERO,
-                Failure::Busy { retry_after, .. } if busy_answers < self.max_busy_answers => retry_after,
-                Failure::Busy { .. } | Failure::Refused(_) => return Err(error),
+                PostError::Unreachable(_) => Duration::ZERO,
+                PostError::Busy { retry_after, .. } if busy_answers < self.max_busy_answers => retry_after,
+                PostError::Busy { .. } | PostError::Refused(_) => return Err(error),
             };
             METRICS.notification("retried");
             if self.is_failing.swap(true, Ordering::Relaxed) {

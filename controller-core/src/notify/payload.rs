@@ -3,7 +3,7 @@
 use ring::hmac;
 use serde_json::{Value, json};
 
-use super::queue::{Fact, Notice};
+use super::queue::{Notification, Occurrence};
 use super::settings::{NotifyFormat, Webhook};
 use crate::api::condition::format_time;
 
@@ -15,7 +15,7 @@ pub struct Payload {
 }
 
 impl Payload {
-    pub fn new(webhook: &Webhook, notice: &Notice, cluster: &str) -> Self {
+    pub fn new(webhook: &Webhook, notice: &Notification, cluster: &str) -> Self {
         let (content_type, body) = match webhook.format {
             NotifyFormat::CloudEvents => ("application/cloudevents+json; charset=utf-8", cloud_event(notice, cluster)),
             NotifyFormat::Slack => ("application/json", slack_message(notice, cluster)),
@@ -29,8 +29,8 @@ fn sign(key: &hmac::Key, body: &str) -> String {
     format!("sha256={}", hex::encode(hmac::sign(key, body.as_bytes())))
 }
 
-fn cloud_event(notice: &Notice, cluster: &str) -> Value {
-    let Fact { bundle, reason, message } = &notice.fact;
+fn cloud_event(notice: &Notification, cluster: &str) -> Value {
+    let Occurrence { bundle, reason, message } = &notice.fact;
     json!({
         "specversion": "1.0",
         "id": format!("{:032x}", fastrand::u128(..)),
@@ -52,8 +52,8 @@ fn cloud_event(notice: &Notice, cluster: &str) -> Value {
 }
 
 /// Slack makes mentions and links of `<...>`, and with `mrkdwn` also styles of `*`, `_` and backticks.
-fn slack_message(notice: &Notice, cluster: &str) -> Value {
-    let Fact { bundle, reason, message } = &notice.fact;
+fn slack_message(notice: &Notification, cluster: &str) -> Value {
+    let Occurrence { bundle, reason, message } = &notice.fact;
     let when = match notice.count {
         1 => format_time(notice.first),
         count => format!("{count} times since {}", format_time(notice.first)),
@@ -74,9 +74,9 @@ mod tests {
     use super::*;
     use crate::lifecycle::journal::Reason;
 
-    fn notice(message: &str) -> Notice {
-        let fact = Fact { bundle: "shop".into(), reason: Reason::RolledBack, message: message.into() };
-        Notice { fact, count: 2, first: Timestamp::UNIX_EPOCH, last: Timestamp::from_second(60).unwrap() }
+    fn notice(message: &str) -> Notification {
+        let fact = Occurrence { bundle: "shop".into(), reason: Reason::RolledBack, message: message.into() };
+        Notification { fact, count: 2, first: Timestamp::UNIX_EPOCH, last: Timestamp::from_second(60).unwrap() }
     }
 
     #[test]

@@ -14,7 +14,7 @@ const CAPACITY: usize = 1000;
 const QUIET: Duration = Duration::from_mins(5);
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Fact {
+pub struct Occurrence {
     pub bundle: Arc<str>,
     pub reason: Reason,
     pub message: String,
@@ -22,8 +22,8 @@ pub struct Fact {
 
 /// A fact, and how often it has come up since it was last told.
 #[derive(Debug)]
-pub struct Notice {
-    pub fact: Fact,
+pub struct Notification {
+    pub fact: Occurrence,
     pub count: u32,
     pub first: Timestamp,
     pub last: Timestamp,
@@ -40,25 +40,25 @@ pub enum Pushed {
 #[derive(Default)]
 pub struct Queue {
     /// Each with the time from which it may be sent.
-    waiting: VecDeque<(Notice, Instant)>,
+    waiting: VecDeque<(Notification, Instant)>,
     /// Each with the time until which it is not told again, oldest first.
-    told: VecDeque<(Fact, Instant)>,
+    told: VecDeque<(Occurrence, Instant)>,
 }
 
 impl Queue {
-    pub fn push(&mut self, fact: Fact, wall: Timestamp, now: Instant) -> Pushed {
+    pub fn push(&mut self, fact: Occurrence, wall: Timestamp, now: Instant) -> Pushed {
         if let Some((same, _)) = self.waiting.iter_mut().find(|(notice, _)| notice.fact == fact) {
             (same.count, same.last) = (same.count.saturating_add(1), wall);
             return Pushed::Merged;
         }
         let due = self.told.iter().rfind(|(told, _)| *told == fact).map_or(now, |(_, until)| *until);
         let displaced = if self.waiting.len() < CAPACITY { None } else { self.waiting.pop_front() };
-        self.waiting.push_back((Notice { fact, count: 1, first: wall, last: wall }, due));
+        self.waiting.push_back((Notification { fact, count: 1, first: wall, last: wall }, due));
         if displaced.is_some() { Pushed::Displaced } else { Pushed::Added }
     }
 
     /// The oldest that is due.
-    pub fn take(&mut self, now: Instant) -> Option<Notice> {
+    pub fn take(&mut self, now: Instant) -> Option<Notification> {
         let index = self.waiting.iter().position(|(_, due)| *due <= now)?;
         let (notice, _) = self.waiting.remove(index)?;
         while self.told.len() >= CAPACITY || self.told.front().is_some_and(|(_, until)| *until <= now) {
@@ -82,7 +82,7 @@ mod tests {
     use super::*;
 
     fn push(queue: &mut Queue, message: &str, second: i64, now: Instant) -> Pushed {
-        let fact = Fact { bundle: "shop".into(), reason: Reason::DriftCorrected, message: message.into() };
+        let fact = Occurrence { bundle: "shop".into(), reason: Reason::DriftCorrected, message: message.into() };
         queue.push(fact, Timestamp::from_second(second).unwrap(), now)
     }
 

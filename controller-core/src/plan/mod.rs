@@ -3,15 +3,15 @@
 //! The live object's `managedFields` do the work of a schema. They say which lists are keyed and which values are
 //! atomic, and a field that our own manager still owns has been changed by nobody, however the server spells it.
 
-pub(crate) mod compare;
-pub(crate) mod desired;
+pub mod compare;
+pub mod desired;
 mod managers;
 pub(crate) mod merge;
 mod owners;
-pub(crate) mod ownership;
+pub mod ownership;
 mod pairing;
 pub(crate) mod patch;
-pub(crate) mod pointer;
-pub(crate) mod rules;
+pub mod pointer;
+pub mod rules;
 #[cfg(test)]
 mod tests;

@@ -6,14 +6,14 @@ use super::managers;
 use crate::api::object::Object;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Claim<'a> {
+pub(super) struct FieldClaim<'a> {
     pub manager: &'a str,
     pub time: &'a str,
     pub subresource: &'a str,
     fields: &'a Map<String, Value>,
 }
 
-impl Claim<'_> {
+impl FieldClaim<'_> {
     /// Whether the manager owns this very field, and not just something inside it.
     fn owns(&self) -> bool {
         self.fields.is_empty() || self.fields.contains_key(".")
@@ -22,7 +22,7 @@ impl Claim<'_> {
 
 /// The managers that own something at or below one place in the object.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Owners<'a>(Vec<Claim<'a>>);
+pub(super) struct Owners<'a>(Vec<FieldClaim<'a>>);
 
 impl<'a> Owners<'a> {
     pub fn of(live: &'a Value) -> Self {
@@ -30,7 +30,7 @@ impl<'a> Owners<'a> {
             let (manager, time, subresource) =
                 (entry.text("/manager"), entry.text("/time"), entry.text("/subresource"));
             let fields = entry["fieldsV1"].as_object().filter(|fields| !fields.is_empty())?;
-            Some(Claim { manager, time, subresource, fields })
+            Some(FieldClaim { manager, time, subresource, fields })
         };
         Self(live.items("/metadata/managedFields").iter().filter_map(claim).collect())
     }
@@ -41,7 +41,8 @@ impl<'a> Owners<'a> {
 
     /// The owners of the list element with this key, as [`Self::element_keys`] gives it.
     pub fn member(&self, key: &str) -> Self {
-        let descend = |claim: &Claim<'a>| Some(Claim { fields: claim.fields.get(key)?.as_object()?, ..*claim });
+        let descend =
+            |claim: &FieldClaim<'a>| Some(FieldClaim { fields: claim.fields.get(key)?.as_object()?, ..*claim });
         Self(self.0.iter().filter_map(descend).collect())
     }
 
@@ -64,12 +65,12 @@ impl<'a> Owners<'a> {
     }
 
     /// The other managers that own this very field.
-    pub fn foreign(&self) -> impl Iterator<Item = &Claim<'a>> {
+    pub fn foreign(&self) -> impl Iterator<Item = &FieldClaim<'a>> {
         self.all_foreign().filter(|claim| claim.owns())
     }
 
     /// The other managers that own this field or something inside it.
-    pub fn all_foreign(&self) -> impl Iterator<Item = &Claim<'a>> {
+    pub fn all_foreign(&self) -> impl Iterator<Item = &FieldClaim<'a>> {
         self.0.iter().filter(|claim| !managers::is_ours(claim.manager))
     }
 
@@ -79,7 +80,7 @@ impl<'a> Owners<'a> {
 
     /// Whether people set this field, and nobody else has a stake in it.
     pub fn is_only_by_hand(&self) -> bool {
-        self.0.iter().any(Claim::owns) && self.0.iter().all(|claim| managers::is_by_hand(claim.manager))
+        self.0.iter().any(FieldClaim::owns) && self.0.iter().all(|claim| managers::is_by_hand(claim.manager))
     }
 
     pub fn is_set_by_controller(&self) -> bool {

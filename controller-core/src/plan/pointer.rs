@@ -23,28 +23,30 @@ impl Pattern {
     }
 
     /// Whether `path` is at or below the pattern.
-    pub(super) fn covers(&self, path: &[Step<'_>]) -> bool {
+    pub(super) fn covers(&self, path: &[PathSegment<'_>]) -> bool {
         self.0.len() <= path.len() && self.agrees_with(path)
     }
 
     /// Whether the pattern lies strictly below `path`.
-    pub(super) fn is_below(&self, path: &[Step<'_>]) -> bool {
+    pub(super) fn is_below(&self, path: &[PathSegment<'_>]) -> bool {
         self.0.len() > path.len() && self.agrees_with(path)
     }
 
-    fn agrees_with(&self, path: &[Step<'_>]) -> bool {
+    fn agrees_with(&self, path: &[PathSegment<'_>]) -> bool {
         self.0.iter().zip(path).all(|(wanted, step)| {
             wanted == "*"
                 || match step {
-                    Step::Key(key) => wanted == key,
-                    Step::Item { desired, live } => wanted.parse().is_ok_and(|index| desired.or(*live) == Some(index)),
+                    PathSegment::Key(key) => wanted == key,
+                    PathSegment::Item { desired, live } => {
+                        wanted.parse().is_ok_and(|index| desired.or(*live) == Some(index))
+                    }
                 }
         })
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Step<'a> {
+pub(super) enum PathSegment<'a> {
     Key(&'a str),
     /// An element's place on each side. They differ once something was injected before it.
     Item {
@@ -54,10 +56,10 @@ pub(super) enum Step<'a> {
 }
 
 /// The pointer to `path` in the live object, cut at a list element that is not there.
-pub(super) fn in_live(path: &[Step<'_>]) -> String {
+pub(super) fn in_live(path: &[PathSegment<'_>]) -> String {
     let steps = path.iter().map_while(|step| match step {
-        Step::Key(key) => Some(format!("/{}", escape(key))),
-        Step::Item { live, .. } => live.map(|index| format!("/{index}")),
+        PathSegment::Key(key) => Some(format!("/{}", escape(key))),
+        PathSegment::Item { live, .. } => live.map(|index| format!("/{index}")),
     });
     steps.collect()
 }

@@ -12,7 +12,7 @@ use crate::api::options::{ComparePatch, PatchOperation};
 
 /// The rules for one object.
 #[derive(Clone, Debug, Default)]
-pub struct Rules {
+pub struct IgnoreRules {
     pub whole_object: bool,
     pub paths: Vec<Pattern>,
     /// Managers whose changes below a path are accepted.
@@ -22,7 +22,7 @@ pub struct Rules {
     pub problems: Vec<String>,
 }
 
-impl Rules {
+impl IgnoreRules {
     /// Annotations count only in `desired`: whoever can edit the live object must not be able to hide the edit.
     pub fn for_object(spec: &DriftMonitorSpec, key: &ObjectKey, desired: &Value) -> Self {
         let mut rules = Self { strict: spec.strict, ..Self::default() };

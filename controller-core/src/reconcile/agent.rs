@@ -9,13 +9,13 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::download_caches::DownloadCaches;
 use super::drift::fights::Fights;
 use super::drift::tracker::Trackers;
 use super::journal::Journal;
-use super::link::Link;
+use super::link::state::Link;
 use super::pool::Pools;
 use super::settings::Settings;
-use super::shelves::Shelves;
 use crate::cluster::downstream::{DEFAULT_ACCOUNT, Downstream};
 use crate::deployer::error::DeployError;
 use crate::detect::{Detector, default_detectors};
@@ -44,7 +44,7 @@ pub struct Agent {
     pub started: Instant,
     pub pools: Pools,
     pub trackers: Trackers,
-    pub shelves: Shelves,
+    pub download_caches: DownloadCaches,
     pub journal: Journal,
     pub fights: Fights,
 
@@ -74,7 +74,7 @@ impl Agent {
             started: Instant::now(),
             pools: Pools::new(&settings),
             trackers: Trackers::default(),
-            shelves: Shelves::default(),
+            download_caches: DownloadCaches::default(),
             journal: Journal::new(settings.webhook.clone()),
             fights: Fights::new(),
             records: RecordIndex::new(),

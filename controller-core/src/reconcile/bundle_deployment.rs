@@ -122,7 +122,8 @@ impl BundleDeploymentReconciler<'_> {
             set_id: &names::set_id(staged.name(), &agent.settings.scope),
             upgrade_crds: agent.settings.upgrade_crds,
         };
-        let (kept, _downloading) = (agent.shelves.of(&session.bundle, &agent.programs)?, agent.downloading.clone());
+        let (kept, _downloading) =
+            (agent.download_caches.of(&session.bundle, &agent.programs)?, agent.downloading.clone());
         let Some(loaded) = session.unless_stopped(rehearsal.load(&kept, self.redactor)).await else {
             return Ok(Outcome::Stopped);
         };
@@ -164,7 +165,7 @@ impl BundleDeploymentReconciler<'_> {
         if !self.deployment.spec.values_hash.is_empty() {
             values.values().for_each(|value| self.redactor.learn_values(value));
         }
-        let kept = self.agent.shelves.of(&self.deployment.name().into(), &self.agent.programs)?;
+        let kept = self.agent.download_caches.of(&self.deployment.name().into(), &self.agent.programs)?;
         let _downloading = self.agent.downloading.clone();
         let source = upstream.source(self.deployment, &kept).await;
         if self.deployment.spec.is_downloaded() {

@@ -91,7 +91,7 @@ impl Runner {
                 agent.objects.untrack(&name);
                 agent.sources.track(&name, Vec::new());
                 agent.trackers.forget(&name);
-                agent.shelves.clear(&name);
+                agent.download_caches.clear(&name);
             }
         }
     }
@@ -149,7 +149,7 @@ async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Report 
             let reconciler = BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor };
             let result = run!(reconciler.reconcile(inherited, session));
             if matches!(result, Ok(DeployOutcome::Installed | DeployOutcome::Upgraded | DeployOutcome::Unchanged)) {
-                agent.shelves.clear(name);
+                agent.download_caches.clear(name);
             }
             DeployReport::Ended(result).into()
         }
@@ -188,7 +188,7 @@ fn conclude<T>(
 ) -> Result<T, Failure> {
     let result = result.ok_or_else(|| Failure::transient("the agent has hit a bug; see its log"))?;
     result.map_err(|error| {
-        agent.shelves.clear_after(name, &error);
+        agent.download_caches.clear_after(name, &error);
         error.failure(redactor)
     })
 }

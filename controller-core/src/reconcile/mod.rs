@@ -8,8 +8,10 @@
 
 mod agent;
 mod bundle_deployment;
+mod download_caches;
 mod drift;
 mod effects;
+mod events;
 mod jobs;
 mod journal;
 mod link;
@@ -20,9 +22,8 @@ mod remediation;
 mod removal;
 mod retained;
 pub(crate) mod settings;
-mod shelves;
 pub(crate) mod startup;
 mod takeover;
 mod writers;
 
-pub(crate) use self::link::desired;
+pub use self::link::desired;

@@ -24,20 +24,20 @@ pub async fn install_crd(cluster: &Downstream) -> Result<(), ApiError> {
 /// Sends on `loaded` once the first list is in.
 pub async fn follow(agent: Arc<Agent>, loaded: oneshot::Sender<()>) {
     let (mut loaded, mut listed) = (Some(loaded), None::<BTreeSet<_>>);
-    let handle = |event: watch::Event<'_>| match event {
-        watch::Event::Listing => listed = Some(BTreeSet::new()),
-        watch::Event::Seen(item) => {
+    let handle = |event: watch::WatchEvent<'_>| match event {
+        watch::WatchEvent::Listing => listed = Some(BTreeSet::new()),
+        watch::WatchEvent::Seen(item) => {
             if let Some(names) = &mut listed {
                 names.insert(item.name.into());
             }
             agent.tell(Event::Monitor(item.name.into(), Box::new(decode(&item.decode().unwrap_or_default()))));
         }
-        watch::Event::Deleted(item) => agent.tell(Event::MonitorDeleted(item.name.into())),
-        watch::Event::Listed => {
+        watch::WatchEvent::Deleted(item) => agent.tell(Event::MonitorDeleted(item.name.into())),
+        watch::WatchEvent::Listed => {
             agent.tell(Event::MonitorsListed(listed.take().unwrap_or_default()));
             loaded.take().map(|loaded| loaded.send(()));
         }
-        watch::Event::Failed(_) => {}
+        watch::WatchEvent::Failed(_) => {}
     };
     watch::watch((*agent.cluster).clone(), Scope::new(Kind::drift_monitors(), &agent.settings.namespace), handle).await;
 }

@@ -12,9 +12,9 @@ use crate::lifecycle::event::Event;
 /// Runs for ever.
 pub async fn follow(agent: Arc<Agent>) {
     let mut listed = None::<BTreeSet<String>>;
-    let handle = |event: watch::Event<'_>| match event {
-        watch::Event::Listing => listed = Some(BTreeSet::new()),
-        watch::Event::Seen(item) => match item.decode().ok().as_ref().and_then(Retained::from_config_map) {
+    let handle = |event: watch::WatchEvent<'_>| match event {
+        watch::WatchEvent::Listing => listed = Some(BTreeSet::new()),
+        watch::WatchEvent::Seen(item) => match item.decode().ok().as_ref().and_then(Retained::from_config_map) {
             Some(retained) => {
                 if let Some(names) = &mut listed {
                     names.insert(item.name.into());
@@ -23,9 +23,9 @@ pub async fn follow(agent: Arc<Agent>) {
             }
             None => agent.tell(Event::RetainedDeleted(item.name.into())),
         },
-        watch::Event::Deleted(item) => agent.tell(Event::RetainedDeleted(item.name.into())),
-        watch::Event::Listed => agent.tell(Event::RetainedListed(listed.take().unwrap_or_default())),
-        watch::Event::Failed(_) => {}
+        watch::WatchEvent::Deleted(item) => agent.tell(Event::RetainedDeleted(item.name.into())),
+        watch::WatchEvent::Listed => agent.tell(Event::RetainedListed(listed.take().unwrap_or_default())),
+        watch::WatchEvent::Failed(_) => {}
     };
     let scope =
         Scope { labels: Some(retained::SELECTOR.into()), ..Scope::new(Kind::config_maps(), &agent.settings.namespace) };

@@ -187,7 +187,7 @@ fn ignore_rules(text: &str) -> Result<Vec<IgnoreRule>, String> {
             return Err(format!("the key {key:?} is not one of {}", KEYS.join(", ")));
         }
         let rule = lenient::decode(entry).map_err(|error| error.to_string())?;
-        plan::rules::Rules::problem_in(&rule).map_or(Ok(rule), Err)
+        plan::rules::IgnoreRules::problem_in(&rule).map_or(Ok(rule), Err)
     };
     entries
         .into_iter()

@@ -13,7 +13,7 @@ use super::agent::Agent;
 use super::link::{self, Contact};
 use super::probe::Probe;
 use super::settings::Settings;
-use super::{drift, effects, jobs, journal, monitors, retained, takeover};
+use super::{drift, effects, events, jobs, monitors, retained, takeover};
 use crate::api::error::ApiError;
 use crate::api::names;
 use crate::cluster::client::Client;
@@ -21,7 +21,7 @@ use crate::cluster::downstream::{DEFAULT_ACCOUNT, Downstream};
 use crate::cluster::kubeconfig::{ConfigError, Target};
 use crate::cluster::lease::{Leadership, LeaseLost};
 use crate::cluster::resource::Kind;
-use crate::cluster::watch::{self, Scope};
+use crate::cluster::watch::{self, Scope, WatchEvent};
 use crate::driftdetect::{Signal, Signals};
 use crate::helm::ProgramError;
 use crate::helm::programs::Programs;
@@ -183,8 +183,8 @@ async fn start(
     let (loaded, is_loaded) = oneshot::channel();
     tasks.spawn(effects::run(agent.clone()));
     tasks.spawn(drift::dispatch(agent.clone(), receiver));
-    tasks.spawn(journal::publish(agent.clone()));
-    tasks.spawn(journal::notify(agent.clone()));
+    tasks.spawn(events::publish(agent.clone()));
+    tasks.spawn(events::notify(agent.clone()));
     tasks.spawn(monitors::follow(agent.clone(), loaded));
     tasks.spawn(retained::follow(agent.clone()));
     tasks.spawn(follow_default_account(agent.clone()));
@@ -223,13 +223,12 @@ async fn start(
 /// Corrections run as `fleet-default` if that exists, and must not cost a request to find out.
 async fn follow_default_account(agent: Arc<Agent>) {
     let mut exists = false;
-    let handle = |event: watch::Event<'_>| {
-        use watch::Event;
+    let handle = |event: WatchEvent<'_>| {
         match event {
-            Event::Listing => return exists = false,
-            Event::Failed(_) => return,
-            Event::Seen(_) | Event::Deleted(_) => exists = matches!(event, Event::Seen(_)),
-            Event::Listed => {}
+            WatchEvent::Listing => return exists = false,
+            WatchEvent::Failed(_) => return,
+            WatchEvent::Seen(_) | WatchEvent::Deleted(_) => exists = matches!(event, WatchEvent::Seen(_)),
+            WatchEvent::Listed => {}
         }
         agent.has_default_account.store(exists, Ordering::Relaxed);
     };

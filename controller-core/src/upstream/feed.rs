@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::manager::Upstream;
 use crate::api::error::ApiError;
 use crate::cluster::resource::Kind;
-use crate::cluster::watch::{Event, Item, Scope, watch};
+use crate::cluster::watch::{Item, Scope, WatchEvent, watch};
 
 /// How often the watch is opened anew. Without HTTP/2's pings, only this reveals a dead link.
 const RENEWAL_SECONDS: u32 = 45;
@@ -30,25 +30,25 @@ impl Upstream {
         let all = Scope::new(Kind::bundle_deployments(), &self.namespace);
         let scope = Scope { renewal_seconds: Some(RENEWAL_SECONDS), ..all };
         let mut listed: Option<HashSet<String>> = None;
-        let translate = |event: Event<'_>| match event {
-            Event::Listing => {
+        let translate = |event: WatchEvent<'_>| match event {
+            WatchEvent::Listing => {
                 handle(News::Listing);
                 listed = Some(HashSet::new());
             }
-            Event::Seen(item) => {
+            WatchEvent::Seen(item) => {
                 if let Some(names) = &mut listed {
                     names.insert(item.name.into());
                 }
                 deliver(&item, &mut handle);
             }
-            Event::Deleted(item) => {
+            WatchEvent::Deleted(item) => {
                 deliver(&item, &mut handle);
                 handle(News::Deleted(item.name));
             }
-            Event::Listed => {
+            WatchEvent::Listed => {
                 handle(News::Listed(&listed.take().unwrap_or_default()));
             }
-            Event::Failed(error) => {
+            WatchEvent::Failed(error) => {
                 handle(News::Failed(&error));
             }
         };

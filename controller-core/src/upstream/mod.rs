@@ -1,10 +1,11 @@
 //! The manager's cluster: registration, sources, status writes and check-in.
 
-pub(crate) mod config;
-pub(crate) mod credential;
-pub(crate) mod download;
+pub mod config;
+pub mod credential;
+pub mod download;
 pub(crate) mod feed;
-pub(crate) mod manager;
-pub(crate) mod registration;
-pub(crate) mod sources;
+pub mod manager;
+pub mod registration;
+mod source_error;
+pub mod sources;
 mod transfers;

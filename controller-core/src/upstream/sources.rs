@@ -5,44 +5,17 @@ use std::io::BufReader;
 
 use serde_json::{Map, Value};
 
-use super::download::{self, Access, DownloadError, Shelf};
+use super::download::{self, DownloadAccess, DownloadCache};
 use super::manager::Upstream;
+pub use super::source_error::SourceError;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::content::Content;
 use crate::api::error::ApiError;
 use crate::api::secret::{self, Data};
 use crate::api::{lenient, names};
-use crate::bundle::{self, BundleError, Files};
+use crate::bundle::{self, Files};
 use crate::cluster::kubeconfig::proxy_ca_bundle;
 use crate::cluster::resource::Kind;
-
-#[derive(Debug, thiserror::Error)]
-pub enum SourceError {
-    #[error("cannot read the {kind} {name} on the manager: {error}")]
-    Read { kind: String, name: String, error: ApiError },
-    /// The manager may write it a little after the BundleDeployment.
-    #[error("waiting for the {kind} {name}, which is not found on the manager")]
-    Absent { kind: String, name: String },
-    #[error("waiting for the values in the Secret {0} on the manager to match valuesHash")]
-    StaleValues(String),
-    #[error(transparent)]
-    Download(#[from] DownloadError),
-    #[error("cannot store the download, or read it back: {0}")]
-    Disk(#[from] std::io::Error),
-    #[error(transparent)]
-    Bundle(#[from] BundleError),
-}
-
-impl SourceError {
-    /// The reason of the condition `SourceAccessible`; `None` if this says nothing about the source.
-    pub fn reason(&self) -> Option<&'static str> {
-        match self {
-            Self::Absent { .. } => Some("SecretMissing"),
-            Self::Download(error) => Some(error.reason()),
-            _ => None,
-        }
-    }
-}
 
 /// A bundle's files, still packed, so that one that waits for its turn costs little memory.
 pub enum Source {
@@ -84,7 +57,7 @@ impl Upstream {
     }
 
     /// Downloads only what is not `kept` already.
-    pub async fn source(&self, deployment: &BundleDeployment, kept: &Shelf) -> Result<Source, SourceError> {
+    pub async fn source(&self, deployment: &BundleDeployment, kept: &DownloadCache) -> Result<Source, SourceError> {
         let (spec, name) = (&deployment.spec, deployment.spec.content_name());
         if !spec.is_downloaded() {
             return Ok(Source::Content(self.content(name, kept).await?));
@@ -99,7 +72,7 @@ impl Upstream {
     }
 
     /// The API server sends no part of an object, so a Content is kept only once it is whole.
-    async fn content(&self, name: &str, kept: &Shelf) -> Result<File, SourceError> {
+    async fn content(&self, name: &str, kept: &DownloadCache) -> Result<File, SourceError> {
         let mut slot = kept.slot(name, Vec::new()).await;
         if let Some(file) = slot.get() {
             return Ok(file);
@@ -113,7 +86,7 @@ impl Upstream {
     }
 
     /// Whether a download would work now.
-    pub async fn check_source(&self, deployment: &BundleDeployment, kept: &Shelf) -> Result<(), SourceError> {
+    pub async fn check_source(&self, deployment: &BundleDeployment, kept: &DownloadCache) -> Result<(), SourceError> {
         let (spec, access) = (&deployment.spec, self.access(deployment).await?);
         if spec.oci_contents {
             return Ok(download::check_contents(spec.content_name(), &access, kept).await?);
@@ -121,12 +94,12 @@ impl Upstream {
         Ok(download::check_chart(&spec.options.helm, &access, kept).await?)
     }
 
-    async fn access(&self, deployment: &BundleDeployment) -> Result<Access, SourceError> {
+    async fn access(&self, deployment: &BundleDeployment) -> Result<DownloadAccess, SourceError> {
         let chart = deployment.spec.helm_chart_options.as_ref().filter(|_| !deployment.spec.oci_contents);
         let name = chart.map_or(deployment.spec.content_name(), |options| &options.secret_name);
         let data =
             if name.is_empty() { Data::new() } else { secret::data(&self.require(&Kind::secrets(), name).await?) };
-        let access = Access::from_secret(&data).with_extra_roots(&proxy_ca_bundle());
+        let access = DownloadAccess::from_secret(&data).with_extra_roots(&proxy_ca_bundle());
         Ok(match chart {
             Some(options) => access.with_chart_options(options)?,
             None => access,

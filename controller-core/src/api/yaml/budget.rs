@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Limit;
+use super::document::{Document, Limit};
 
 pub const MAX_DOCUMENTS: usize = 10_000;
 /// Leaves room under `serde_json`'s 128 for the lists and watch events that wrap an object.
@@ -38,7 +38,7 @@ impl Budget {
     }
 
     /// Pays for a copy of `value` that is to lie inside `depth` others.
-    pub(crate) fn copy(&mut self, value: &Value, depth: usize) -> Result<(), Limit> {
+    pub fn copy(&mut self, value: &Value, depth: usize) -> Result<(), Limit> {
         match value {
             Value::String(text) => self.spend(NODE + text.len(), depth),
             Value::Array(items) => {
@@ -68,4 +68,15 @@ impl Budget {
         self.aliased += self.memory - before;
         if self.aliased > MAX_ALIASED { Err(Limit::Aliases) } else { Ok(()) }
     }
+}
+
+pub(super) fn keep(documents: &mut Vec<Document>, line: usize, value: Value) -> Result<(), Limit> {
+    if value.is_null() {
+        return Ok(());
+    }
+    if documents.len() >= MAX_DOCUMENTS {
+        return Err(Limit::Documents);
+    }
+    documents.push(Document { line, value });
+    Ok(())
 }

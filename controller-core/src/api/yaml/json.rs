@@ -5,9 +5,9 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::budget::{Budget, MAP, NODE};
+use super::budget::{Budget, MAP, NODE, keep};
+use super::document::{Document, Limit};
 use super::source::{Part, is_blank};
-use super::{Document, Limit, keep};
 
 /// Reads one JSON object or several in a row. False, with nothing changed, if the text is anything else.
 pub fn read(part: &Part<'_>, budget: &mut Budget, documents: &mut Vec<Document>) -> Result<bool, Limit> {

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use super::Dialect;
+use super::document::Dialect;
 
 /// The value of a scalar with no quotes and no tag, or `None` if it is a string.
 pub fn plain(text: &str, dialect: Dialect) -> Result<Option<Value>, &'static str> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::YamlError;
+use super::document::YamlError;
 
 /// Decodes UTF-8 or, after its byte-order mark, UTF-16. The mark is dropped.
 pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, YamlError> {

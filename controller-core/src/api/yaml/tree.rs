@@ -8,10 +8,11 @@ use serde_saphyr::granit_parser::{
     ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StrInput, StructureStyle, Tag,
 };
 
-use super::budget::{Budget, MAP, NODE};
+use super::budget::{Budget, MAP, NODE, keep};
+use super::document::{Dialect, Document, Limit, YamlError};
 use super::mend::{Mended, mend};
+use super::scalar;
 use super::source::Part;
-use super::{Dialect, Document, Limit, YamlError, keep, scalar};
 
 /// YAML 1.1 breaks lines at these two and keeps them in strings; the parser, of YAML 1.2, does not break there.
 /// Each is handed to it as a stand-in and a line feed.

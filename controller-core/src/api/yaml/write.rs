@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use serde_json::{Number, Value};
 
-use super::{Dialect, scalar};
+use super::document::Dialect;
+use super::scalar;
 
 /// Parsers look 1,024 characters ahead for a key's colon. A longer key is announced with `?`.
 const MAX_SIMPLE_KEY: usize = 1000;

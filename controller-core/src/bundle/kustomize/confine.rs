@@ -33,8 +33,8 @@ const GATHERING_FIELDS: [&str; 10] = [
 const NO_HELM: &str = "kustomize may not run Helm; use helm.chart, whose output the kustomization is applied to";
 
 pub fn confine(files: &mut Files, dir: &str, rendered: &str, budget: &mut Budget) -> Result<(), BundleError> {
-    let mut walk = Walk { files, budget, rendered, seen: BTreeSet::new(), waiting: Vec::new() };
-    walk.waiting.push((dir.into(), Role::Objects));
+    let mut walk = KustomizationWalk { files, budget, rendered, seen: BTreeSet::new(), waiting: Vec::new() };
+    walk.waiting.push((dir.into(), PathRole::Objects));
     while let Some((dir, role)) = walk.waiting.pop() {
         for name in NAMES {
             walk.kustomization(&Place { file: &join(&dir, name), dir: &dir }, &role)?;
@@ -45,7 +45,7 @@ pub fn confine(files: &mut Files, dir: &str, rendered: &str, budget: &mut Budget
 
 /// What kustomize takes the resources of a file or a folder for.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Role {
+enum PathRole {
     Objects,
     /// Plugin configurations, whose paths start from this folder.
     Plugins(String),
@@ -63,20 +63,20 @@ impl Place<'_> {
     }
 }
 
-struct Walk<'a> {
+struct KustomizationWalk<'a> {
     files: &'a mut Files,
     budget: &'a mut Budget,
     rendered: &'a str,
-    seen: BTreeSet<(String, Role)>,
-    waiting: Vec<(String, Role)>,
+    seen: BTreeSet<(String, PathRole)>,
+    waiting: Vec<(String, PathRole)>,
 }
 
-impl Walk<'_> {
-    fn kustomization(&mut self, at: &Place<'_>, role: &Role) -> Result<(), BundleError> {
+impl KustomizationWalk<'_> {
+    fn kustomization(&mut self, at: &Place<'_>, role: &PathRole) -> Result<(), BundleError> {
         let Some(data) = self.files.get(at.file) else { return Ok(()) };
         let mut settings = super::read(data, at.file, self.budget)?;
         for (key, value) in &mut settings {
-            if *role != Role::Objects && !GATHERING_FIELDS.iter().any(|field| is_field(key, field)) {
+            if *role != PathRole::Objects && !GATHERING_FIELDS.iter().any(|field| is_field(key, field)) {
                 let cause = format!("{} is refused in a kustomization of generators or transformers", shown(key));
                 return Err(BundleError::invalid(at.file, cause));
             }
@@ -109,7 +109,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn resource(&mut self, at: &Place<'_>, field: &str, entry: &str, role: &Role) -> Result<(), BundleError> {
+    fn resource(&mut self, at: &Place<'_>, field: &str, entry: &str, role: &PathRole) -> Result<(), BundleError> {
         let path = location::file_or_folder(at.dir, entry).map_err(|cause| at.refuse(field, entry, cause))?;
         if !self.files.contains_key(&path) {
             if !NAMES.iter().any(|name| self.files.contains_key(&join(&path, name))) {
@@ -124,7 +124,7 @@ impl Walk<'_> {
             }
             return Ok(());
         }
-        let Role::Plugins(dir) = role else { return self.yaml_file(at, field, entry) };
+        let PathRole::Plugins(dir) = role else { return self.yaml_file(at, field, entry) };
         if path == self.rendered {
             return Err(at.refuse(field, entry, "the chart's output cannot configure kustomize"));
         }
@@ -140,7 +140,7 @@ impl Walk<'_> {
     fn plugin_entry(&mut self, at: &Place<'_>, field: &str, entry: &mut Value) -> Result<(), BundleError> {
         let Value::String(text) = entry else { return Ok(()) };
         if !text.contains(':') {
-            return self.resource(at, field, text, &Role::Plugins(at.dir.into()));
+            return self.resource(at, field, text, &PathRole::Plugins(at.dir.into()));
         }
         if !text.contains("kind") || location::is_http(text) {
             return Err(at.refuse(field, text, location::REMOTE));
@@ -214,7 +214,7 @@ impl Walk<'_> {
 
     fn yaml_file(&mut self, at: &Place<'_>, field: &str, entry: &str) -> Result<(), BundleError> {
         let path = self.file(at, field, entry)?;
-        if self.seen.insert((path.clone(), Role::Objects))
+        if self.seen.insert((path.clone(), PathRole::Objects))
             && let Some(data) = self.files.get_mut(&path)
         {
             // Of a file in UTF-16, kustomize would read the first document and drop the others.

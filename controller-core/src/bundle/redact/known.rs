@@ -14,7 +14,7 @@ const FEW: usize = 2;
 const SHORT: usize = 64;
 
 #[derive(Clone, Default)]
-pub struct Known(Vec<Arc<Part>>);
+pub struct KnownSecrets(Vec<Arc<Part>>);
 
 /// It changes no more once it is shared or indexed, so learning one password never indexes a trust store again.
 #[derive(Default)]
@@ -33,13 +33,13 @@ impl Part {
     }
 }
 
-impl PartialEq for Known {
+impl PartialEq for KnownSecrets {
     fn eq(&self, other: &Self) -> bool {
         self.values() == other.values()
     }
 }
 
-impl Known {
+impl KnownSecrets {
     pub fn values(&self) -> BTreeSet<&str> {
         self.0.iter().flat_map(|part| &part.values).map(|value| &**value).collect()
     }

@@ -15,7 +15,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use self::known::Known;
+use self::known::KnownSecrets;
 use self::matcher::Reach;
 pub use self::text::{MAX_SHOWN, Masked, Untrusted, shorten};
 use crate::api::keys::ObjectKey;
@@ -27,7 +27,7 @@ pub const MASK: &str = "***";
 /// A clone shares the values and their index, which is built when it is first needed.
 #[derive(Clone, Default, PartialEq)]
 pub struct Redactor {
-    known: Known,
+    known: KnownSecrets,
     inputs: Inputs,
 }
 

@@ -16,7 +16,7 @@ const MAX_PATH: usize = 4096;
 /// sops uses a nonce of 32 bytes, not the usual 12.
 pub type Gcm = aes_gcm::AesGcm<Aes256, U32>;
 /// Why a file is not as sops wrote it.
-pub type Fault = &'static str;
+pub type CipherError = &'static str;
 
 pub struct Envelope<'a> {
     /// With the tag at its end.
@@ -61,7 +61,7 @@ pub struct Decryptor<'a> {
 }
 
 impl<'a> Decryptor<'a> {
-    pub fn new(metadata: &'a Metadata, data_key: &[u8]) -> Result<Self, Fault> {
+    pub fn new(metadata: &'a Metadata, data_key: &[u8]) -> Result<Self, CipherError> {
         let cipher = Gcm::new_from_slice(data_key).map_err(|_| "its data key is damaged")?;
         let mut mac = Sha512::new();
         if metadata.mac_only_encrypted {
@@ -71,7 +71,11 @@ impl<'a> Decryptor<'a> {
         Ok(Self { metadata, selection: metadata.selection(), cipher, mac, path: String::new(), is_matched: false })
     }
 
-    pub fn below<T>(&mut self, key: &str, visit: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
+    pub fn below<T>(
+        &mut self,
+        key: &str,
+        visit: impl FnOnce(&mut Self) -> Result<T, CipherError>,
+    ) -> Result<T, CipherError> {
         let (length, was_matched) = (self.path.len(), self.is_matched);
         if length + key.len() > MAX_PATH {
             return Err("the keys that lead to a value are longer than the limit of 4,096 bytes");
@@ -84,7 +88,7 @@ impl<'a> Decryptor<'a> {
         outcome
     }
 
-    pub fn leaf(&mut self, stored: Value) -> Result<Leaf, Fault> {
+    pub fn leaf(&mut self, stored: Value) -> Result<Leaf, CipherError> {
         // sops leaves both as they are.
         if stored.is_null() || stored == "" {
             return Ok(Leaf::Plain(stored));
@@ -101,7 +105,7 @@ impl<'a> Decryptor<'a> {
         }
     }
 
-    fn decrypt(&mut self, envelope: &Envelope<'_>) -> Result<Leaf, Fault> {
+    fn decrypt(&mut self, envelope: &Envelope<'_>) -> Result<Leaf, CipherError> {
         let bytes = envelope.open(&self.cipher, &self.path).ok_or("an encrypted value was changed or moved")?;
         let value = match (envelope.kind, str::from_utf8(&bytes)) {
             ("comment", _) => return Ok(Leaf::Comment),
@@ -126,7 +130,7 @@ impl<'a> Decryptor<'a> {
         String::from_utf8(Envelope::parse(stored)?.open(&self.cipher, path)?).ok()
     }
 
-    pub fn verify(self) -> Result<(), Fault> {
+    pub fn verify(self) -> Result<(), CipherError> {
         let stored =
             Envelope::parse(&self.metadata.mac).and_then(|mac| mac.open(&self.cipher, &self.metadata.last_modified));
         let computed = hex::encode_upper(self.mac.finalize());

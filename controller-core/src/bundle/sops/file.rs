@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::cipher::{Decryptor, Fault, Leaf, MARKER};
+use super::cipher::{CipherError, Decryptor, Leaf, MARKER};
 use super::ciphertext::{holds_ciphertext, is_for_operator};
-use super::keys::Keys;
+use super::keys::DecryptionKeys;
 use super::lines::{Lines, Syntax};
 use super::metadata::Metadata;
-use super::tree::{self, Node, Walk};
-use super::usage::Role;
+use super::tree::{self, Node, SopsWalk};
+use super::usage::FileUsage;
 use crate::api::object::Object;
 use crate::api::yaml::{self, Budget, Dialect};
 use crate::bundle::error::BundleError;
@@ -31,7 +31,12 @@ enum Body {
 
 impl EncryptedFile {
     /// `None` for a file that only mentions sops, or that an operator is to decrypt.
-    pub fn read(name: &str, data: &[u8], role: Option<Role>, budget: &mut Budget) -> Result<Option<Self>, BundleError> {
+    pub fn read(
+        name: &str,
+        data: &[u8],
+        role: Option<FileUsage>,
+        budget: &mut Budget,
+    ) -> Result<Option<Self>, BundleError> {
         let text = yaml::text(data).map_err(|cause| BundleError::yaml(name, cause))?;
         let parts = match line_syntax(name, &text) {
             Some(syntax) => {
@@ -48,7 +53,7 @@ impl EncryptedFile {
         &self.name
     }
 
-    pub fn decrypt(self, keys: &Keys, redactor: &mut Redactor) -> Result<Vec<u8>, BundleError> {
+    pub fn decrypt(self, keys: &DecryptionKeys, redactor: &mut Redactor) -> Result<Vec<u8>, BundleError> {
         let data_key = self.metadata.data_key(&self.name, keys)?;
         let verified = Decryptor::new(&self.metadata, &data_key).and_then(|mut decryptor| {
             let plain = self.body.decrypt(&mut decryptor, redactor)?;
@@ -59,17 +64,17 @@ impl EncryptedFile {
 }
 
 impl Body {
-    fn decrypt(self, decryptor: &mut Decryptor<'_>, redactor: &mut Redactor) -> Result<Vec<u8>, Fault> {
+    fn decrypt(self, decryptor: &mut Decryptor<'_>, redactor: &mut Redactor) -> Result<Vec<u8>, CipherError> {
         match self {
             Self::Yaml(documents) => {
-                let (mut walk, mut texts) = (Walk { redactor, merges: true }, Vec::new());
+                let (mut walk, mut texts) = (SopsWalk { redactor, merges: true }, Vec::new());
                 for document in documents {
                     texts.extend(walk.document(document, decryptor)?.as_ref().map(yaml::to_string));
                 }
                 Ok(texts.join("---\n").into_bytes())
             }
             Self::Json(document) => {
-                let plain = Walk { redactor, merges: false }.document(document, decryptor)?;
+                let plain = SopsWalk { redactor, merges: false }.document(document, decryptor)?;
                 Ok(format!("{:#}\n", plain.unwrap_or_else(|| json!({}))).into_bytes())
             }
             Self::Binary(stored) => {
@@ -107,10 +112,10 @@ fn line_syntax(name: &str, text: &str) -> Option<Syntax> {
 fn documents(
     name: &str,
     text: &str,
-    role: Option<Role>,
+    role: Option<FileUsage>,
     budget: &mut Budget,
 ) -> Result<Option<(Body, Value)>, BundleError> {
-    let is_values = role == Some(Role::Values);
+    let is_values = role == Some(FileUsage::Values);
     let documents: Vec<Value> = match yaml::read(text.as_bytes(), Dialect::Kyaml, budget) {
         Ok(documents) => documents.into_iter().map(|each| each.value).collect(),
         Err(cause) if is_values || is_damaged(name, text) => return Err(BundleError::yaml(name, cause)),
@@ -118,7 +123,7 @@ fn documents(
     };
     let has_block = |each: &&Value| each.text("/sops/mac").starts_with(MARKER) && !is_for_operator(each);
     let Some(first) = documents.iter().find(has_block) else {
-        let is_applied = |each: &&Value| is_values || (role == Some(Role::Literal) && !each.kind().is_empty());
+        let is_applied = |each: &&Value| is_values || (role == Some(FileUsage::Literal) && !each.kind().is_empty());
         if documents.iter().filter(is_applied).any(holds_ciphertext) {
             return Err(BundleError::Ciphertext { origin: name.into() });
         }

@@ -13,15 +13,15 @@ enum Identity {
 
 /// By their public keys.
 #[derive(Default)]
-pub struct Keys(BTreeMap<String, Identity>);
+pub struct DecryptionKeys(BTreeMap<String, Identity>);
 
-impl fmt::Debug for Keys {
+impl fmt::Debug for DecryptionKeys {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "Keys({})", self.0.len())
     }
 }
 
-impl Keys {
+impl DecryptionKeys {
     /// Adds the keys in a file of `age-keygen`. The good ones are added even if it reports a bad line.
     pub fn add(&mut self, file: &[u8], origin: &str) -> Result<(), BundleError> {
         let text = yaml::text(file).map_err(|cause| BundleError::yaml(origin, cause))?;

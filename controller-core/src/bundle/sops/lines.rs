@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::cipher::{Decryptor, Fault, Leaf, mac_text};
+use super::cipher::{CipherError, Decryptor, Leaf, mac_text};
 use crate::bundle::redact::Redactor;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +24,7 @@ pub struct Lines {
 
 impl Lines {
     /// The lines and the `sops` block, which is flattened in the file.
-    pub fn parse(text: &str, syntax: Syntax) -> Result<(Self, Value), Fault> {
+    pub fn parse(text: &str, syntax: Syntax) -> Result<(Self, Value), CipherError> {
         let (mut sections, mut block) = (Vec::new(), json!({}));
         let mut section = (String::from("DEFAULT"), Vec::new());
         let (is_ini, mut lines) = (syntax == Syntax::Ini, text.lines());
@@ -56,7 +56,7 @@ impl Lines {
         Ok((Self { syntax, sections }, block))
     }
 
-    pub fn decrypt(self, decryptor: &mut Decryptor<'_>, redactor: &mut Redactor) -> Result<Vec<u8>, Fault> {
+    pub fn decrypt(self, decryptor: &mut Decryptor<'_>, redactor: &mut Redactor) -> Result<Vec<u8>, CipherError> {
         let (mut out, syntax) = (String::new(), self.syntax);
         for (index, (name, lines)) in self.sections.into_iter().enumerate() {
             if index > 0 {
@@ -71,7 +71,12 @@ impl Lines {
     }
 }
 
-fn plain(line: Line, syntax: Syntax, decryptor: &mut Decryptor<'_>, redactor: &mut Redactor) -> Result<String, Fault> {
+fn plain(
+    line: Line,
+    syntax: Syntax,
+    decryptor: &mut Decryptor<'_>,
+    redactor: &mut Redactor,
+) -> Result<String, CipherError> {
     match line {
         Line::Comment(stored) => {
             // A comment may be an old password.
@@ -100,7 +105,7 @@ fn plain(line: Line, syntax: Syntax, decryptor: &mut Decryptor<'_>, redactor: &m
 }
 
 /// An INI value. Triple quotes may close on a later line.
-fn unquote<'a>(value: &'a str, lines: &mut impl Iterator<Item = &'a str>) -> Result<String, Fault> {
+fn unquote<'a>(value: &'a str, lines: &mut impl Iterator<Item = &'a str>) -> Result<String, CipherError> {
     let Some(mut line) = value.strip_prefix("\"\"\"") else {
         let inside = ['`', '"'].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
         return Ok(inside.unwrap_or(value).into());
@@ -116,8 +121,8 @@ fn unquote<'a>(value: &'a str, lines: &mut impl Iterator<Item = &'a str>) -> Res
 }
 
 /// Sets an option such as `age__list_0__map_enc`.
-fn unflatten(block: &mut Value, option: &str, value: String) -> Result<(), Fault> {
-    const DAMAGED: Fault = "its sops block is damaged";
+fn unflatten(block: &mut Value, option: &str, value: String) -> Result<(), CipherError> {
+    const DAMAGED: CipherError = "its sops block is damaged";
     const MAX_STEPS: usize = 8;
     const MAX_KEYS: usize = 256;
     let mut slot = block;

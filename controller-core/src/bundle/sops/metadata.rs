@@ -3,7 +3,7 @@
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::keys::Keys;
+use super::keys::DecryptionKeys;
 use crate::api::object::Object;
 use crate::bundle::error::{BundleError, shown};
 
@@ -71,7 +71,7 @@ impl Metadata {
         })
     }
 
-    pub fn data_key(&self, file: &str, keys: &Keys) -> Result<Vec<u8>, BundleError> {
+    pub fn data_key(&self, file: &str, keys: &DecryptionKeys) -> Result<Vec<u8>, BundleError> {
         let mut ours = self.recipients.iter().filter(|(recipient, _)| keys.has(recipient)).peekable();
         if ours.peek().is_none() {
             let recipients: Vec<&str> = self.recipients.iter().map(|(recipient, _)| recipient.as_str()).collect();

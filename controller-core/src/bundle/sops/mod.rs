@@ -16,8 +16,8 @@ use serde_json::{Map, Value};
 
 pub use self::ciphertext::refuse_ciphertext;
 use self::file::EncryptedFile;
-pub use self::keys::Keys;
-use self::usage::{Role, Usage};
+pub use self::keys::DecryptionKeys;
+use self::usage::{FileUsage, Usage};
 use super::error::BundleError;
 use super::files::Files;
 use super::redact::Redactor;
@@ -28,7 +28,7 @@ use crate::api::yaml::{self, Budget};
 /// A bundle's files, with the encrypted ones set apart.
 pub struct Scanned {
     plain: Files,
-    encrypted: Vec<(Role, EncryptedFile)>,
+    encrypted: Vec<(FileUsage, EncryptedFile)>,
 }
 
 /// It has no `Debug`, since it holds the plain text.
@@ -70,15 +70,15 @@ impl Scanned {
         !self.encrypted.is_empty()
     }
 
-    pub fn decrypt(self, keys: &Keys) -> Result<Decrypted, BundleError> {
+    pub fn decrypt(self, keys: &DecryptionKeys) -> Result<Decrypted, BundleError> {
         let mut decrypted = Decrypted { files: self.plain, values: Map::new(), redactor: Redactor::default() };
         for (role, file) in self.encrypted {
             let name = file.name().to_owned();
             let plain = file.decrypt(keys, &mut decrypted.redactor)?;
-            if role != Role::Literal {
+            if role != FileUsage::Literal {
                 decrypted.redactor.mark_secret_inputs();
             }
-            if role == Role::Values {
+            if role == FileUsage::Values {
                 merge_values(&mut decrypted.values, parse_values(&plain, &name)?);
             } else {
                 decrypted.files.insert(name, plain);

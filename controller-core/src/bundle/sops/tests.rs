@@ -20,8 +20,8 @@ fn encrypted(name: &str) -> String {
     String::from_utf8(fixture(&format!("encrypted/{name}"))).unwrap()
 }
 
-fn keys(name: &str) -> Keys {
-    let mut keys = Keys::default();
+fn keys(name: &str) -> DecryptionKeys {
+    let mut keys = DecryptionKeys::default();
     keys.add(&fixture(&format!("{name}.agekey")), name).unwrap();
     keys
 }
@@ -31,7 +31,7 @@ fn bundle(entries: &[(&str, &str)], options: &Value) -> Result<Files, BundleErro
 }
 
 /// Decrypts one file that a kustomization names.
-fn open(name: &str, data: impl Into<Vec<u8>>, keys: &Keys) -> Result<(Vec<u8>, Redactor), BundleError> {
+fn open(name: &str, data: impl Into<Vec<u8>>, keys: &DecryptionKeys) -> Result<(Vec<u8>, Redactor), BundleError> {
     let mut all = files(&[("kustomization.yaml", &format!("secretGenerator: [{{files: [key={name}]}}]"))]);
     all.insert(name.into(), data.into());
     let Decrypted { mut files, redactor, .. } = scan(all, &deployment(&json!({})))?.decrypt(keys)?;
@@ -137,7 +137,7 @@ fn keys_of_other_kinds_are_named() {
 #[test]
 fn a_key_file_may_hold_several_keys_and_a_bad_one_is_not_quoted() {
     let both = String::from_utf8([fixture("other.agekey"), fixture("test.agekey")].concat()).unwrap();
-    let mut keys = Keys::default();
+    let mut keys = DecryptionKeys::default();
     let text = format!("\u{FEFF}AGE-SECRET-KEY-1hunter2\n\n{both}").replace('\n', " \r\n");
     assert_refused(keys.add(text.as_bytes(), "site.agekey"), &["site.agekey", "line 1"]);
     assert_eq!(format!("{keys:?}"), "Keys(2)");
@@ -168,7 +168,7 @@ fn mentions_of_sops_and_objects_for_an_operator_are_left_alone() {
     let all = files(&[("a.yaml", &for_operator), ("b.yaml", &opted_out), ("c.json", &quoting), ("README.md", &readme)]);
     let scanned = scan(all.clone(), &deployment(&json!({}))).unwrap();
     assert!(!scanned.needs_keys());
-    assert_eq!(scanned.decrypt(&Keys::default()).unwrap().files, all);
+    assert_eq!(scanned.decrypt(&DecryptionKeys::default()).unwrap().files, all);
     assert_eq!(refuse_ciphertext(&layout(all, &deployment(&json!({}))).unwrap().objects), Ok(()));
 }
 

@@ -7,11 +7,11 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle};
 
-use super::cipher::{Decryptor, Fault, Leaf};
+use super::cipher::{CipherError, Decryptor, Leaf};
 use crate::api::yaml::{self, Dialect};
 use crate::bundle::redact::Redactor;
 
-const NOT_AS_WRITTEN: Fault = "it has YAML or JSON that sops does not write, such as an alias";
+const NOT_AS_WRITTEN: CipherError = "it has YAML or JSON that sops does not write, such as an alias";
 const MAX_DEPTH: usize = 101;
 
 pub enum Node {
@@ -21,7 +21,7 @@ pub enum Node {
 }
 
 /// The text must have passed [`yaml::read`], which bounds its size.
-pub fn parse_yaml(text: &str) -> Result<Vec<Node>, Fault> {
+pub fn parse_yaml(text: &str) -> Result<Vec<Node>, CipherError> {
     let mut options = Options::default();
     options.emit_comments = false;
     let mut parser = Parser::new_from_str_with_options(text, options);
@@ -38,9 +38,9 @@ pub fn parse_yaml(text: &str) -> Result<Vec<Node>, Fault> {
 
 fn yaml_node<'a>(
     event: Event<'a>,
-    next: &mut impl FnMut() -> Result<Event<'a>, Fault>,
+    next: &mut impl FnMut() -> Result<Event<'a>, CipherError>,
     depth: usize,
-) -> Result<Node, Fault> {
+) -> Result<Node, CipherError> {
     match event {
         Event::Scalar(text, ScalarStyle::Plain, _, None) => {
             let typed = yaml::plain_scalar(&text, Dialect::Kyaml)?;
@@ -113,7 +113,7 @@ impl<'de> Visitor<'de> for Members<'de> {
 }
 
 /// Turns documents into their plain values.
-pub struct Walk<'a> {
+pub struct SopsWalk<'a> {
     pub redactor: &'a mut Redactor,
     /// sops keeps `<<` as a key, and leaves the merging to whoever reads its YAML.
     pub merges: bool,
@@ -128,9 +128,9 @@ enum Place {
     Content,
 }
 
-impl Walk<'_> {
+impl SopsWalk<'_> {
     /// `None` for a document that holds nothing but the `sops` block.
-    pub fn document(&mut self, node: Node, decryptor: &mut Decryptor<'_>) -> Result<Option<Value>, Fault> {
+    pub fn document(&mut self, node: Node, decryptor: &mut Decryptor<'_>) -> Result<Option<Value>, CipherError> {
         let mut members = match node {
             Node::Map(members) => members,
             Node::Scalar(Value::Null) => return Ok(None),
@@ -144,7 +144,7 @@ impl Walk<'_> {
         self.node(Node::Map(members), if is_object { Place::Object } else { Place::Content }, decryptor)
     }
 
-    fn node(&mut self, node: Node, place: Place, decryptor: &mut Decryptor<'_>) -> Result<Option<Value>, Fault> {
+    fn node(&mut self, node: Node, place: Place, decryptor: &mut Decryptor<'_>) -> Result<Option<Value>, CipherError> {
         Ok(Some(match node {
             Node::Scalar(stored) => match decryptor.leaf(stored)? {
                 Leaf::Plain(value) => value,
@@ -172,7 +172,7 @@ impl Walk<'_> {
         members: Vec<(String, Node)>,
         place: Place,
         decryptor: &mut Decryptor<'_>,
-    ) -> Result<Map<String, Value>, Fault> {
+    ) -> Result<Map<String, Value>, CipherError> {
         let mut plain = Map::new();
         for (key, member) in members {
             let place = match (place, key.as_str()) {

@@ -13,7 +13,7 @@ pub const VALUES: &str = "values.sops.yaml";
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum FileUsage {
     Values,
     /// A template, or a file that one can read.
     Templated,
@@ -42,17 +42,17 @@ impl<'a> Usage<'a> {
     }
 
     /// `None` for a file that has no part in this deployment.
-    pub fn role(&self, name: &str) -> Option<Role> {
+    pub fn role(&self, name: &str) -> Option<FileUsage> {
         let in_chart = self.chart.as_ref().and_then(|root| name.strip_prefix(root));
         let is_kustomized = self.kustomized.as_ref().is_some_and(|names| names.contains(name));
         if in_chart == Some(VALUES) || (name == VALUES && !is_kustomized) {
-            Some(Role::Values)
+            Some(FileUsage::Values)
         } else if in_chart.is_some() {
-            Some(Role::Templated)
+            Some(FileUsage::Templated)
         } else if self.chart.is_some() || self.kustomized.is_some() {
-            is_kustomized.then_some(Role::Literal)
+            is_kustomized.then_some(FileUsage::Literal)
         } else {
-            self.is_manifest(name).then_some(if self.has_templates { Role::Templated } else { Role::Literal })
+            self.is_manifest(name).then_some(if self.has_templates { FileUsage::Templated } else { FileUsage::Literal })
         }
     }
 

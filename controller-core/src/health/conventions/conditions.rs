@@ -5,12 +5,12 @@ use serde_json::Value;
 use super::words::{Tone, tone};
 use crate::api::drift_monitor::Health::{Degraded, Healthy, Progressing, Suspended};
 use crate::api::object::Object;
-use crate::health::conditions::Condition;
+use crate::health::conditions::ObjectCondition;
 use crate::health::opinion::Opinion;
 use crate::health::progress;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum ConditionRole {
     /// True when the whole object works.
     Summary,
     /// True when it has come to a good end. A lasting object with a summary may have it False.
@@ -26,29 +26,31 @@ enum Role {
     Other,
 }
 
-fn role(kind: &str) -> Role {
+fn role(kind: &str) -> ConditionRole {
     // `example.com/Ready`, `ACK.Terminal`
     match kind.rsplit(['/', '.']).next().unwrap_or(kind) {
-        "Ready" | "ready" | "Available" | "Healthy" => Role::Summary,
-        "Succeeded" | "Complete" | "Completed" => Role::End,
-        "Accepted" | "Admitted" | "ReconcileSuccess" | "ResolvedRefs" | "Synced" | "Valid" | "Validated" => Role::Check,
+        "Ready" | "ready" | "Available" | "Healthy" => ConditionRole::Summary,
+        "Succeeded" | "Complete" | "Completed" => ConditionRole::End,
+        "Accepted" | "Admitted" | "ReconcileSuccess" | "ResolvedRefs" | "Synced" | "Valid" | "Validated" => {
+            ConditionRole::Check
+        }
         "Applied" | "Configured" | "Deployed" | "Established" | "Installed" | "Programmed" | "Provisioned"
-        | "Reconciled" | "ResourceSynced" => Role::Step,
+        | "Reconciled" | "ResourceSynced" => ConditionRole::Step,
         "Conflicted" | "Degraded" | "Denied" | "Error" | "ErrorOccurred" | "Failed" | "Failure" | "HasErrors"
-        | "Invalid" | "InvalidSpec" | "Rejected" | "Stalled" | "Terminal" => Role::Failure,
-        "NotReady" => Role::NotReady,
-        "Hibernated" | "Paused" | "ReconciliationPaused" | "Stopped" | "Suspended" => Role::Pause,
-        _ => Role::Other,
+        | "Invalid" | "InvalidSpec" | "Rejected" | "Stalled" | "Terminal" => ConditionRole::Failure,
+        "NotReady" => ConditionRole::NotReady,
+        "Hibernated" | "Paused" | "ReconciliationPaused" | "Stopped" | "Suspended" => ConditionRole::Pause,
+        _ => ConditionRole::Other,
     }
 }
 
 /// The conditions of a status or of one of its parts. Some operators append to a history, so the last of a type counts.
-pub struct List<'a>(Vec<(Condition<'a>, &'a Value)>);
+pub struct List<'a>(Vec<(ObjectCondition<'a>, &'a Value)>);
 
 impl<'a> List<'a> {
     pub fn of(holder: &'a Value) -> Self {
         let mut seen = std::collections::HashSet::new();
-        let all = holder.items("/conditions").iter().map(|raw| (Condition::lenient(raw), raw));
+        let all = holder.items("/conditions").iter().map(|raw| (ObjectCondition::lenient(raw), raw));
         let mut latest: Vec<_> = all.rev().filter(|(each, _)| seen.insert(each.kind)).collect();
         latest.reverse();
         Self(latest)
@@ -60,14 +62,14 @@ impl<'a> List<'a> {
 
     /// Whether one of them speaks for the whole object.
     pub fn has_summary(&self) -> bool {
-        self.0.iter().any(|(each, _)| role(each.kind) == Role::Summary)
+        self.0.iter().any(|(each, _)| role(each.kind) == ConditionRole::Summary)
     }
 
     /// Why even the newest condition is of an older spec. Some operators stamp only those that change.
     pub fn lag(&self, object: &Value) -> Option<String> {
         let wanted = object["metadata"]["generation"].as_i64()?;
-        let seen = |(_, raw): &(Condition, &Value)| raw["observedGeneration"].as_i64().filter(|seen| *seen > 0);
-        let seen = self.0.iter().filter(|(each, _)| role(each.kind) != Role::Other).filter_map(seen).max()?;
+        let seen = |(_, raw): &(ObjectCondition, &Value)| raw["observedGeneration"].as_i64().filter(|seen| *seen > 0);
+        let seen = self.0.iter().filter(|(each, _)| role(each.kind) != ConditionRole::Other).filter_map(seen).max()?;
         (seen < wanted).then(|| progress::lag(object, wanted, seen))
     }
 
@@ -80,34 +82,43 @@ impl<'a> List<'a> {
             let why = cause(*each, raw);
             match (role(each.kind), each.status) {
                 _ if each.reason == "Error" => sure(Degraded),
-                (Role::End, "False" | "Unknown") if has_summary => None,
-                (Role::Summary | Role::End | Role::Check | Role::Step, "True") => unsure(Healthy),
-                (Role::Summary | Role::End | Role::Check | Role::Step, "Unknown") => {
-                    if tone(each.reason) == Some(Tone::Bad) { sure(Degraded) } else { unsure(Progressing) }
+                (ConditionRole::End, "False" | "Unknown") if has_summary => None,
+                (ConditionRole::Summary | ConditionRole::End | ConditionRole::Check | ConditionRole::Step, "True") => {
+                    unsure(Healthy)
                 }
-                (Role::Summary | Role::End | Role::Step, "False") => match why {
+                (
+                    ConditionRole::Summary | ConditionRole::End | ConditionRole::Check | ConditionRole::Step,
+                    "Unknown",
+                ) => {
+                    if tone(each.reason) == Some(Tone::Bad) {
+                        sure(Degraded)
+                    } else {
+                        unsure(Progressing)
+                    }
+                }
+                (ConditionRole::Summary | ConditionRole::End | ConditionRole::Step, "False") => match why {
                     Some(Tone::Bad) => sure(Degraded),
                     Some(Tone::Paused) => unsure(Suspended),
                     _ if is_ready => unsure(Progressing),
                     _ => sure(Progressing),
                 },
-                (Role::Check, "False") | (Role::NotReady, "True") => match why {
+                (ConditionRole::Check, "False") | (ConditionRole::NotReady, "True") => match why {
                     Some(Tone::Busy) => sure(Progressing),
                     Some(Tone::Paused) => unsure(Suspended),
                     _ => sure(Degraded),
                 },
-                (Role::Failure, "True") => sure(Degraded),
-                (Role::Pause, "True") => unsure(Suspended),
-                (Role::Other, "True") if each.kind == "Reconciling" => sure(Progressing),
+                (ConditionRole::Failure, "True") => sure(Degraded),
+                (ConditionRole::Pause, "True") => unsure(Suspended),
+                (ConditionRole::Other, "True") if each.kind == "Reconciling" => sure(Progressing),
                 // The rest are details, for which a summary has made allowance.
-                (Role::Other, _) if !is_ready => detail(*each, why).and_then(|tone| unsure(tone.health())),
+                (ConditionRole::Other, _) if !is_ready => detail(*each, why).and_then(|tone| unsure(tone.health())),
                 _ => None,
             }
         })
     }
 }
 
-fn detail(condition: Condition, why: Option<Tone>) -> Option<Tone> {
+fn detail(condition: ObjectCondition, why: Option<Tone>) -> Option<Tone> {
     match (tone(condition.kind), condition.status) {
         (Some(Tone::Bad), "True") => Some(Tone::Bad),
         // As on a Deployment, `Progressing` may stay True after the rollout.
@@ -127,7 +138,7 @@ fn detail(condition: Condition, why: Option<Tone>) -> Option<Tone> {
 }
 
 /// Why a condition is as it is: by Cluster API's severity, else its reason, else its message.
-fn cause(condition: Condition, raw: &Value) -> Option<Tone> {
+fn cause(condition: ObjectCondition, raw: &Value) -> Option<Tone> {
     match (raw.text("/severity"), tone(condition.reason)) {
         ("Error", _) => Some(Tone::Bad),
         ("Info", Some(Tone::Bad)) => Some(Tone::Busy),
@@ -136,8 +147,8 @@ fn cause(condition: Condition, raw: &Value) -> Option<Tone> {
     }
 }
 
-fn describe(condition: Condition) -> String {
-    let Condition { kind, status, reason, message } = condition;
+fn describe(condition: ObjectCondition) -> String {
+    let ObjectCondition { kind, status, reason, message } = condition;
     let reason = if reason.is_empty() || reason == kind { String::new() } else { format!(" ({reason})") };
     format!("{kind} is {status}{reason}{}{message}", if message.is_empty() { "" } else { ": " })
 }

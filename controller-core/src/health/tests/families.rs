@@ -4,7 +4,7 @@ use super::with;
 use crate::api::drift_monitor::Health;
 use crate::api::yaml;
 use crate::health::families::FILES;
-use crate::health::{Context, HealthRules, Source, assess_in, families};
+use crate::health::{HealthContext, HealthRules, VerdictSource, assess_in, families};
 
 fn examples(domain: &str) -> Vec<Value> {
     let path = format!("{}/health-rules/tests/{domain}.yaml", env!("CARGO_MANIFEST_DIR"));
@@ -28,7 +28,7 @@ fn every_test_object_has_the_health_that_it_expects() {
     let mut wrong = Vec::new();
     for (domain, _) in FILES {
         for example in examples(domain) {
-            let (verdict, _) = assess_in(&example, &Context::default(), &HealthRules::default());
+            let (verdict, _) = assess_in(&example, &HealthContext::default(), &HealthRules::default());
             let family = families::rule_for(&example).map(|(_, family)| family);
             if example["expect"] != verdict.health.to_string() || family != Some(domain) {
                 wrong.push(format!("{example}: {verdict:?} by {family:?}"));
@@ -43,9 +43,9 @@ fn no_family_holds_up_an_object_that_has_no_status() {
     for example in FILES.iter().flat_map(|(domain, _)| examples(domain)) {
         for status in [json!(null), json!({}), json!({"conditions": []})] {
             let bare = with(&with(&example, &json!({"status": null})), &json!({"status": status}));
-            let (verdict, source) = assess_in(&bare, &Context::default(), &HealthRules::default());
+            let (verdict, source) = assess_in(&bare, &HealthContext::default(), &HealthRules::default());
             assert!(verdict.is_ready() && verdict.health <= Health::Progressing, "{bare}: {verdict:?}");
-            assert_ne!(source, Source::Conventions, "{bare}");
+            assert_ne!(source, VerdictSource::Conventions, "{bare}");
         }
     }
 }

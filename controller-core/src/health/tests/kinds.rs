@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::{assert_ready, assert_unready, conditions, fleet_rules, object, verdict, with};
 use crate::api::drift_monitor::Health::{Degraded, Progressing, Suspended};
-use crate::health::{Context, HealthRules, assess, assess_in, storage_class_of};
+use crate::health::{HealthContext, HealthRules, assess, assess_in, storage_class_of};
 
 /// Each change to the status of `ready` makes it wait, with that message.
 #[track_caller]
@@ -224,7 +224,9 @@ fn extreme_counts_do_not_overflow() {
 #[test]
 fn a_running_job_is_not_ready_where_the_bundle_waits_for_jobs() {
     let running = object("batch/v1 Job", &json!({"status": {"startTime": "2026-01-01T00:00:00Z"}}));
-    let judged = |job: &Value, rules| assess_in(job, &Context { wait_for_jobs: true, ..Context::default() }, &rules).0;
+    let judged = |job: &Value, rules| {
+        assess_in(job, &HealthContext { wait_for_jobs: true, ..HealthContext::default() }, &rules).0
+    };
     assert_eq!(judged(&running, HealthRules::default()).describe(), "[progressing] Job is running");
     assert!(judged(&with(&running, &conditions(&["Complete=True"])), HealthRules::default()).is_ready());
     assert!(judged(&running, fleet_rules()).is_ready());
@@ -236,7 +238,9 @@ fn a_claim_that_waits_for_its_first_consumer_is_ready_until_it_has_one() {
     let claim = object("v1 PersistentVolumeClaim", &fields);
     let is_ready = |claim: &Value, mode: &str, rules| {
         let class = json!({"volumeBindingMode": mode});
-        assess_in(claim, &Context { storage_class: Some(&class), ..Context::default() }, &rules).0.is_ready()
+        assess_in(claim, &HealthContext { storage_class: Some(&class), ..HealthContext::default() }, &rules)
+            .0
+            .is_ready()
     };
     assert_eq!(storage_class_of(&claim), Some("late"));
     assert!(is_ready(&claim, "WaitForFirstConsumer", HealthRules::default()));

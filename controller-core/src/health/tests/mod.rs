@@ -7,7 +7,7 @@ mod rules;
 
 use serde_json::{Value, json};
 
-use super::{HealthRules, Readiness, Verdict, assess};
+use super::{HealthRules, HealthVerdict, Readiness, assess};
 use crate::api::drift_monitor::Health;
 
 /// An object of the type `<apiVersion> <kind>`, with more fields merged in.
@@ -32,7 +32,7 @@ fn conditions(entries: &[&str]) -> Value {
     json!({"status": {"conditions": entries.iter().map(expand).collect::<Vec<_>>()}})
 }
 
-fn verdict(object: &Value) -> Verdict {
+fn verdict(object: &Value) -> HealthVerdict {
     assess(object, &[], &HealthRules::default())
 }
 

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::{conditions, object};
 use crate::api::drift_monitor::Health::{Degraded, Healthy, Progressing, Suspended, Unknown};
-use crate::health::{HealthRules, Verdict, assess};
+use crate::health::{HealthRules, HealthVerdict, assess};
 
 const DATABASE: &str = "example.com/v1 Database";
 
-fn judged(healthy: &str, fields: &Value) -> Verdict {
+fn judged(healthy: &str, fields: &Value) -> HealthVerdict {
     let rules = HealthRules::from_value(json!([{"kind": "Database", "healthy": healthy}])).unwrap();
     assess(&object(DATABASE, fields), &[], &rules)
 }

@@ -32,8 +32,8 @@ impl Bundle<'_, '_> {
         if deployment.spec.is_only_staged() {
             // It may have been made anew for a release that runs, which must not look abandoned.
             self.desire(DriftMonitorSpec { paused: true, ..self.view.desired().clone() }, None);
-        } else if self.is_rename(&spec) {
-            self.desire(on_running_release(&spec, self.view.desired()), Some(Box::new(spec)));
+        } else if self.view.is_wanted() && spec.release != *self.view.release() {
+            self.defer_rename(spec, self.view.release().clone(), &self.view.removal_terms(self.view.desired()));
         } else {
             self.desire(spec, None);
         }
@@ -76,7 +76,9 @@ impl Bundle<'_, '_> {
     pub(super) fn proven_gone(&mut self) {
         self.view.set_presence(Presence::Gone);
         self.machines.proof.step(&ProofMessage::Resolved, self.view, self.cx);
-        self.removal(RemovalMessage::GivenUp);
+        for spec in [Some(self.view.desired()), self.view.renamed()].map(Option::<&_>::cloned).iter().flatten() {
+            self.removal(RemovalMessage::GivenUp(spec));
+        }
         self.removal(RemovalMessage::Reconsider);
         self.examine(ExamineMessage::Reset);
         self.cx.emit(Effect::Unwatch(self.view.name().clone()));
@@ -96,31 +98,23 @@ impl Bundle<'_, '_> {
         }
     }
 
-    /// Whether the version names a new release, while the one that runs is still to be looked after.
-    fn is_rename(&self, spec: &DriftMonitorSpec) -> bool {
-        let is_looked_after = self.view.is_wanted() && !self.view.former_releases().contains_key(self.view.release());
-        is_looked_after
-            && spec.release != *self.view.release()
-            && !self.view.former_releases().contains_key(&spec.release)
-    }
-
-    pub(super) fn rename(&mut self) {
-        if let Some(spec) = self.view.renamed().cloned() {
-            self.desire(spec, None);
-            self.removal(RemovalMessage::Wanted);
-        }
-    }
-
     /// Takes on what is desired, from the manager or from a DriftMonitor.
-    fn desire(&mut self, mut spec: DriftMonitorSpec, renamed: Option<Box<DriftMonitorSpec>>) {
+    pub(super) fn desire(&mut self, mut spec: DriftMonitorSpec, renamed: Option<Box<DriftMonitorSpec>>) {
         let config = &self.cx.shared.config;
         (spec.ignore_rules, spec.strict) = (config.ignore_rules.clone(), config.strict);
         if spec == *self.view.desired() && renamed.as_deref() == self.view.renamed() {
             return;
         }
+        let named = [Some(&spec), renamed.as_deref()].map(|each| each.map(|each| &each.release));
+        for old in [Some(self.view.desired()), self.view.renamed()].map(Option::<&_>::cloned).iter().flatten() {
+            if !named.contains(&Some(&old.release)) {
+                if !self.view.former_releases().contains_key(&old.release) {
+                    self.cx.retry_claimants(&old.release);
+                }
+                self.removal(RemovalMessage::GivenUp(old));
+            }
+        }
         if spec.release != *self.view.release() {
-            self.removal(RemovalMessage::GivenUp);
-            self.cx.retry_claimants(self.view.release());
             self.examine(ExamineMessage::Reset);
             self.verify(VerifyMessage::Reset);
         }
@@ -156,17 +150,6 @@ impl Bundle<'_, '_> {
             self.deploy(DeployMessage::Recheck);
         }
         self.removal(RemovalMessage::Reconsider);
-    }
-}
-
-/// The new version's settings, but for those that say how the running release is written and removed.
-fn on_running_release(new: &DriftMonitorSpec, running: &DriftMonitorSpec) -> DriftMonitorSpec {
-    DriftMonitorSpec {
-        release: running.release.clone(),
-        service_account: running.service_account.clone(),
-        keep_resources: running.keep_resources,
-        delete_namespace: running.delete_namespace,
-        ..new.clone()
     }
 }
 

@@ -1,6 +1,7 @@
 //! One bundle's machines, the order in which they advance, and which of them hears what.
 
 mod intake;
+mod rename;
 
 use super::context::{Context, MachineSignal};
 use super::deploy::{DeployMachine, DeployMessage};
@@ -65,6 +66,7 @@ impl Bundle<'_, '_> {
         self.remedy(RemedyMessage::Advance { is_deploy_waiting: self.machines.deploy.job().is_some() });
         self.deploy(DeployMessage::Advance);
         self.removal(RemovalMessage::Advance);
+        self.return_to_running_release();
         self.examine(ExamineMessage::Advance);
         let is_busy = self.machines.deploy.job().is_some() || self.machines.remedy.job().is_some();
         self.rehearsal(RehearsalMessage::Advance { is_busy });

@@ -201,7 +201,9 @@ impl DeployMachine {
         if remedy::comes_first(bundle, verify, cx.now) {
             return Course::End(PhaseChange::Recheck);
         }
-        let (version, state) = (&bundle.desired().deployment_id, bundle.release_state(cx.now).state);
+        let version = &bundle.desired().deployment_id;
+        // Of a release under a new name, nothing is known before the bundle has turned to it.
+        let state = if bundle.renamed().is_some() { State::Absent } else { bundle.release_state(cx.now).state };
         let rejection = self.rejection(bundle);
         let has_been_applied = bundle.known().is_some_and(|known| known.seen_here && known.deployment_id == *version);
         let given = Circumstances {
@@ -229,6 +231,10 @@ impl DeployMachine {
             DeployAction::Deploy if let Err(reason) = admit(Write::Deploy(bundle), cx) => wait(reason),
             DeployAction::Deploy if is_too_early => Course::End(PhaseChange::Stay),
             DeployAction::Deploy if is_too_often => wait(Wait::Pace(next_allowed)),
+            DeployAction::Deploy if bundle.renamed().is_some() => {
+                cx.signal(MachineSignal::Rename);
+                Course::End(PhaseChange::Recheck)
+            }
             DeployAction::Deploy => {
                 if !matches!(self.phase, DeployPhase::Retrying(_) | DeployPhase::Rejected(_)) {
                     self.change_phase(PhaseChange::Follow(DeployPhase::Pending), cx);

@@ -183,7 +183,7 @@ impl DeployMachine {
         }
     }
 
-    /// A sync is answered at once, however it has fared. The deploy that it asked for stays due until it is over.
+    /// A sync is answered at once, however it has fared. Its deploy stays due, but no longer overrides a rollback.
     fn answer_request(&mut self, cx: &mut Context<'_>) {
         if let Some(id) = self.open_sync().map(str::to_owned) {
             let failure = match &self.phase {
@@ -257,9 +257,6 @@ impl DeployMachine {
             Some(DeployPhase::Rejected(problem))
         } else if is_new && let Err(wait) = admit(Write::Deploy(bundle), cx) {
             Some(DeployPhase::Waiting(wait))
-        } else if bundle.renamed().is_some() {
-            cx.signal(MachineSignal::Rename);
-            return PhaseChange::Recheck;
         } else {
             let is_first_look = bundle.inputs().is_none() && state.state == State::Current;
             let inherited = bundle.revision(state.baseline).filter(|each| is_first_look && each.stamp().is_none());

@@ -28,7 +28,7 @@ pub enum DeployPhase {
     Retrying(Retry),
     /// The bundle is provably wrong, so nothing is tried until it changes.
     Rejected(String),
-    /// This version failed its verification. It is undone, or about to be.
+    /// This version has failed, or an operator has turned it down. It is undone, or about to be.
     RolledBack(Undoing),
     /// The manager has proved that the bundle is gone.
     Removing,

@@ -52,3 +52,7 @@ pub fn remedy(bundle: &BundleView, verify: &VerifyMachine, now: Now) -> Option<R
 pub fn comes_first(bundle: &BundleView, verify: &VerifyMachine, now: Now) -> bool {
     matches!(remedy(bundle, verify, now), Some(Remedy::Mark(..)))
 }
+
+pub fn is_due(bundle: &BundleView, verify: &VerifyMachine, now: Now) -> bool {
+    remedy(bundle, verify, now).is_some()
+}

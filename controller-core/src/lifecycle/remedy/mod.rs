@@ -4,8 +4,8 @@ mod due;
 #[cfg(test)]
 mod tests;
 
-pub(super) use self::due::comes_first;
 use self::due::{Remedy, remedy};
+pub(super) use self::due::{comes_first, is_due};
 use super::admission::{Write, admit};
 use super::arbiter::{Claim, Needs};
 use super::context::{Context, MachineSignal};
@@ -116,7 +116,7 @@ impl RemedyMachine {
                     cx.shared.order(&job.id, Order::Stop);
                     RemedyState::Idle
                 } else {
-                    job.go_on(due, is_deploy_waiting, bundle, cx);
+                    job.go_on(due.as_ref(), is_deploy_waiting, bundle, cx);
                     RemedyState::Running(job)
                 }
             }
@@ -182,13 +182,13 @@ impl RemedyJob {
     }
 
     /// Gives the order that the worker waits for, once the arbiter allows it.
-    fn go_on(&mut self, due: Option<Remedy>, is_deploy_waiting: bool, bundle: &BundleView, cx: &mut Context<'_>) {
+    fn go_on(&mut self, due: Option<&Remedy>, is_deploy_waiting: bool, bundle: &BundleView, cx: &mut Context<'_>) {
         let (id, release) = (&self.id, &self.release);
         let tested = bundle.revisions().last().and_then(|newest| newest.stamp());
         let is_replaced = !bundle.is_wanted()
             || (is_deploy_waiting && tested.is_some_and(|stamp| stamp.deployment_id != bundle.desired().deployment_id));
         let mut acquire = |release, needs| cx.shared.arbiter.acquire(id, release, needs);
-        let (step, order) = match (&self.step, &due) {
+        let (step, order) = match (&self.step, due) {
             (&RemedyStep::Testing { revision, is_yielding: false }, _) if is_replaced => {
                 (RemedyStep::Testing { revision, is_yielding: true }, Order::Yield)
             }

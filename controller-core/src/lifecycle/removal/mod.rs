@@ -15,7 +15,7 @@ use super::context::{Context, MachineSignal};
 use super::effect::{JobId, Order};
 use super::event::RemovalReport;
 use super::view::BundleView;
-use crate::api::drift_monitor::{HeldRemoval, HoldReason, RemovalTerms};
+use crate::api::drift_monitor::{DriftMonitorSpec, HeldRemoval, HoldReason, RemovalTerms};
 use crate::api::keys::ReleaseKey;
 use crate::api::retained::RemovalChoice;
 
@@ -25,8 +25,8 @@ pub(super) struct RemovalMachine(BTreeMap<ReleaseKey, Box<(FormerRelease, Remova
 pub(super) enum RemovalMessage<'a> {
     /// Start or go on with whatever is due.
     Advance,
-    /// The bundle is gone, or is about to turn to another release.
-    GivenUp,
+    /// The bundle is gone, or no longer names the release of this spec.
+    GivenUp(&'a DriftMonitorSpec),
     /// The manager names the bundle's release, so a removal of that is off.
     Wanted,
     /// Helm's records say that this release is the bundle's.
@@ -45,6 +45,16 @@ pub(super) enum RemovalMessage<'a> {
 impl RemovalMachine {
     pub fn has_job(&self, job: &JobId) -> bool {
         self.0.values().any(|each| each.1.job() == Some(job))
+    }
+
+    /// The release that still runs because the one that the bundle names now does not.
+    pub fn awaiting_successor(&self) -> Option<(&ReleaseKey, &RemovalTerms)> {
+        let awaits =
+            |former: &FormerRelease| former.is_held_for(HoldReason::SuccessorNotDeployed) && !former.is_confirmed;
+        self.0
+            .iter()
+            .filter(|(_, each)| awaits(&each.0))
+            .find_map(|(release, each)| Some((release, each.0.terms.as_ref()?)))
     }
 
     /// The removals that wait, as the DriftMonitor shows them.
@@ -69,8 +79,8 @@ impl RemovalMachine {
                 }
                 cx.signal(MachineSignal::Remember(Duration::ZERO));
             }
-            RemovalMessage::GivenUp => self.give_up(bundle),
-            RemovalMessage::Wanted => self.keep(bundle.release(), cx),
+            RemovalMessage::GivenUp(spec) => self.give_up(spec, bundle),
+            RemovalMessage::Wanted => self.keep(bundle.named_release(), cx),
             RemovalMessage::Found(release) => {
                 if bundle.deployment().is_none() || ![bundle.release(), bundle.named_release()].contains(&&release) {
                     self.0.entry(release).or_default();
@@ -78,7 +88,7 @@ impl RemovalMachine {
             }
             RemovalMessage::Reconsider => self.reconsider(),
             RemovalMessage::ChoiceChanged { before, shown } => {
-                self.take_choice(before, bundle.controls().removal, shown)
+                self.take_choice(before, bundle.controls().removal, shown);
             }
             RemovalMessage::Recalled(all) => {
                 for held in all {
@@ -94,16 +104,9 @@ impl RemovalMachine {
         );
     }
 
-    fn give_up(&mut self, bundle: &BundleView) {
-        let desired = bundle.desired();
-        if !desired.deployment_id.is_empty() {
-            self.0.entry(desired.release.clone()).or_default().0.terms = Some(RemovalTerms {
-                cluster_namespace: desired.cluster_namespace.clone(),
-                service_account: desired.service_account.clone(),
-                keep_resources: desired.keep_resources || desired.agent_bundle,
-                delete_namespace: desired.delete_namespace,
-                record_uid: bundle.last_deployed().record_uid.clone(),
-            });
+    fn give_up(&mut self, spec: &DriftMonitorSpec, bundle: &BundleView) {
+        if !spec.deployment_id.is_empty() {
+            self.0.entry(spec.release.clone()).or_default().0.terms = Some(bundle.removal_terms(spec));
         }
     }
 
@@ -127,7 +130,7 @@ impl RemovalMachine {
             match now {
                 // A confirmation is for the removals that the operator could see, and must not wave through a later one.
                 Some(RemovalChoice::Confirm) => {
-                    each.0.is_confirmed |= shown.iter().any(|held| held.release == *release)
+                    each.0.is_confirmed |= shown.iter().any(|held| held.release == *release);
                 }
                 Some(RemovalChoice::Cancel) => each.0.is_confirmed = false,
                 None => {}

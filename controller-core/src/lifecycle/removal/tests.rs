@@ -14,7 +14,7 @@ impl Example {
     fn proving() -> Self {
         let mut this = Self { machine: RemovalMachine::default(), fixture: Fixture::deployed(None) };
         this.fixture.bundle.set_presence(Presence::Gone);
-        this.send(RemovalMessage::GivenUp);
+        this.send(RemovalMessage::GivenUp(&this.fixture.bundle.desired().clone()));
         let survey = RemovalSurvey { revisions: this.fixture.bundle.revisions().to_vec(), ..RemovalSurvey::default() };
         assert!(matches!(this.report(RemovalReport::Surveyed(survey)), Some(Order::Prove)));
         this

@@ -1,4 +1,4 @@
-//! Where a bundle stands, as one typed value. Both statuses are made from it, and its words are here alone.
+//! Where a bundle stands, as one typed value. Both statuses are made from it, and each part gets its words from its `Display`.
 
 use std::fmt;
 

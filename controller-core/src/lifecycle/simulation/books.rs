@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::manager::Offer;
-use crate::api::keys::BundleName;
-use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
 use crate::lifecycle::controls::Controls;
 use crate::lifecycle::effect::JobId;
 use crate::lifecycle::event::Event;

@@ -273,7 +273,7 @@ impl Worker {
             match mark {
                 Mark::Verdict(verdict) => revision.verdict = Some(verdict.clone()),
                 Mark::TurnedDown(cause) => {
-                    (revision.verdict, revision.is_turned_down) = (Some(Verdict::Failed(cause.clone())), true)
+                    (revision.verdict, revision.is_turned_down) = (Some(Verdict::Failed(cause.clone())), true);
                 }
                 Mark::Interrupted => {}
             }

@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::DriftMonitorSpec;
-use crate::api::keys::BundleName;
-use crate::api::keys::ReleaseKey;
+use crate::api::keys::{BundleName, ReleaseKey};
 use crate::api::options::{DownstreamResource, ValuesFrom};
 use crate::api::rollout::Rollout;
 use crate::api::status::BundleStatus;

@@ -21,8 +21,7 @@ use crate::change::transition::{Action, Transition};
 use crate::change::uninstall::UninstallChange;
 use crate::change::{history, remains};
 use crate::lifecycle::Claim;
-use crate::lifecycle::effect::Stray;
-use crate::lifecycle::effect::{Order, Removal};
+use crate::lifecycle::effect::{Order, Removal, Stray};
 use crate::lifecycle::event::{Answer, Notice, Outcome, RemovalReport, RemovalSurvey, RetentionReport, SweepReport};
 use crate::lifecycle::gate::purpose;
 

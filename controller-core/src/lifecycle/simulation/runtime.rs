@@ -14,8 +14,7 @@ use super::books::{Books, ProcessBooks};
 use super::cluster::{AGENT, Cluster};
 use super::manager::{CLUSTER_NAMESPACE, Offer, Offers, Version};
 use super::workers::Worker;
-use crate::api::keys::BundleName;
-use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
 use crate::api::retained::Retained;
 use crate::lifecycle::brakes::Brakes;
 use crate::lifecycle::effect::{Effect, Job, JobId, Order};
@@ -255,11 +254,8 @@ impl Simulation {
             agent_namespace: AGENT.into(),
             helm_processes: random.usize(1..=2),
             brakes,
-            offline_limit: Duration::ZERO,
-            delete_namespaces: false,
             retention: Duration::from_secs(if random.u8(..4) == 0 { 0 } else { 40 }),
-            ignore_rules: Vec::new(),
-            strict: false,
+            ..Config::default()
         };
         let world = World {
             has_tenant: random.bool(),

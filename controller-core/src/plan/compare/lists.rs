@@ -2,25 +2,25 @@
 
 use serde_json::Value;
 
-use super::walk::{Outcome, Walk, without_nulls};
+use super::walk::{FieldChange, Walk, without_nulls};
 use crate::plan::owners::Owners;
 use crate::plan::pairing::Keys;
-use crate::plan::pointer::Step;
+use crate::plan::pointer::PathSegment;
 
 /// An element of the target list, and the index of the desired element that it stands for.
 type Slot = (Option<usize>, Value);
 
 impl<'a> Walk<'a> {
-    pub fn list(&mut self, desired: &'a [Value], live: &'a [Value], owners: &Owners<'a>, exact: bool) -> Outcome {
+    pub fn list(&mut self, desired: &'a [Value], live: &'a [Value], owners: &Owners<'a>, exact: bool) -> FieldChange {
         let keys = Keys::of(owners, desired, live).filter(|_| !exact);
         // An empty list that nobody owns was filled by admission or by defaults.
         let is_filled_in = desired.is_empty() && !exact;
         let target = match keys {
             Some(keys) => self.by_key(&keys, desired, live, owners),
-            None if is_filled_in => return Outcome::Keep,
+            None if is_filled_in => return FieldChange::Keep,
             None => self.by_position(desired, live, exact),
         };
-        if target == live { Outcome::Keep } else { Outcome::Set(Value::Array(target)) }
+        if target == live { FieldChange::Keep } else { FieldChange::Set(Value::Array(target)) }
     }
 
     fn by_position(&mut self, desired: &'a [Value], live: &'a [Value], exact: bool) -> Vec<Value> {
@@ -28,7 +28,7 @@ impl<'a> Walk<'a> {
         let mut target = Vec::new();
         for index in 0..desired.len().max(live.len()) {
             let (wanted, found) = (desired.get(index), live.get(index));
-            let step = Step::Item { desired: wanted.map(|_| index), live: found.map(|_| index) };
+            let step = PathSegment::Item { desired: wanted.map(|_| index), live: found.map(|_| index) };
             let outcome = self.below(step, |walk| match (wanted, found) {
                 (Some(wanted), None) => walk.missing(wanted, &nobody),
                 _ => walk.value(wanted, found, &nobody, exact || wanted.is_none()),
@@ -45,8 +45,9 @@ impl<'a> Walk<'a> {
         let pairs = keys.pair(desired, live, list);
         let mut absent = Vec::new();
         for (index, wanted) in desired.iter().enumerate().filter(|(index, _)| pairs[*index].is_none()) {
-            let step = Step::Item { desired: Some(index), live: None };
-            if let Outcome::Set(element) = self.below(step, |walk| walk.missing(wanted, &keys.owners_of(wanted, list)))
+            let step = PathSegment::Item { desired: Some(index), live: None };
+            if let FieldChange::Set(element) =
+                self.below(step, |walk| walk.missing(wanted, &keys.owners_of(wanted, list)))
             {
                 absent.push((index, element));
             }
@@ -59,11 +60,11 @@ impl<'a> Walk<'a> {
         }
         for (place, (found, index)) in live.iter().zip(stands_for).enumerate() {
             let owners = keys.owners_of(found, list);
-            let outcome = self.below(Step::Item { desired: index, live: Some(place) }, |walk| match index {
+            let outcome = self.below(PathSegment::Item { desired: index, live: Some(place) }, |walk| match index {
                 Some(index) => walk.element(keys, &desired[index], found, &owners),
                 None => walk.value(None, Some(found), &owners, widen && !owners.is_spoken_for()),
             });
-            if matches!(outcome, Outcome::Remove) {
+            if matches!(outcome, FieldChange::Remove) {
                 self.note(&owners, false);
             }
             slots.extend(applied(outcome, Some(found)).map(|element| (index, element)));
@@ -76,17 +77,17 @@ impl<'a> Walk<'a> {
         slots.into_iter().map(|(_, element)| element).collect()
     }
 
-    fn missing(&mut self, desired: &Value, owners: &Owners<'a>) -> Outcome {
+    fn missing(&mut self, desired: &Value, owners: &Owners<'a>) -> FieldChange {
         if self.is_ignored(owners) || self.is_our_write(owners) {
-            return Outcome::Keep;
+            return FieldChange::Keep;
         }
         self.note(&Owners::default(), false);
-        Outcome::Set(without_nulls(desired))
+        FieldChange::Set(without_nulls(desired))
     }
 
-    fn element(&mut self, keys: &Keys<'a>, desired: &'a Value, live: &'a Value, owners: &Owners<'a>) -> Outcome {
+    fn element(&mut self, keys: &Keys<'a>, desired: &'a Value, live: &'a Value, owners: &Owners<'a>) -> FieldChange {
         if keys.is_set() {
-            return Outcome::Keep;
+            return FieldChange::Keep;
         }
         if keys.is_another(desired, live) {
             // The server derives fields from the key, such as a Service's target port, so none of them can stay.
@@ -97,25 +98,26 @@ impl<'a> Walk<'a> {
             return outcome;
         }
         // Someone else made this element, so a key field that we leave to the server may be theirs.
-        let Some(mut element) = applied(outcome, Some(live)) else { return Outcome::Keep };
+        let Some(mut element) = applied(outcome, Some(live)) else { return FieldChange::Keep };
         for (field, _) in live.as_object().into_iter().flatten() {
             if keys.defaulted(desired).any(|defaulted| defaulted == field) {
                 let owners = owners.field(field);
                 let from = self.differences.len();
-                let outcome = self.below(Step::Key(field), |walk| walk.value(None, live.get(field), &owners, true));
+                let outcome =
+                    self.below(PathSegment::Key(field), |walk| walk.value(None, live.get(field), &owners, true));
                 self.differences.iter_mut().skip(from).for_each(|difference| difference.doubtful = true);
-                if let (Outcome::Remove, Some(members)) = (outcome, element.as_object_mut()) {
+                if let (FieldChange::Remove, Some(members)) = (outcome, element.as_object_mut()) {
                     members.remove(field);
                 }
             }
         }
-        Outcome::Set(element)
+        FieldChange::Set(element)
     }
 
     /// Puts declared elements back in their order, in the lists where order has a meaning.
     fn restore_order(&mut self, slots: &mut [Slot]) {
         let places: Vec<usize> = (0..slots.len()).filter(|place| slots[*place].0.is_some()).collect();
-        let is_ordered = matches!(self.path.last(), Some(Step::Key("initContainers" | "env")));
+        let is_ordered = matches!(self.path.last(), Some(PathSegment::Key("initContainers" | "env")));
         if !is_ordered || places.is_sorted_by_key(|place| slots[*place].0) {
             return;
         }
@@ -128,10 +130,10 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn applied(outcome: Outcome, live: Option<&Value>) -> Option<Value> {
+fn applied(outcome: FieldChange, live: Option<&Value>) -> Option<Value> {
     match outcome {
-        Outcome::Keep => live.cloned(),
-        Outcome::Set(value) => Some(value),
-        Outcome::Remove => None,
+        FieldChange::Keep => live.cloned(),
+        FieldChange::Set(value) => Some(value),
+        FieldChange::Remove => None,
     }
 }

@@ -10,12 +10,12 @@ use serde_json::Value;
 
 use super::owners::Owners;
 use super::ownership;
-use super::rules::Rules;
+use super::rules::IgnoreRules;
 use crate::api::drift_monitor::Author;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Policy<'a> {
-    pub rules: &'a Rules,
+    pub rules: &'a IgnoreRules,
     /// Whether what Helm last wrote is what we want. Not so after a manual `helm upgrade`.
     pub trust_helm: bool,
     /// Also drop what others put beside a drifted field. For fields that exclude each other, such as a volume's
@@ -45,7 +45,7 @@ pub fn compare(desired: &Value, live: &Value, policy: Policy<'_>) -> Option<Comp
     let policy = Policy { trust_helm: policy.trust_helm && !ownership::is_restored(live), ..policy };
     let mut walk = walk::Walk::new(policy, desired);
     match walk.value(Some(desired), Some(live), &Owners::of(live), false) {
-        walk::Outcome::Set(target) => Some(Comparison { target, differences: walk.differences }),
+        walk::FieldChange::Set(target) => Some(Comparison { target, differences: walk.differences }),
         _ => None,
     }
 }

@@ -5,9 +5,9 @@ use serde_json::{Map, Value};
 use super::{Difference, Policy};
 use crate::api::object::Object;
 use crate::plan::owners::Owners;
-use crate::plan::pointer::{self, Step};
+use crate::plan::pointer::{self, PathSegment};
 
-pub(super) enum Outcome {
+pub(super) enum FieldChange {
     Keep,
     Set(Value),
     Remove,
@@ -16,7 +16,7 @@ pub(super) enum Outcome {
 pub(super) struct Walk<'a> {
     pub policy: Policy<'a>,
     kind: &'a str,
-    pub path: Vec<Step<'a>>,
+    pub path: Vec<PathSegment<'a>>,
     pub differences: Vec<Difference>,
 }
 
@@ -39,13 +39,13 @@ impl<'a> Walk<'a> {
         live: Option<&'a Value>,
         owners: &Owners<'a>,
         exact: bool,
-    ) -> Outcome {
+    ) -> FieldChange {
         let (desired, live) = (desired.filter(|value| !value.is_null()), live.filter(|value| !value.is_null()));
         if self.is_ignored(owners) || (owners.is_atomic() && self.is_our_write(owners)) {
-            return Outcome::Keep;
+            return FieldChange::Keep;
         }
         let Some(desired) = desired else {
-            return live.map_or(Outcome::Keep, |live| self.undeclared(live, owners, exact));
+            return live.map_or(FieldChange::Keep, |live| self.undeclared(live, owners, exact));
         };
         let from = self.differences.len();
         let exact_below = exact || owners.is_atomic();
@@ -56,10 +56,10 @@ impl<'a> Walk<'a> {
             (Value::Object(wanted), None) if !wanted.is_empty() => self.map(Some(wanted), None, owners, exact_below),
             (Value::Array(wanted), Some(Value::Array(found))) => self.list(wanted, found, owners, exact_below),
             (Value::Array(wanted), None) if !wanted.is_empty() => self.list(wanted, &[], owners, exact_below),
-            (_, Some(found)) if is_same(desired, found) || self.is_filled_in(desired, owners) => Outcome::Keep,
+            (_, Some(found)) if is_same(desired, found) || self.is_filled_in(desired, owners) => FieldChange::Keep,
             _ => {
                 self.note(owners, live.is_none() && is_empty(desired));
-                Outcome::Set(without_nulls(desired))
+                FieldChange::Set(without_nulls(desired))
             }
         };
         if owners.is_atomic() {
@@ -68,7 +68,7 @@ impl<'a> Walk<'a> {
         outcome
     }
 
-    pub fn below(&mut self, step: Step<'a>, walk: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+    pub fn below(&mut self, step: PathSegment<'a>, walk: impl FnOnce(&mut Self) -> FieldChange) -> FieldChange {
         self.path.push(step);
         let outcome = walk(self);
         self.path.pop();
@@ -81,13 +81,14 @@ impl<'a> Walk<'a> {
         live: Option<&'a Map<String, Value>>,
         owners: &Owners<'a>,
         exact: bool,
-    ) -> Outcome {
+    ) -> FieldChange {
         let mut changes = Vec::new();
         let mut is_drifted_here = false;
         for (key, wanted) in desired.into_iter().flatten().filter(|(_, wanted)| !wanted.is_null()) {
             let found = live.and_then(|live| live.get(key));
-            let outcome = self.below(Step::Key(key), |walk| walk.value(Some(wanted), found, &owners.field(key), exact));
-            if !matches!(outcome, Outcome::Keep) {
+            let outcome =
+                self.below(PathSegment::Key(key), |walk| walk.value(Some(wanted), found, &owners.field(key), exact));
+            if !matches!(outcome, FieldChange::Keep) {
                 is_drifted_here |= found.is_none_or(|found| !found.is_object() && !found.is_array());
                 changes.push((key, outcome));
             }
@@ -99,47 +100,50 @@ impl<'a> Walk<'a> {
             for (key, found) in live.into_iter().flatten().filter(|(key, _)| !is_declared(key)) {
                 let owners = owners.field(key);
                 let exact = exact || (widen && !owners.is_spoken_for());
-                changes.push((key, self.below(Step::Key(key), |walk| walk.value(None, Some(found), &owners, exact))));
+                changes.push((
+                    key,
+                    self.below(PathSegment::Key(key), |walk| walk.value(None, Some(found), &owners, exact)),
+                ));
             }
         }
-        changes.retain(|(_, outcome)| !matches!(outcome, Outcome::Keep));
+        changes.retain(|(_, outcome)| !matches!(outcome, FieldChange::Keep));
         if changes.is_empty() {
-            return Outcome::Keep;
+            return FieldChange::Keep;
         }
         let mut target = live.cloned().unwrap_or_default();
         for (key, outcome) in changes {
             match outcome {
-                Outcome::Set(value) => target.insert(key.clone(), value),
+                FieldChange::Set(value) => target.insert(key.clone(), value),
                 _ => target.remove(key),
             };
         }
-        Outcome::Set(Value::Object(target))
+        FieldChange::Set(Value::Object(target))
     }
 
     /// Something that the bundle does not declare goes only from an atomic value, or in strict mode.
-    fn undeclared(&mut self, live: &'a Value, owners: &Owners<'a>, exact: bool) -> Outcome {
+    fn undeclared(&mut self, live: &'a Value, owners: &Owners<'a>, exact: bool) -> FieldChange {
         let by_hand = self.policy.rules.strict && owners.has_hand_edits() && !self.is_never_drift();
         if !exact && !by_hand {
-            return Outcome::Keep;
+            return FieldChange::Keep;
         }
         let goes = exact || owners.is_only_by_hand();
-        let is_element = matches!(self.path.last(), Some(Step::Item { .. }));
+        let is_element = matches!(self.path.last(), Some(PathSegment::Item { .. }));
         let is_whole = exact || is_element || owners.is_atomic() || !(live.is_object() || live.is_array());
         if goes && is_whole && !self.policy.rules.paths.iter().any(|pattern| pattern.is_below(&self.path)) {
             self.note(owners, false);
-            return Outcome::Remove;
+            return FieldChange::Remove;
         }
         let outcome = match live {
             // Half an element would be invalid, so one that must stay, stays whole.
-            _ if is_element => Outcome::Keep,
+            _ if is_element => FieldChange::Keep,
             Value::Object(found) => self.map(None, Some(found), owners, goes && is_whole),
             Value::Array(found) => self.list(&[], found, owners, goes && is_whole),
-            _ => Outcome::Keep,
+            _ => FieldChange::Keep,
         };
         match outcome {
-            Outcome::Set(rest) if goes && is_empty(&rest) => {
+            FieldChange::Set(rest) if goes && is_empty(&rest) => {
                 self.note(owners, false);
-                Outcome::Remove
+                FieldChange::Remove
             }
             outcome => outcome,
         }
@@ -160,7 +164,7 @@ impl<'a> Walk<'a> {
 
     /// Whether a controller has put its value where the bundle left room for one.
     fn is_filled_in(&self, desired: &Value, owners: &Owners<'_>) -> bool {
-        let is_injected_ca = matches!(self.path.last(), Some(Step::Key("caBundle")))
+        let is_injected_ca = matches!(self.path.last(), Some(PathSegment::Key("caBundle")))
             && ["WebhookConfiguration", "CustomResourceDefinition", "APIService"]
                 .iter()
                 .any(|kind| self.kind.ends_with(kind));
@@ -169,15 +173,15 @@ impl<'a> Walk<'a> {
 
     fn is_never_drift(&self) -> bool {
         match self.path.as_slice() {
-            [Step::Key("status")] => true,
-            [Step::Key("metadata"), Step::Key(key)] => !["labels", "annotations"].contains(key),
-            [.., Step::Key("annotations"), Step::Key(key)] => KUBECTL_NOTES.contains(key),
+            [PathSegment::Key("status")] => true,
+            [PathSegment::Key("metadata"), PathSegment::Key(key)] => !["labels", "annotations"].contains(key),
+            [.., PathSegment::Key("annotations"), PathSegment::Key(key)] => KUBECTL_NOTES.contains(key),
             _ => false,
         }
     }
 
     pub fn is_in_body(&self) -> bool {
-        !self.path.is_empty() && !self.path.iter().any(|step| matches!(step, Step::Key("metadata")))
+        !self.path.is_empty() && !self.path.iter().any(|step| matches!(step, PathSegment::Key("metadata")))
     }
 
     pub fn note(&mut self, owners: &Owners<'_>, doubtful: bool) {

@@ -10,12 +10,12 @@ fn corrected(desired: &Value, live: &Value, owners: &[(&str, Value)], policy: Po
         .map(|found| found.target["spec"].clone())
 }
 
-fn policy(rules: &Rules) -> Policy<'_> {
+fn policy(rules: &IgnoreRules) -> Policy<'_> {
     Policy { rules, trust_helm: true, widen: false }
 }
 
 fn plainly(desired: &Value, live: &Value, owners: &[(&str, Value)]) -> Option<Value> {
-    corrected(desired, live, owners, policy(&Rules::default()))
+    corrected(desired, live, owners, policy(&IgnoreRules::default()))
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn a_field_that_we_still_own_is_the_servers_spelling_unless_helm_was_run_by_hand
     let owners = [("helm", json!({"f:cpu": {}, "f:off": {}}))];
     assert_eq!(plainly(&desired, &live, &owners), None);
     assert_eq!(
-        corrected(&desired, &live, &owners, Policy { trust_helm: false, ..policy(&Rules::default()) }),
+        corrected(&desired, &live, &owners, Policy { trust_helm: false, ..policy(&IgnoreRules::default()) }),
         Some(desired)
     );
 }
@@ -35,7 +35,7 @@ fn an_edit_names_its_author_and_a_removal_names_nobody() {
         json!({"data": {"a": "2", "theirs": "1"}}),
         &[("kubectl-edit", json!({"f:data": {"f:a": {}, "f:theirs": {}}}))],
     );
-    let found = compare_with(&json!({"data": {"a": "1", "b": "1"}}), &live, &Rules::default()).unwrap();
+    let found = compare_with(&json!({"data": {"a": "1", "b": "1"}}), &live, &IgnoreRules::default()).unwrap();
     assert_eq!(found.target["data"], json!({"a": "1", "b": "1", "theirs": "1"}));
     let authors = found.authors();
     assert_eq!(
@@ -105,7 +105,10 @@ fn widening_drops_the_rival_of_a_drifted_field() {
     let (desired, live) = (json!({"emptyDir": {}}), json!({"hostPath": {"path": "/"}}));
     let owners = [("kubectl", json!({"f:hostPath": {".": {}, "f:path": {}}}))];
     assert_eq!(plainly(&desired, &live, &owners), Some(json!({"emptyDir": {}, "hostPath": {"path": "/"}})));
-    assert_eq!(corrected(&desired, &live, &owners, Policy { widen: true, ..policy(&Rules::default()) }), Some(desired));
+    assert_eq!(
+        corrected(&desired, &live, &owners, Policy { widen: true, ..policy(&IgnoreRules::default()) }),
+        Some(desired)
+    );
 }
 
 #[test]
@@ -114,14 +117,16 @@ fn strict_mode_undoes_what_people_added_and_nothing_else() {
     let by_hand = json!({"f:debug": {}, "f:annotations": {".": {}, "f:kubectl.kubernetes.io/restartedAt": {}}});
     let owners = [("k9s", by_hand), ("operator", json!({"f:injected": {}}))];
     assert_eq!(plainly(&json!({"a": null}), &live, &owners), None);
-    let target = corrected(&json!({"a": null}), &live, &owners, policy(&Rules { strict: true, ..Rules::default() }));
+    let target =
+        corrected(&json!({"a": null}), &live, &owners, policy(&IgnoreRules { strict: true, ..IgnoreRules::default() }));
     assert_eq!(target, Some(json!({"injected": true, "annotations": {"kubectl.kubernetes.io/restartedAt": "now"}})));
 }
 
 #[test]
 fn the_server_settles_only_the_fields_that_were_in_question() {
     let live = owned(json!({"spec": {"cpu": "1", "mode": "red"}}), &[]);
-    let local = compare_with(&json!({"spec": {"cpu": "1000m", "mode": "blue"}}), &live, &Rules::default()).unwrap();
+    let local =
+        compare_with(&json!({"spec": {"cpu": "1000m", "mode": "blue"}}), &live, &IgnoreRules::default()).unwrap();
     let answer = |mode| json!({"spec": {"cpu": "1", "mode": mode, "webhookTime": "now"}});
     assert!(local.clone().confirmed_by(&answer("red"), &live).is_none());
     assert_eq!(local.confirmed_by(&answer("blue"), &live).unwrap().target["spec"], json!({"cpu": "1", "mode": "blue"}));
@@ -138,10 +143,10 @@ fn rules_select_by_name_or_pattern_and_a_malformed_one_cancels_no_other() {
         "ignoreRules": [{"kind": "ConfigMap", "managers": ["operator"], "paths": ["/data/*"]}],
     }))
     .unwrap();
-    let rules = |name| Rules::for_object(&spec, &ObjectKey::new("v1", "ConfigMap", "ns", name), &Value::Null);
+    let rules = |name| IgnoreRules::for_object(&spec, &ObjectKey::new("v1", "ConfigMap", "ns", name), &Value::Null);
     assert_eq!([rules("web").paths.len(), rules("web-2").paths.len()], [1, 0]);
     assert_eq!([rules("tmp-1").whole_object, rules("web").whole_object], [true, false]);
-    assert_eq!(Rules::problems_in(&spec.compare_patches).len(), 2);
+    assert_eq!(IgnoreRules::problems_in(&spec.compare_patches).len(), 2);
     let edited_by = |manager| owned(json!({"data": {"b": "2"}}), &[(manager, json!({"f:data": {"f:b": {}}}))]);
     let differs = |manager| compare_with(&json!({"data": {"b": "1"}}), &edited_by(manager), &rules("web")).is_some();
     assert_eq!([differs("operator"), differs("kubectl")], [false, true]);

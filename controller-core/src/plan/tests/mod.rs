@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::compare::{Comparison, Policy, compare};
 use super::pointer::Pattern;
-use super::rules::Rules;
+use super::rules::IgnoreRules;
 
 /// `object` with one entry in `managedFields` for each manager and its `fieldsV1`.
 fn owned(mut object: Value, owners: &[(&str, Value)]) -> Value {
@@ -18,10 +18,13 @@ fn owned(mut object: Value, owners: &[(&str, Value)]) -> Value {
     object
 }
 
-fn ignoring(pointers: &[&str]) -> Rules {
-    Rules { paths: pointers.iter().map(|pointer| Pattern::parse(pointer).unwrap()).collect(), ..Rules::default() }
+fn ignoring(pointers: &[&str]) -> IgnoreRules {
+    IgnoreRules {
+        paths: pointers.iter().map(|pointer| Pattern::parse(pointer).unwrap()).collect(),
+        ..IgnoreRules::default()
+    }
 }
 
-fn compare_with(desired: &Value, live: &Value, rules: &Rules) -> Option<Comparison> {
+fn compare_with(desired: &Value, live: &Value, rules: &IgnoreRules) -> Option<Comparison> {
     compare(desired, live, Policy { rules, trust_helm: true, widen: false })
 }

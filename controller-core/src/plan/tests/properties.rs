@@ -83,7 +83,7 @@ proptest! {
     fn a_patch_leaves_no_drift_and_changes_no_ignored_field(
         desired in workload(), edited in workload(), ignored in prop::sample::subsequence(&IGNORABLE[..], 0..3), strict: bool,
     ) {
-        let rules = Rules { strict, ..ignoring(&ignored) };
+        let rules = IgnoreRules { strict, ..ignoring(&ignored) };
         let live = edited.edited_from(&desired);
         let after = patched(&live, compare_with(&desired.object(), &live, &rules));
         prop_assert!(compare_with(&desired.object(), &after, &rules).is_none(), "{after}");
@@ -100,7 +100,7 @@ proptest! {
             expected.containers.entry(name.clone()).or_default().extend(fields.clone());
         }
         let live = edited.edited_from(&desired);
-        let found = compare_with(&desired.object(), &live, &Rules::default());
+        let found = compare_with(&desired.object(), &live, &IgnoreRules::default());
         prop_assert_eq!(found.is_none(), expected == edited);
         let mut after = patched(&live, found);
         after["spec"]["containers"].as_array_mut().unwrap().sort_by_key(|container| container["name"].to_string());

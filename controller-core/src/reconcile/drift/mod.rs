@@ -1,5 +1,6 @@
 //! `DriftReconciler`: observe what changed, detect, plan, correct, and sum up the verdicts.
 
+mod batch;
 mod causes;
 pub(super) mod fights;
 mod observe;
@@ -14,11 +15,10 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use self::observe::Batch;
+use self::batch::Batch;
 use self::tracker::{Memory, Tracker};
 use super::agent::Agent;
-use crate::api::keys::BundleName;
-use crate::api::keys::ReleaseKey;
+use crate::api::keys::{BundleName, ReleaseKey};
 use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
 use crate::compute;

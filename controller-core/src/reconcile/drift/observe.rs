@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::DriftReconciler;
+use super::batch::{Batch, Note};
 use super::schedule::{Changes, Pending};
 use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
@@ -17,27 +17,13 @@ use crate::cluster::answer::typed;
 use crate::compute;
 use crate::deployer::PARALLEL_REQUESTS;
 use crate::detect::snapshot::{Observed, ObservedObject, Wanted};
-use crate::driftdetect::{Change, Source};
+use crate::driftdetect::{EventSource, ObjectEvent};
 use crate::monitor::examine::{self, Examiner};
 use crate::monitor::inventory;
 use crate::monitor::packed::Packed;
 
 /// From this many objects of one kind in one namespace, a list is cheaper than reading each.
 const WORTH_A_LIST: usize = 20;
-
-pub struct Batch {
-    pub wanted: Wanted,
-    pub observed: Observed,
-    /// One for each of `observed.objects`.
-    pub notes: Vec<Note>,
-}
-
-pub struct Note {
-    /// Its place in `wanted.objects`; absent for an extra object.
-    pub desired: Option<usize>,
-    pub since: Instant,
-    pub replicas_differ: bool,
-}
 
 /// What is remembered of an object, as far as reading it needs.
 struct Recalled {
@@ -61,7 +47,9 @@ impl DriftReconciler<'_> {
     /// Turns many reads of one kind into one list. If that fails, each object is read alone and gets its own error.
     pub(super) async fn list_in_bulk(&self, changes: &mut Changes) {
         let mut groups: HashMap<ObjectKey, usize> = HashMap::new();
-        for key in changes.iter().filter(|(_, pending)| matches!(pending.change, Change::Reread)).map(|(key, _)| key) {
+        for key in
+            changes.iter().filter(|(_, pending)| matches!(pending.change, ObjectEvent::Reread)).map(|(key, _)| key)
+        {
             *groups.entry(ObjectKey::new(&key.api_version, &key.kind, &key.namespace, "")).or_default() += 1;
         }
         for (group, _) in groups.into_iter().filter(|(_, count)| *count >= WORTH_A_LIST) {
@@ -76,10 +64,10 @@ impl DriftReconciler<'_> {
             );
             while let Ok(Some(object)) = objects.try_next().await {
                 if let Some(pending) = changes.get_mut(&ObjectKey::of(&object)) {
-                    pending.change = Change::Seen {
+                    pending.change = ObjectEvent::Seen {
                         version: object.resource_version().into(),
                         json: object.to_string().into(),
-                        source: Source::Read,
+                        source: EventSource::Read,
                     };
                 }
             }
@@ -140,39 +128,40 @@ impl DriftReconciler<'_> {
         Batch { wanted, observed, notes: Vec::new() }
     }
 
-    async fn read(&self, shared: Arc<ObjectKey>, change: Change) -> Look {
+    async fn read(&self, shared: Arc<ObjectKey>, change: ObjectEvent) -> Look {
         let key = &*shared;
         let Some(memory) = self.recall(key) else { return Look::Unchanged };
-        if let Change::Seen { json, .. } | Change::Deleted(json) = &change {
+        if let ObjectEvent::Seen { json, .. } | ObjectEvent::Deleted(json) = &change {
             compute::weigh(json.len()).await;
         }
         let parse = |json: &str| serde_json::from_str(json).map(|object| typed(object, &key.api_version, &key.kind));
         let mut expiring = memory.expiring;
         let from_event = match &change {
-            Change::Seen { version, json, source } => {
+            ObjectEvent::Seen { version, json, source } => {
                 match (source, version.parse::<u64>().ok().zip(memory.version).map(|(new, old)| new.cmp(&old))) {
-                    (Source::Watch | Source::List, Some(order))
-                        if order.is_eq() || (order.is_lt() && *source == Source::Watch) =>
+                    (EventSource::Watch | EventSource::List, Some(order))
+                        if order.is_eq() || (order.is_lt() && *source == EventSource::Watch) =>
                     {
                         return Look::Unchanged;
                     }
-                    (Source::List, Some(order)) if order.is_lt() => None,
+                    (EventSource::List, Some(order)) if order.is_lt() => None,
                     _ => parse(json).ok(),
                 }
             }
-            Change::Deleted(last) => {
+            ObjectEvent::Deleted(last) => {
                 expiring = parse(last).ok().map(|last| examine::is_expiring(&last));
                 None
             }
-            Change::Reread => None,
+            ObjectEvent::Reread => None,
         };
         let mut object = match from_event {
             Some(live) => ObservedObject { key: key.clone(), live: Some(live), ..ObservedObject::default() },
             None => examine::read(&self.agent.cluster, key).await,
         };
         // An autoscaler's change asks for a reread, and leaves the object itself as it was.
-        if let Some(live) =
-            object.live.take_if(|live| !matches!(change, Change::Reread) && inventory::digest(live) == memory.digest)
+        if let Some(live) = object
+            .live
+            .take_if(|live| !matches!(change, ObjectEvent::Reread) && inventory::digest(live) == memory.digest)
         {
             return Look::Health(shared, live);
         }

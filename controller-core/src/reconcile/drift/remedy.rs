@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::DriftReconciler;
-use super::observe::Batch;
+use super::batch::Batch;
 use crate::api::keys::ObjectKey;
 use crate::bundle::redact::shorten;
 use crate::deployer::PARALLEL_REQUESTS;
@@ -23,10 +23,10 @@ const ATTEMPTS: u32 = 5;
 const BETWEEN_ATTEMPTS: Backoff = Backoff::seconds(5, 5);
 
 /// A finding, and the place of its object in the batch.
-pub type Step<'a> = (&'a Finding, usize);
+pub type LocatedFinding<'a> = (&'a Finding, usize);
 
 impl Batch {
-    pub(super) fn locate<'a>(&self, findings: &[&'a Finding]) -> Vec<Step<'a>> {
+    pub(super) fn locate<'a>(&self, findings: &[&'a Finding]) -> Vec<LocatedFinding<'a>> {
         let places: HashMap<&ObjectKey, usize> =
             self.observed.objects.iter().enumerate().map(|(index, object)| (&object.key, index)).collect();
         findings.iter().filter_map(|finding| Some((*finding, *places.get(finding.object.as_ref()?)?))).collect()
@@ -57,7 +57,8 @@ impl DriftReconciler<'_> {
     /// Leaves in `batch` each object as it is afterwards.
     pub(super) async fn correct_all(&mut self, batch: &mut Batch, findings: &[&Finding]) {
         let admitted = batch.locate(findings).into_iter().filter(|(finding, _)| self.is_due(finding));
-        let (first, rest): (Vec<Step<'_>>, Vec<Step<'_>>) = admitted.partition(|(finding, _)| is_needed_first(finding));
+        let (first, rest): (Vec<LocatedFinding<'_>>, Vec<LocatedFinding<'_>>) =
+            admitted.partition(|(finding, _)| is_needed_first(finding));
         for stage in [first, rest] {
             for ((finding, index), result) in self.carry_out(batch, stage, false).await {
                 if let Some(corrected) = self.conclude(batch, (finding, index), result) {
@@ -73,10 +74,10 @@ impl DriftReconciler<'_> {
     pub(super) async fn carry_out<'a>(
         &self,
         batch: &Batch,
-        steps: Vec<Step<'a>>,
+        steps: Vec<LocatedFinding<'a>>,
         dry_run: bool,
-    ) -> Vec<(Step<'a>, Result<Corrected, CorrectionError>)> {
-        let one = |step: Step<'a>| async move {
+    ) -> Vec<(LocatedFinding<'a>, Result<Corrected, CorrectionError>)> {
+        let one = |step: LocatedFinding<'a>| async move {
             let (object, note) = (&batch.observed.objects[step.1], &batch.notes[step.1]);
             let desired = note.desired.and_then(|index| batch.wanted.objects.get(index)).unwrap_or(&Value::Null);
             let correction = self.examiner(&batch.wanted).correction(desired, object, dry_run);
@@ -119,7 +120,7 @@ impl DriftReconciler<'_> {
     pub(super) fn conclude(
         &mut self,
         batch: &Batch,
-        (finding, index): Step<'_>,
+        (finding, index): LocatedFinding<'_>,
         result: Result<Corrected, CorrectionError>,
     ) -> Option<Corrected> {
         let object = &batch.observed.objects[index];

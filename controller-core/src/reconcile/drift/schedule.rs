@@ -7,13 +7,13 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::api::keys::ObjectKey;
-use crate::driftdetect::Change;
+use crate::driftdetect::ObjectEvent;
 use crate::lifecycle::time::Moment;
 use crate::monitor::inventory::{Blocker, Inventory};
 use crate::retry::Backoff;
 
 pub struct Pending {
-    pub change: Change,
+    pub change: ObjectEvent,
     /// When the first of the merged events came.
     pub since: Instant,
 }
@@ -21,7 +21,7 @@ pub struct Pending {
 pub type Changes = BTreeMap<Arc<ObjectKey>, Pending>;
 
 impl Pending {
-    pub fn add(changes: &mut Changes, key: Arc<ObjectKey>, change: Change, now: Instant) {
+    pub fn add(changes: &mut Changes, key: Arc<ObjectKey>, change: ObjectEvent, now: Instant) {
         match changes.get_mut(&key) {
             Some(pending) => pending.change.absorb(change),
             None => drop(changes.insert(key, Self { change, since: now })),
@@ -83,7 +83,7 @@ impl Schedule {
             }
             if all || is_due || tracked.seen.is_none() || tracked.has_error() || (retry && tracked.drift().is_some()) {
                 tracked.seen.iter_mut().for_each(|seen| seen.digest = 0);
-                Pending::add(&mut changes, key.clone(), Change::Reread, Instant::now());
+                Pending::add(&mut changes, key.clone(), ObjectEvent::Reread, Instant::now());
             }
         }
         changes.retain(|key, _| inventory.contains_key(key));

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use tokio::time::Instant;
 
-use super::observe::Batch;
-use super::remedy::Step;
+use super::batch::Batch;
+use super::remedy::LocatedFinding;
 use super::schedule::{Changes, Pending};
 use super::{BATCH, DriftReconciler};
 use crate::api::drift_monitor::{SyncReport, SyncRequest, SyncResult};
@@ -13,7 +13,7 @@ use crate::bundle::redact::shorten;
 use crate::deployer::correct::CorrectionError;
 use crate::detect::finding::{Finding, FindingId, Remediation};
 use crate::detect::remedies::{Permits, Plan, is_needed_first, plan};
-use crate::driftdetect::Change;
+use crate::driftdetect::ObjectEvent;
 
 /// More would not fit into a DriftMonitor.
 const MAX_RESULTS: usize = 500;
@@ -46,7 +46,7 @@ impl DriftReconciler<'_> {
             plans.push((batch, findings));
         }
         let permits = Permits { correct: true, prune: request.prune, ..Permits::default() };
-        let mut stages: Vec<(&Batch, Vec<Step<'_>>)> = Vec::new();
+        let mut stages: Vec<(&Batch, Vec<LocatedFinding<'_>>)> = Vec::new();
         for (batch, findings) in &plans {
             let Plan::Objects(steps) = plan(findings, permits) else { continue };
             results.extend(
@@ -74,7 +74,7 @@ impl DriftReconciler<'_> {
         let mut changes: Changes = BTreeMap::new();
         for (key, tracked) in &mut self.memory.inventory {
             tracked.seen.iter_mut().for_each(|seen| seen.digest = 0);
-            changes.insert(key.clone(), Pending { change: Change::Reread, since: Instant::now() });
+            changes.insert(key.clone(), Pending { change: ObjectEvent::Reread, since: Instant::now() });
         }
         self.list_in_bulk(&mut changes).await;
         let (mut changes, mut batches) = (changes.into_iter().peekable(), Vec::new());
@@ -89,7 +89,7 @@ impl DriftReconciler<'_> {
         batches
     }
 
-    async fn run_stages(&mut self, stages: &[(&Batch, Vec<Step<'_>>)], dry_run: bool) -> Vec<SyncResult> {
+    async fn run_stages(&mut self, stages: &[(&Batch, Vec<LocatedFinding<'_>>)], dry_run: bool) -> Vec<SyncResult> {
         let creates_home = stages
             .iter()
             .flat_map(|(_, steps)| steps)

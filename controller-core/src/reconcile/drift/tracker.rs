@@ -9,13 +9,12 @@ use tokio::time::Instant;
 use super::schedule::{Changes, Pending, Schedule};
 use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::fingerprint::Fingerprint;
-use crate::api::keys::BundleName;
-use crate::api::keys::{ObjectKey, ReleaseKey};
+use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
 use crate::api::revision::Revision;
 use crate::bundle::redact::Redactor;
 use crate::cluster::watch::Task;
 use crate::detect::finding::Finding;
-use crate::driftdetect::Change;
+use crate::driftdetect::ObjectEvent;
 use crate::monitor::inventory::Inventory;
 use crate::monitor::release::ReleaseView;
 
@@ -101,7 +100,7 @@ impl Trackers {
 }
 
 impl Tracker {
-    pub(super) fn note(&self, key: Arc<ObjectKey>, change: Change) {
+    pub(super) fn note(&self, key: Arc<ObjectKey>, change: ObjectEvent) {
         Pending::add(&mut self.inbox.lock(), key, change, Instant::now());
     }
 

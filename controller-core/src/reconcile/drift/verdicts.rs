@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::DriftReconciler;
-use super::observe::Batch;
+use super::batch::Batch;
 use crate::api::drift_monitor::Health;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
@@ -14,7 +14,7 @@ use crate::deployer::pods;
 use crate::detect::Detection;
 use crate::detect::finding::{Finding, FindingId};
 use crate::detect::release_state::State;
-use crate::health::Verdict;
+use crate::health::HealthVerdict;
 use crate::lifecycle::journal::Reason;
 use crate::monitor::examine::{assess, is_expiring};
 use crate::monitor::inventory::{self, Live, Seen};
@@ -31,7 +31,7 @@ impl DriftReconciler<'_> {
         }
     }
 
-    async fn verdict(&self, live: &Value) -> Option<Box<Verdict>> {
+    async fn verdict(&self, live: &Value) -> Option<Box<HealthVerdict>> {
         let mut verdict =
             assess(&self.agent.cluster, live, &self.order.wanted.spec, &self.agent.settings.rules.health).await;
         if verdict.is_ready() && verdict.health == Health::Healthy {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::{Job, JobResult, Trigger};
+use super::job::{BackgroundJob, JobResult, Trigger};
 use crate::api::drift_monitor::{CONNECTED, CONTACT_LEASE};
 use crate::api::error::ApiError;
 use crate::api::marks;
@@ -16,9 +16,9 @@ use crate::cluster::resource::{Kind, Url};
 use crate::reconcile::agent::Agent;
 use crate::reconcile::link::Contact;
 
-pub struct CheckIn;
+pub struct CheckInJob;
 
-impl Job for CheckIn {
+impl BackgroundJob for CheckInJob {
     const NAME: &'static str = "check-in";
     const TRIGGER: Trigger = Trigger::Manager;
 

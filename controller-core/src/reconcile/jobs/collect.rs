@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Job, JobResult, Trigger};
+use super::job::{BackgroundJob, JobResult, Trigger};
 use crate::api::keys::ReleaseKey;
 use crate::cluster::releases::StorageError;
 use crate::lifecycle::event::Event;
@@ -14,7 +14,7 @@ pub struct Collect {
     foreign: HashMap<ReleaseKey, Vec<(u32, String)>>,
 }
 
-impl Job for Collect {
+impl BackgroundJob for Collect {
     const NAME: &'static str = "collection";
     const TRIGGER: Trigger = Trigger::Manager;
 

@@ -2,6 +2,7 @@
 
 mod check_in;
 mod collect;
+mod job;
 mod repair;
 mod sources;
 mod sweep;
@@ -15,6 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 pub use self::check_in::recall_contact;
+use self::job::{BackgroundJob, Trigger};
 pub use self::sources::note_source;
 use super::agent::Agent;
 use super::link::Contact;
@@ -23,32 +25,12 @@ use crate::compute;
 use crate::metrics::{METRICS, labels};
 use crate::retry::Backoff;
 
-type JobResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
-
-/// What brings a job's next run, besides its interval.
-#[derive(Clone, Copy, PartialEq)]
-enum Trigger {
-    /// Nothing; and its first run waits too, to keep start-up light.
-    Time,
-    /// The manager's return. The job runs only while that is connected.
-    Manager,
-    /// The return of the managed cluster's API server.
-    Cluster,
-}
-
-trait Job: Send + 'static {
-    const NAME: &'static str;
-    const TRIGGER: Trigger;
-
-    fn run(&mut self, agent: &Agent) -> impl Future<Output = JobResult> + Send;
-}
-
 pub fn spawn_all(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, collection_interval: Duration, server: String) {
     let intervals = &agent.settings.intervals;
     let sweep_interval =
         if agent.settings.orphans == OrphanMode::Off { Duration::ZERO } else { intervals.orphan_sweep };
     tasks.spawn(check_in::record_contact(agent.clone()));
-    spawn(tasks, agent, intervals.check_in, check_in::CheckIn);
+    spawn(tasks, agent, intervals.check_in, check_in::CheckInJob);
     spawn(tasks, agent, collection_interval, collect::Collect::default());
     spawn(tasks, agent, intervals.version_check, versions::VersionCheck { server });
     spawn(tasks, agent, sweep_interval, sweep::Sweep::default());
@@ -56,7 +38,7 @@ pub fn spawn_all(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, collection_interva
     spawn(tasks, agent, intervals.source_check, sources::SourceCheck);
 }
 
-fn spawn<J: Job>(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, interval: Duration, mut job: J) {
+fn spawn<J: BackgroundJob>(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, interval: Duration, mut job: J) {
     if interval.is_zero() {
         return;
     }

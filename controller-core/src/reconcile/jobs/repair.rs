@@ -1,7 +1,7 @@
 //! Record repair: what belongs to a bundle that is proven gone goes too, and what a bundle lacks comes back.
 
 use super::collect::Collect;
-use super::{Job, JobResult, Trigger};
+use super::job::{BackgroundJob, JobResult, Trigger};
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::cleanup::remains;
@@ -12,7 +12,7 @@ use crate::reconcile::agent::Agent;
 #[derive(Default)]
 pub struct Repair(Collect);
 
-impl Job for Repair {
+impl BackgroundJob for Repair {
     const NAME: &'static str = "record-repair";
     const TRIGGER: Trigger = Trigger::Time;
 

@@ -1,16 +1,16 @@
 //! The source check, which warns before the next deploy fails.
 
-use super::{Job, JobResult, Trigger};
+use super::job::{BackgroundJob, JobResult, Trigger};
 use crate::api::condition::{Condition, SOURCE_ACCESSIBLE};
 use crate::bundle::redact::shorten;
 use crate::lifecycle::event::Event;
 use crate::reconcile::agent::Agent;
-use crate::upstream::download::Shelf;
+use crate::upstream::download::DownloadCache;
 use crate::upstream::sources::SourceError;
 
 pub struct SourceCheck;
 
-impl Job for SourceCheck {
+impl BackgroundJob for SourceCheck {
     const NAME: &'static str = "source-check";
     const TRIGGER: Trigger = Trigger::Time;
 
@@ -20,7 +20,7 @@ impl Job for SourceCheck {
         let downloaded: Vec<_> =
             agent.view(|all| all.deployments().filter(|each| each.spec.is_downloaded()).cloned().collect());
         for deployment in downloaded {
-            let kept = Shelf::new(agent.programs.folder()?);
+            let kept = DownloadCache::new(agent.programs.folder()?);
             note_source(agent, deployment.name(), upstream.check_source(&deployment, &kept).await.err().as_ref());
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Job, JobResult, Trigger};
+use super::job::{BackgroundJob, JobResult, Trigger};
 use crate::api::object::Object;
 use crate::cleanup::orphans::{self, OrphanMode};
 use crate::lifecycle::effect::Stray;
@@ -16,7 +16,7 @@ pub struct Sweep {
     sighted: HashSet<String>,
 }
 
-impl Job for Sweep {
+impl BackgroundJob for Sweep {
     const NAME: &'static str = "orphan-sweep";
     const TRIGGER: Trigger = Trigger::Time;
 

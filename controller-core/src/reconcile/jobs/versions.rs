@@ -1,6 +1,6 @@
 //! Notices an upgrade of the cluster.
 
-use super::{Job, JobResult, Trigger};
+use super::job::{BackgroundJob, JobResult, Trigger};
 use crate::lifecycle::event::Event;
 use crate::monitor::versions;
 use crate::reconcile::agent::Agent;
@@ -9,7 +9,7 @@ pub struct VersionCheck {
     pub server: String,
 }
 
-impl Job for VersionCheck {
+impl BackgroundJob for VersionCheck {
     const NAME: &'static str = "version-check";
     const TRIGGER: Trigger = Trigger::Cluster;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Contact;
+use super::state::Contact;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::object::Object;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use super::{Contact, intake};
+use super::intake;
+use super::state::Contact;
 use crate::cluster::resource::Kind;
-use crate::cluster::watch::{self, Event, Scope, Task};
+use crate::cluster::watch::{self, Scope, Task, WatchEvent};
 use crate::reconcile::agent::Agent;
 use crate::retry::Backoff;
 use crate::upstream::config::AgentConfig;
@@ -24,8 +25,8 @@ pub async fn supervise(agent: Arc<Agent>, given: Option<Upstream>) {
     let changed = Arc::new(Notify::new());
     let _watches = [credential::SECRET, BOOTSTRAP_SECRET].map(|name| {
         let (changed, scope) = (changed.clone(), Scope::named(Kind::secrets(), &agent.settings.namespace, name));
-        let handle = move |event: Event<'_>| {
-            if matches!(event, Event::Seen(_) | Event::Deleted(_) | Event::Listed) {
+        let handle = move |event: WatchEvent<'_>| {
+            if matches!(event, WatchEvent::Seen(_) | WatchEvent::Deleted(_) | WatchEvent::Listed) {
                 changed.notify_one();
             }
         };

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::HeaderValue;
 
-use super::DownloadError;
+use super::error::DownloadError;
 use crate::api::bundle_deployment::HelmChartOptions;
 
 /// Has no `Debug`, since it holds a password.
 #[derive(Clone, Default)]
-pub struct Access {
+pub struct DownloadAccess {
     username: Vec<u8>,
     password: Vec<u8>,
     pub reference: String,
@@ -21,7 +21,7 @@ pub struct Access {
     pub(super) proxy_roots: Vec<u8>,
 }
 
-impl Access {
+impl DownloadAccess {
     /// Reads the data of a chart's Secret or of an OCI storage Secret.
     pub fn from_secret(data: &BTreeMap<String, Vec<u8>>) -> Self {
         let first = |keys: &[&str]| {

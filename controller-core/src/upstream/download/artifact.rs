@@ -9,8 +9,8 @@ use reqwest::Response;
 use tokio::time::Instant;
 
 use super::checksum::Checksum;
-use super::error::MIB;
-use super::{DownloadError, http};
+use super::error::{DownloadError, MIB};
+use super::http;
 use crate::compute;
 
 const FILE_LIMIT: u64 = 100 * MIB;
@@ -77,7 +77,10 @@ impl Artifact {
                 self.due = due_after(self.received);
             } else if Instant::now() > self.due.1 {
                 let cause = "its answer has all but stopped".into();
-                return Err(DownloadError::Unreachable { url: http::shown(self.response.url()), cause });
+                return Err(DownloadError::Unreachable {
+                    url: crate::upstream::download::error::shown(self.response.url()),
+                    cause,
+                });
             }
         } else {
             let verified = self.checksum.iter_mut().try_for_each(Checksum::verify);
@@ -88,7 +91,10 @@ impl Artifact {
 
     fn admit(&self, size: u64) -> Result<(), DownloadError> {
         if size > self.limit {
-            return Err(DownloadError::TooLarge { url: http::shown(self.response.url()), limit: self.limit });
+            return Err(DownloadError::TooLarge {
+                url: crate::upstream::download::error::shown(self.response.url()),
+                limit: self.limit,
+            });
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Why a download failed. A `url` here has no user, password or query.
 
+use reqwest::Url;
 pub(super) const MIB: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +56,21 @@ impl DownloadError {
     }
 
     pub(super) fn answer(url: &reqwest::Url, cause: impl std::fmt::Display) -> Self {
-        Self::Answer { url: super::http::shown(url), cause: cause.to_string().chars().take(300).collect() }
+        Self::Answer { url: shown(url), cause: cause.to_string().chars().take(300).collect() }
     }
+}
+
+/// A URL fit for a message. Signed URLs keep their secret in the query.
+pub fn shown(url: &Url) -> String {
+    let mut url = without_user(url);
+    url.set_query(None);
+    url.set_fragment(None);
+    url.into()
+}
+
+pub(super) fn without_user(url: &Url) -> Url {
+    let mut url = url.clone();
+    // These fail only on a URL that cannot have a user.
+    let _ = (url.set_username(""), url.set_password(None));
+    url
 }

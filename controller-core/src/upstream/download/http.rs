@@ -6,7 +6,9 @@ use std::time::Duration;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Client, ClientBuilder, Proxy, Response, StatusCode, Url, redirect};
 
-use super::{Access, DownloadError, link_local, tls};
+use super::access::DownloadAccess;
+use super::error::{DownloadError, shown, without_user};
+use super::{link_local, tls};
 use crate::cluster::proxy;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
@@ -19,26 +21,26 @@ pub struct Http {
     refuses_link_local: bool,
 }
 
-pub struct Answer {
+pub struct HttpResponse {
     pub response: Response,
     /// The last request carried a credential.
     authorized: bool,
 }
 
 impl Http {
-    pub async fn new(access: &Access) -> Result<Self, DownloadError> {
+    pub async fn new(access: &DownloadAccess) -> Result<Self, DownloadError> {
         Ok(Self { client: Self::client(Client::builder(), access).await?, refuses_link_local: false })
     }
 
     /// For a kustomization, which can put any answer into an object that its author can read.
-    pub async fn for_remote_bases(access: &Access) -> Result<Self, DownloadError> {
+    pub async fn for_remote_bases(access: &DownloadAccess) -> Result<Self, DownloadError> {
         let mut headers = HeaderMap::new();
         headers.insert("git-protocol", HeaderValue::from_static("version=2"));
         let builder = Client::builder().default_headers(headers).dns_resolver(link_local::Resolver);
         Ok(Self { client: Self::client(builder, access).await?, refuses_link_local: true })
     }
 
-    async fn client(builder: ClientBuilder, access: &Access) -> Result<Client, DownloadError> {
+    async fn client(builder: ClientBuilder, access: &DownloadAccess) -> Result<Client, DownloadError> {
         let access = access.clone();
         let tls = tokio::task::spawn_blocking(move || tls::config(&access)).await.map_err(DownloadError::local)??;
         builder
@@ -57,7 +59,7 @@ impl Http {
         first: &Url,
         credential: Option<&HeaderValue>,
         accept: &'static str,
-    ) -> Result<Answer, DownloadError> {
+    ) -> Result<HttpResponse, DownloadError> {
         self.get_with(first, credential, &accepting(accept)).await
     }
 
@@ -67,7 +69,7 @@ impl Http {
         first: &Url,
         credential: Option<&HeaderValue>,
         headers: &HeaderMap,
-    ) -> Result<Answer, DownloadError> {
+    ) -> Result<HttpResponse, DownloadError> {
         let mut url = first.clone();
         for _ in 0..=REDIRECT_LIMIT {
             if !matches!(url.scheme(), "http" | "https") {
@@ -84,7 +86,7 @@ impl Http {
             let authorized = request.headers().contains_key(AUTHORIZATION);
             let response = self.client.execute(request).await.map_err(|cause| unreachable(&url, cause))?;
             match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
-                None => return Ok(Answer { response, authorized }),
+                None => return Ok(HttpResponse { response, authorized }),
                 Some(location) => {
                     let next = url.join(&String::from_utf8_lossy(location.as_bytes()));
                     url = next.map_err(|cause| DownloadError::answer(&url, format!("a bad redirect: {cause}")))?;
@@ -95,9 +97,12 @@ impl Http {
     }
 
     /// To a server that has just answered a GET, so no redirect is followed.
-    pub async fn post(&self, url: &Url, content_type: &str, body: String) -> Result<Answer, DownloadError> {
+    pub async fn post(&self, url: &Url, content_type: &str, body: String) -> Result<HttpResponse, DownloadError> {
         let sent = self.client.post(url.clone()).header(CONTENT_TYPE, content_type).body(body).send().await;
-        Ok(Answer { response: sent.map_err(|cause| unreachable(url, cause))?, authorized: !url.username().is_empty() })
+        Ok(HttpResponse {
+            response: sent.map_err(|cause| unreachable(url, cause))?,
+            authorized: !url.username().is_empty(),
+        })
     }
 }
 
@@ -106,11 +111,11 @@ pub fn accepting(types: &'static str) -> HeaderMap {
 }
 
 /// The same trust, proxies and deadlines, for a request that is no download. It follows no redirect.
-pub async fn client(access: &Access) -> Result<Client, DownloadError> {
+pub async fn client(access: &DownloadAccess) -> Result<Client, DownloadError> {
     Http::client(Client::builder(), access).await
 }
 
-impl Answer {
+impl HttpResponse {
     /// The response, if it is 200. The body of any other is never quoted: it may echo the credential.
     pub fn success(self) -> Result<Response, DownloadError> {
         let code = self.response.status();
@@ -150,21 +155,6 @@ pub fn parse_url(text: &str, what: &str) -> Result<Url, DownloadError> {
         return Err(refusal("it has no host"));
     }
     Ok(url)
-}
-
-/// A URL fit for a message. Signed URLs keep their secret in the query.
-pub fn shown(url: &Url) -> String {
-    let mut url = without_user(url);
-    url.set_query(None);
-    url.set_fragment(None);
-    url.into()
-}
-
-fn without_user(url: &Url) -> Url {
-    let mut url = url.clone();
-    // These fail only on a URL that cannot have a user.
-    let _ = (url.set_username(""), url.set_password(None));
-    url
 }
 
 pub fn unreachable(url: &Url, cause: reqwest::Error) -> DownloadError {

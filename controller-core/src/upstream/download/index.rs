@@ -9,13 +9,13 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 
 #[derive(Deserialize)]
-pub struct Entry {
+pub struct IndexEntry {
     version: Option<String>,
     urls: Option<Vec<String>>,
     digest: Option<String>,
 }
 
-impl Entry {
+impl IndexEntry {
     pub fn version(&self) -> &str {
         self.version.as_deref().unwrap_or_default()
     }
@@ -30,12 +30,12 @@ impl Entry {
 }
 
 /// Blocks. Empty if the index does not list the chart.
-pub fn versions(mut file: File, chart: &str) -> Result<Vec<Entry>, String> {
+pub fn versions(mut file: File, chart: &str) -> Result<Vec<IndexEntry>, String> {
     file.rewind().map_err(|cause| cause.to_string())?;
     let mut reader = BufReader::new(file);
     let is_json = reader.fill_buf().map_err(|cause| cause.to_string())?.trim_ascii_start().starts_with(b"{");
     let path =
-        Member { key: "entries", inner: Member { key: chart, inner: PhantomData::<Option<Vec<Option<Entry>>>> } };
+        Member { key: "entries", inner: Member { key: chart, inner: PhantomData::<Option<Vec<Option<IndexEntry>>>> } };
     let found = if is_json {
         path.deserialize(&mut serde_json::Deserializer::from_reader(reader)).map_err(|cause| cause.to_string())
     } else {

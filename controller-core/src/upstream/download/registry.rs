@@ -11,12 +11,14 @@ use reqwest::header::{HeaderMap, HeaderValue, LINK, WWW_AUTHENTICATE};
 use reqwest::{Response, StatusCode, Url};
 use serde::Deserialize;
 
+use super::access;
+use super::access::DownloadAccess;
 use super::artifact::Artifact;
+use super::cache::{Arriving, DownloadCache};
 use super::checksum::Checksum;
-use super::http::{self, Answer, Http};
-use super::shelf::{Arriving, Shelf};
-use super::version::{self, Wanted};
-use super::{Access, DownloadError, access};
+use super::error::DownloadError;
+use super::http::{self, Http, HttpResponse};
+use super::version::{self, VersionRequest};
 
 const MANIFESTS: &str =
     "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
@@ -40,7 +42,7 @@ struct Layer {
 /// One repository of a registry.
 pub struct Registry<'a> {
     http: &'a Http,
-    access: &'a Access,
+    access: &'a DownloadAccess,
     /// `<scheme>://<host>/v2/<repository>/`
     base: Url,
     repository: String,
@@ -52,7 +54,7 @@ pub struct Registry<'a> {
 }
 
 impl<'a> Registry<'a> {
-    pub fn new(http: &'a Http, access: &'a Access, url: &Url) -> Result<Self, DownloadError> {
+    pub fn new(http: &'a Http, access: &'a DownloadAccess, url: &Url) -> Result<Self, DownloadError> {
         let cut = |text: &str, at| {
             text.split_once(at).map_or((text.to_owned(), None), |(a, b)| (a.into(), Some(b.to_owned())))
         };
@@ -70,13 +72,13 @@ impl<'a> Registry<'a> {
         Ok(Self { http, access, base, repository, tag, digest, credential: None })
     }
 
-    pub async fn open_chart(mut self, version: &str, kept: &Shelf) -> Result<Arriving, DownloadError> {
+    pub async fn open_chart(mut self, version: &str, kept: &DownloadCache) -> Result<Arriving, DownloadError> {
         let version = version.trim();
         let mut reference = self.choose(version).await?;
         let may_lack_its_build = self.tag.is_none() && reference == version && !version.contains('_');
         let layers = match self.layers(&reference).await {
             Err(absent @ DownloadError::NotFound(_)) if may_lack_its_build => {
-                reference = match self.newest(&Wanted::parse(version)?).await {
+                reference = match self.newest(&VersionRequest::parse(version)?).await {
                     // A credential may be good for pulling but not for listing.
                     Err(error) if !matches!(error, DownloadError::Unreachable { .. }) => return Err(absent),
                     found => found?,
@@ -91,7 +93,7 @@ impl<'a> Registry<'a> {
         self.open(layer, None, kept).await
     }
 
-    pub async fn open_contents(mut self, name: &str, kept: &Shelf) -> Result<Arriving, DownloadError> {
+    pub async fn open_contents(mut self, name: &str, kept: &DownloadCache) -> Result<Arriving, DownloadError> {
         let is_ours = |layer: &Layer| {
             let id = layer.annotations.as_ref().and_then(|annotations| annotations.get("id"));
             layer.media_type == CONTENTS_LAYER && id.is_some_and(|id| id == name)
@@ -117,11 +119,11 @@ impl<'a> Registry<'a> {
             Some(tag) if version.is_empty() || tag == as_tag => Ok(tag),
             Some(tag) => Err(DownloadError::Address(format!("the URL's tag {tag:?} is not helm.version {version:?}"))),
             None if version::is_exact(&version.replace('_', "+")) => Ok(as_tag),
-            None => self.newest(&Wanted::parse(version)?).await,
+            None => self.newest(&VersionRequest::parse(version)?).await,
         }
     }
 
-    async fn newest(&mut self, wanted: &Wanted) -> Result<String, DownloadError> {
+    async fn newest(&mut self, wanted: &VersionRequest) -> Result<String, DownloadError> {
         #[derive(Deserialize)]
         struct Page {
             tags: Option<Vec<String>>,
@@ -153,7 +155,12 @@ impl<'a> Registry<'a> {
         Ok(Artifact::new(response, Checksum::parse(reference))?.json::<Manifest>().await?.layers)
     }
 
-    async fn open(&mut self, layer: &Layer, also: Option<Checksum>, kept: &Shelf) -> Result<Arriving, DownloadError> {
+    async fn open(
+        &mut self,
+        layer: &Layer,
+        also: Option<Checksum>,
+        kept: &DownloadCache,
+    ) -> Result<Arriving, DownloadError> {
         let checksum = Checksum::parse(&layer.digest);
         let checksum = checksum.ok_or_else(|| DownloadError::answer(&self.base, "a layer's digest is malformed"))?;
         let slot = kept.slot(&layer.digest, also.into_iter().chain([checksum]).collect()).await;
@@ -166,7 +173,7 @@ impl<'a> Registry<'a> {
     }
 
     /// Answers the registry's challenge, once. That of a server to which it redirects is not answered.
-    async fn send(&mut self, url: &Url, headers: &HeaderMap) -> Result<Answer, DownloadError> {
+    async fn send(&mut self, url: &Url, headers: &HeaderMap) -> Result<HttpResponse, DownloadError> {
         let at_home = |url: &Url| http::shares_credentials(&self.base, url);
         let answer = self.http.get_with(url, self.credential.as_ref().filter(|_| at_home(url)), headers).await?;
         if answer.response.status() != StatusCode::UNAUTHORIZED || !at_home(url) || !at_home(answer.response.url()) {

@@ -8,13 +8,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::{Instant, timeout_at};
 
+use super::access::DownloadAccess;
 use super::artifact::Artifact;
+use super::error::DownloadError;
+use super::git;
 use super::http::{self, Http};
-use super::{Access, DownloadError, git};
 use crate::bundle::{Checkout, Fetched, Kustomization, Reference, Remote, Repository};
 use crate::cluster::kubeconfig::proxy_ca_bundle;
 use crate::compute;
-use crate::upstream::sources::SourceError;
+use crate::upstream::source_error::SourceError;
 
 const TIME_LIMIT: Duration = Duration::from_mins(3);
 const COUNT_LIMIT: usize = 100;
@@ -63,7 +65,7 @@ struct Fetcher {
 
 impl Fetcher {
     async fn new() -> Result<Self, DownloadError> {
-        let http = Http::for_remote_bases(&Access::default().with_extra_roots(&proxy_ca_bundle())).await?;
+        let http = Http::for_remote_bases(&DownloadAccess::default().with_extra_roots(&proxy_ca_bundle())).await?;
         Ok(Self { http, repositories: BTreeMap::new(), room: SIZE_LIMIT })
     }
 
@@ -98,7 +100,8 @@ impl Fetcher {
         if data.trim_ascii_start().starts_with(b"<") {
             return Err(DownloadError::answer(&url, "it is a web page"));
         }
-        let too_large = || DownloadError::TooLarge { url: http::shown(&url), limit: SIZE_LIMIT as u64 };
+        let too_large =
+            || DownloadError::TooLarge { url: crate::upstream::download::error::shown(&url), limit: SIZE_LIMIT as u64 };
         self.room = self.room.checked_sub(data.len()).ok_or_else(too_large)?;
         Ok(data.into())
     }
@@ -110,7 +113,9 @@ impl Fetcher {
         let url = http::parse_url(&repository.url, "a remote base")?;
         let (commit, pack) = git::fetch(&self.http, &url, &repository.reference).await?;
         let checkout = git::unpack(&pack, &commit, &mut self.room).map_err(|error| match error {
-            git::PackError::TooLarge => DownloadError::TooLarge { url: http::shown(&url), limit: SIZE_LIMIT as u64 },
+            git::PackError::TooLarge => {
+                DownloadError::TooLarge { url: crate::upstream::download::error::shown(&url), limit: SIZE_LIMIT as u64 }
+            }
             git::PackError::Damaged => DownloadError::answer(&url, "its pack is damaged or incomplete"),
         })?;
         Ok(self.repositories.entry(repository.clone()).or_insert(checkout.into()).clone())

@@ -3,11 +3,13 @@
 use reqwest::Url;
 use tokio::sync::Semaphore;
 
+use super::access::DownloadAccess;
+use super::cache::{Arriving, DownloadCache};
 use super::checksum::Checksum;
+use super::error::DownloadError;
 use super::http::{self, Http};
-use super::shelf::{Arriving, Shelf};
-use super::version::Wanted;
-use super::{Access, DownloadError, index};
+use super::index;
+use super::version::VersionRequest;
 use crate::api::options::HelmOptions;
 use crate::compute;
 
@@ -23,28 +25,30 @@ pub struct Listed {
 
 pub async fn look_up(
     http: &Http,
-    access: &Access,
-    shelf: &Shelf,
+    access: &DownloadAccess,
+    cache: &DownloadCache,
     repo: &Url,
     helm: &HelmOptions,
 ) -> Result<Listed, DownloadError> {
-    let wanted = Wanted::parse(&helm.version)?;
+    let wanted = VersionRequest::parse(&helm.version)?;
     if helm.chart.is_empty() {
         return Err(DownloadError::Address("helm.chart must name a chart of the repository".into()));
     }
     let url = resolve(repo, "index.yaml")?;
-    let file = open(http, access, shelf, &url, None).await?.finish().await?;
+    let file = open(http, access, cache, &url, None).await?.finish().await?;
     compute::step_aside().await;
     let turn = INDEX_READERS.acquire().await;
     let entries = index::versions(file, &helm.chart).map_err(|cause| DownloadError::answer(&url, cause))?;
     drop(turn);
 
-    let absent = |what: String| DownloadError::NotFound(format!("{} has no {what}", http::shown(repo)));
+    let absent = |what: String| {
+        DownloadError::NotFound(format!("{} has no {what}", crate::upstream::download::error::shown(repo)))
+    };
     if entries.is_empty() {
         return Err(absent(format!("chart {:?}", helm.chart)));
     }
     let entry = wanted
-        .best(&entries, index::Entry::version)
+        .best(&entries, index::IndexEntry::version)
         .ok_or_else(|| absent(format!("version of {:?} that matches {wanted}", helm.chart)))?;
     let link = entry.url().ok_or_else(|| absent(format!("URL for {:?} {:?}", helm.chart, entry.version())))?;
     // Some servers put a commit or a placeholder there, which says nothing about the archive.
@@ -55,12 +59,12 @@ pub async fn look_up(
 /// Fleet sends the repository's credential wherever the index points. Here another origin must first ask for it.
 pub async fn open_listed(
     http: &Http,
-    access: &Access,
-    shelf: &Shelf,
+    access: &DownloadAccess,
+    cache: &DownloadCache,
     repo: &Url,
     listed: Listed,
 ) -> Result<Arriving, DownloadError> {
-    let (credential, slot) = (access.basic(), shelf.slot(listed.url.as_str(), Vec::from_iter(listed.checksum)).await);
+    let (credential, slot) = (access.basic(), cache.slot(listed.url.as_str(), Vec::from_iter(listed.checksum)).await);
     let at_home = http::shares_credentials(repo, &listed.url);
     let mut answer = http.get_with(&listed.url, credential.as_ref().filter(|_| at_home), &slot.headers()).await?;
     // Some servers hide what is private behind a 404.
@@ -73,8 +77,8 @@ pub async fn open_listed(
 /// As in Fleet, the parameters `checksum` and `archive` are for the agent, not for the server.
 pub async fn open_archive(
     http: &Http,
-    access: &Access,
-    shelf: &Shelf,
+    access: &DownloadAccess,
+    cache: &DownloadCache,
     mut url: Url,
 ) -> Result<Arriving, DownloadError> {
     let malformed =
@@ -88,17 +92,17 @@ pub async fn open_archive(
         .collect::<Vec<_>>()
         .join("&");
     url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-    open(http, access, shelf, &url, checksum).await
+    open(http, access, cache, &url, checksum).await
 }
 
 async fn open(
     http: &Http,
-    access: &Access,
-    shelf: &Shelf,
+    access: &DownloadAccess,
+    cache: &DownloadCache,
     url: &Url,
     checksum: Option<Checksum>,
 ) -> Result<Arriving, DownloadError> {
-    let slot = shelf.slot(url.as_str(), Vec::from_iter(checksum)).await;
+    let slot = cache.slot(url.as_str(), Vec::from_iter(checksum)).await;
     let answer = http.get_with(url, access.basic().as_ref(), &slot.headers()).await?;
     slot.receive(answer).await
 }

@@ -10,7 +10,8 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-use super::{Access, DownloadError};
+use super::access::DownloadAccess;
+use super::error::DownloadError;
 
 static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
@@ -19,7 +20,7 @@ static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
 });
 
 /// Reads the disk at its first call.
-pub fn config(access: &Access) -> Result<ClientConfig, DownloadError> {
+pub fn config(access: &DownloadAccess) -> Result<ClientConfig, DownloadError> {
     #[allow(deprecated, reason = "ring is the one provider in this program")]
     let provider = ring::default_provider();
     // Text that is no certificate is passed over, as Fleet does: the system's roots may be enough.

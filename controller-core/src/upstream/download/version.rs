@@ -8,15 +8,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 use semver::{BuildMetadata, Prerelease, Version};
 
-use super::DownloadError;
+use super::error::DownloadError;
 
-pub struct Wanted {
+pub struct VersionRequest {
     text: String,
     /// Every bound of one alternative must hold.
     alternatives: Vec<Vec<Bound>>,
 }
 
-impl Wanted {
+impl VersionRequest {
     /// Empty text is the newest version that is no pre-release.
     pub fn parse(text: &str) -> Result<Self, DownloadError> {
         let text = if text.trim().is_empty() { "*" } else { text.trim() };
@@ -54,7 +54,7 @@ impl Wanted {
     }
 }
 
-impl fmt::Display for Wanted {
+impl fmt::Display for VersionRequest {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{:?}", self.text)
     }
@@ -137,7 +137,7 @@ fn partial(text: &str) -> Option<(Version, usize)> {
 
 #[cfg(test)]
 mod tests {
-    use super::Wanted;
+    use super::VersionRequest;
 
     const PUBLISHED: [&str; 12] = [
         "0.0.3",
@@ -183,7 +183,7 @@ mod tests {
             (">2", "none"),
             ("1.2.1", "none"),
         ] {
-            let best = Wanted::parse(constraint).unwrap().best(&PUBLISHED, |each| each).copied();
+            let best = VersionRequest::parse(constraint).unwrap().best(&PUBLISHED, |each| each).copied();
             assert_eq!(best.unwrap_or("none"), chosen, "{constraint}");
         }
     }
@@ -191,9 +191,9 @@ mod tests {
     #[test]
     fn of_two_builds_an_index_gives_the_first_and_a_registry_the_highest() {
         let published = ["3.0.1+up1.0.2", "3.0.1+up1.0.10", "20240101", "3.0.1+up1.0.3"];
-        assert_eq!(Wanted::parse("3.0.1").unwrap().best(&published, |each| each), Some(&"3.0.1+up1.0.2"));
+        assert_eq!(VersionRequest::parse("3.0.1").unwrap().best(&published, |each| each), Some(&"3.0.1+up1.0.2"));
         for constraint in ["3.0.1", "^3", ""] {
-            let tag = Wanted::parse(constraint).unwrap().best_tag(published.into_iter().map(String::from));
+            let tag = VersionRequest::parse(constraint).unwrap().best_tag(published.into_iter().map(String::from));
             assert_eq!(tag.unwrap(), "3.0.1+up1.0.10", "{constraint}");
         }
     }
@@ -201,7 +201,7 @@ mod tests {
     #[test]
     fn what_is_no_constraint_is_refused_for_good() {
         for text in ["newest", ">=", "1.2.3.4", "1 ||", "1.é", "99999999999999999999", ">1 - 2"] {
-            assert!(Wanted::parse(text).is_err_and(|error| !error.is_transient()), "{text}");
+            assert!(VersionRequest::parse(text).is_err_and(|error| !error.is_transient()), "{text}");
         }
     }
 }

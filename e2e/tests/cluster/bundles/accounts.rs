@@ -48,6 +48,10 @@ fn deploy_copy_correction_and_uninstall_write_as_the_account() {
     bundle.delete();
     bundle.wait_uninstalled();
     bundle.wait_gone(SECRET, "copied");
+    let ledger = format!("mooring-ledger.{}.{}", bundle.namespace, bundle.release);
+    e2e::wait::until("the agent has deleted its own ledger", || {
+        site.downstream().get(SECRET, &site.namespace, &ledger).is_none()
+    });
 
     let account = format!("system:serviceaccount:{}:{}", site.namespace, bundle.name);
     let writes = audit.work().into_iter().filter(|it| it.is_write() && it.namespace == bundle.namespace);

@@ -62,8 +62,8 @@ fn hub_status_groups_clusters_by_cause_and_keeps_their_text_harmless() {
     let site = Site::shared();
     let bundle = shop(site);
     for (name, last_seen, status) in [
-        ("oslo", NEVER_LATE, unready("Installed", "Error", "rolled back: Pod web-9srzw crashes \u{1b}[2J")),
-        ("rome", NEVER_LATE, unready("Installed", "Error", "rolled back: Pod web-x7kqz crashes \u{1b}[2J")),
+        ("oslo", NEVER_LATE, unready("Rollout", "RolledBack", "rolled back: Pod web-9srzw crashes \u{1b}[2J")),
+        ("rome", NEVER_LATE, unready("Rollout", "RolledBack", "rolled back: Pod web-x7kqz crashes \u{1b}[2J")),
         ("riga", NEVER_LATE, unready("Rollout", "Soaking", "healthy for 2m of 10m")),
         ("ship", "2001-01-01T00:00:00Z", json!({})),
     ] {
@@ -93,7 +93,7 @@ fn hub_wait_needs_every_cluster_names_the_late_and_ends_on_a_rollback() {
     report(&bundle, &home, json!({}));
     assert!(site.eventually("it ends", || waiting.exit_status()).success());
 
-    report(&bundle, &home, unready("Installed", "Error", "not installed: rolled back to revision 1"));
+    report(&bundle, &home, unready("Rollout", "RolledBack", "not installed: rolled back to revision 1"));
     check("hub_wait_rolled_back", &wait(COMMIT, "1h"));
 }
 

@@ -87,14 +87,19 @@ fn a_stateful_sets_stuck_pod_is_replaced() {
 
 #[test]
 fn a_bad_version_under_a_new_release_name_returns_to_the_old_one_and_a_revert_is_ready() {
-    let mut bundle = guarded("renamed", |_| vec![deployment("web", IMAGE)]);
+    let mut bundle = guarded("renamed", |bundle| {
+        bundle.correct_drift();
+        vec![deployment("web", IMAGE)]
+    });
     let (name, uid) = (bundle.name.clone(), bundle.uid(DEPLOYMENT, "web"));
     bundle.release_name("successor").manifests([deployment("web", UNPULLABLE), config_map("extra", "x")]).apply();
     bundle.wait_false("Installed", "was rolled back to the release");
     assert_eq!(
         (image_of(&bundle), bundle.uid(DEPLOYMENT, "web"), bundle.get(CONFIG_MAP, "extra")),
-        (IMAGE.into(), uid, None)
+        (IMAGE.into(), uid.clone(), None)
     );
+    bundle.delete_object(DEPLOYMENT, "web");
+    bundle.wait_object(DEPLOYMENT, "web", "it is created again", |live| live["metadata"]["uid"] != *uid);
     bundle.label("mooring.dev/verify-timeout", "5m").release_name(&name).manifests([deployment("web", IMAGE)]).deploy();
 }
 

@@ -57,6 +57,29 @@ fn a_suspension_defers_a_deploy_while_drift_is_corrected() {
 }
 
 #[test]
+fn the_running_release_is_corrected_and_can_be_rolled_back_while_a_rename_waits() {
+    let site = Site::shared();
+    let mut bundle = running(site, "renaming", &[]);
+    bundle.chart(version("two", IMAGE)).deploy();
+    site.cli(&["suspend", &bundle.name, "--reason", "stock taking"]).success();
+    bundle.release_name("successor").chart(version("three", IMAGE)).apply();
+    wait_reason(&bundle, "Deployed", "Deferred");
+    assert_is_corrected_to(&bundle, "two");
+    site.cli(&["rollback", &bundle.name, "--reason", "bad"]).success();
+    assert_is_corrected_to(&bundle, "one");
+    site.cli(&["resume", &bundle.name]).success();
+    bundle.wait_value("settings", "three");
+}
+
+#[test]
+fn the_running_release_is_corrected_after_a_rename_was_refused() {
+    let mut bundle = running(Site::shared(), "misnamed", &[]);
+    bundle.release_name("successor").file("templates/broken.yaml", "a: [b").apply();
+    bundle.wait_false("Installed", "not installed");
+    assert_is_corrected_to(&bundle, "one");
+}
+
+#[test]
 fn an_approval_counts_for_one_version() {
     let site = Site::shared();
     let mut bundle = running(site, "approved", &[]);

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::pack::{self, Object, PackError, spend};
-use super::{ObjectId, parse_id};
+use super::id::{ObjectId, parse_id};
+use super::pack::{self, GitObject, PackError, spend};
 use crate::bundle::{Checkout, join, resolve};
 
 /// A link to a file of the repository becomes a copy. Other links and submodules are left out.
@@ -41,8 +41,8 @@ pub fn unpack(pack: &[u8], wanted: &ObjectId, room: &mut usize) -> Result<Checko
 }
 
 /// A tag names its commit on its first line, as a commit does its tree.
-fn root<'a>(objects: &'a HashMap<ObjectId, Object>, wanted: &ObjectId) -> Result<&'a Object, PackError> {
-    let named = |object: &&'a Object| objects.get(&parse_id(object.data.split(u8::is_ascii_whitespace).nth(1)?)?);
+fn root<'a>(objects: &'a HashMap<ObjectId, GitObject>, wanted: &ObjectId) -> Result<&'a GitObject, PackError> {
+    let named = |object: &&'a GitObject| objects.get(&parse_id(object.data.split(u8::is_ascii_whitespace).nth(1)?)?);
     let mut chain = std::iter::successors(objects.get(wanted), named).take(10);
     chain.find(|object| object.kind == "tree").ok_or(PackError::Damaged)
 }

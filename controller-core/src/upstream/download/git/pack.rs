@@ -7,7 +7,7 @@ use bytes::Bytes;
 use flate2::bufread::ZlibDecoder;
 use sha1::{Digest, Sha1};
 
-use super::ObjectId;
+use super::id::ObjectId;
 
 /// What an object or a file costs beside its content, so that empty ones count too.
 const OVERHEAD: usize = 256;
@@ -19,7 +19,7 @@ pub enum PackError {
 }
 
 #[derive(Clone)]
-pub struct Object {
+pub struct GitObject {
     pub kind: &'static str,
     pub data: Bytes,
 }
@@ -37,7 +37,7 @@ pub fn spend(room: &mut usize, bytes: usize) -> Result<(), PackError> {
     Ok(())
 }
 
-pub fn objects(pack: &[u8], room: &mut usize) -> Result<HashMap<ObjectId, Object>, PackError> {
+pub fn objects(pack: &[u8], room: &mut usize) -> Result<HashMap<ObjectId, GitObject>, PackError> {
     let mut input = Input(pack.strip_prefix(b"PACK\0\0\0\x02").ok_or(PackError::Damaged)?);
     let (mut whole, mut deltas) = (Vec::new(), BTreeMap::<Base, Vec<_>>::new());
     for _ in 0..u32::from_be_bytes(input.array()?) {
@@ -57,7 +57,7 @@ pub fn objects(pack: &[u8], room: &mut usize) -> Result<HashMap<ObjectId, Object
             deltas.entry(base).or_default().push((offset, data));
         } else {
             let kind = ["commit", "tree", "blob", "tag"].get(kind.wrapping_sub(1)).ok_or(PackError::Damaged)?;
-            whole.push((offset, Object { kind, data: data.into() }));
+            whole.push((offset, GitObject { kind, data: data.into() }));
         }
     }
     let mut objects = HashMap::new();
@@ -67,7 +67,7 @@ pub fn objects(pack: &[u8], room: &mut usize) -> Result<HashMap<ObjectId, Object
         for (offset, delta) in
             [Base::Offset(offset), Base::Id(id)].iter().filter_map(|base| deltas.remove(base)).flatten()
         {
-            whole.push((offset, Object { kind: object.kind, data: patch(&object.data, &delta, room)?.into() }));
+            whole.push((offset, GitObject { kind: object.kind, data: patch(&object.data, &delta, room)?.into() }));
         }
         objects.insert(id, object);
     }

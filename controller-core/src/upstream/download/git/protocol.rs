@@ -2,9 +2,9 @@
 
 use reqwest::Url;
 
-use super::{ObjectId, parse_id};
-use crate::upstream::download::DownloadError;
+use super::id::{ObjectId, parse_id};
 use crate::upstream::download::artifact::Artifact;
+use crate::upstream::download::error::DownloadError;
 use crate::upstream::download::http::{self, Http};
 
 const FLUSH: &str = "0000";
@@ -14,8 +14,12 @@ const PACK_BAND: u8 = 1;
 
 /// The object that `reference` names, and a pack that holds it.
 pub async fn fetch(http: &Http, repository: &Url, reference: &str) -> Result<(ObjectId, Vec<u8>), DownloadError> {
-    let absent =
-        || DownloadError::NotFound(format!("{} has no branch, tag or commit {reference:?}", http::shown(repository)));
+    let absent = || {
+        DownloadError::NotFound(format!(
+            "{} has no branch, tag or commit {reference:?}",
+            crate::upstream::download::error::shown(repository)
+        ))
+    };
     if reference.len() > 1024 || reference.contains(char::is_control) {
         return Err(DownloadError::Address("the ref of a remote base is malformed".into()));
     }

@@ -6,18 +6,20 @@ mod transport;
 
 use sha2::{Digest, Sha256};
 
-use super::{Access, DownloadError, Shelf};
+use super::{DownloadAccess, DownloadCache, DownloadError};
 use crate::api::options::HelmOptions;
 
 const PASSWORD: &str = "hunter2";
 /// `reader:hunter2`
 const BASIC: &str = "Basic cmVhZGVyOmh1bnRlcjI=";
 
-fn secret(entries: &[(&str, &str)]) -> Access {
-    Access::from_secret(&entries.iter().map(|(key, value)| ((*key).to_owned(), value.as_bytes().to_vec())).collect())
+fn secret(entries: &[(&str, &str)]) -> DownloadAccess {
+    DownloadAccess::from_secret(
+        &entries.iter().map(|(key, value)| ((*key).to_owned(), value.as_bytes().to_vec())).collect(),
+    )
 }
 
-fn reader() -> Access {
+fn reader() -> DownloadAccess {
     secret(&[("username", "reader"), ("password", PASSWORD), ("basicHTTP", "true")])
 }
 
@@ -29,16 +31,20 @@ fn sha256(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }
 
-/// The text that was saved. Nothing may outlast the shelf.
-async fn fetch(helm: &HelmOptions, access: &Access) -> Result<String, DownloadError> {
+/// The text that was saved. Nothing may outlast the cache.
+async fn fetch(helm: &HelmOptions, access: &DownloadAccess) -> Result<String, DownloadError> {
     let folder = tempfile::tempdir().unwrap();
-    let outcome = fetch_onto(&Shelf::new(folder.path().into()), helm, access).await;
+    let outcome = fetch_onto(&DownloadCache::new(folder.path().into()), helm, access).await;
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     outcome
 }
 
-async fn fetch_onto(shelf: &Shelf, helm: &HelmOptions, access: &Access) -> Result<String, DownloadError> {
-    super::open_chart(helm, access, shelf).await?.finish().await.map(|file| std::io::read_to_string(file).unwrap())
+async fn fetch_onto(
+    cache: &DownloadCache,
+    helm: &HelmOptions,
+    access: &DownloadAccess,
+) -> Result<String, DownloadError> {
+    super::open_chart(helm, access, cache).await?.finish().await.map(|file| std::io::read_to_string(file).unwrap())
 }
 
 #[track_caller]

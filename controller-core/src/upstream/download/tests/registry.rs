@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::server::{Reply, Server};
 use super::{BASIC, PASSWORD, assert_fails, fetch, helm, reader, secret, sha256};
-use crate::upstream::download::{Shelf, check_contents, contents};
+use crate::upstream::download::{DownloadCache, check_contents, contents};
 
 fn manifest(media_type: &str, body: &str, annotations: &Value) -> String {
     let layer = json!({"mediaType": media_type, "digest": format!("sha256:{}", sha256(body)), "size": body.len(), "annotations": annotations});
@@ -106,15 +106,15 @@ async fn contents_must_have_the_hash_that_names_them() {
     let access =
         secret(&[("reference", &reference), ("username", "reader"), ("password", PASSWORD), ("basicHTTP", "true")]);
     let name = |text| format!("s-{:.61}", sha256(text));
-    let shelf = &Shelf::default();
+    let cache = &DownloadCache::default();
 
-    assert_fails(contents(&name("other"), &access, shelf).await, "Invalid", true, "its digest is");
+    assert_fails(contents(&name("other"), &access, cache).await, "Invalid", true, "its digest is");
     assert_fails(
-        check_contents("s-foreign", &access, shelf).await,
+        check_contents("s-foreign", &access, cache).await,
         "Invalid",
         true,
         "expected one application/fleet.file",
     );
-    assert_fails(check_contents(&name(JSON), &reader(), shelf).await, "Invalid", true, "no key `reference`");
-    assert_eq!(std::io::read_to_string(contents(&name(JSON), &access, shelf).await.unwrap()).unwrap(), JSON);
+    assert_fails(check_contents(&name(JSON), &reader(), cache).await, "Invalid", true, "no key `reference`");
+    assert_eq!(std::io::read_to_string(contents(&name(JSON), &access, cache).await.unwrap()).unwrap(), JSON);
 }

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::server::{Reply, Server};
 use super::{BASIC, PASSWORD, assert_fails, fetch, helm, reader, secret, sha256};
-use crate::upstream::download::{Access, check_chart};
+use crate::upstream::download::{DownloadAccess, check_chart};
 
 /// Needs the password. Every archive holds its own path.
 fn repository(index: String) -> Server {
@@ -61,14 +61,14 @@ async fn each_failure_of_a_repository_has_its_reason() {
     let server = repository(index());
     let repo = server.url("/charts");
     let check = async |chart, version, access| {
-        check_chart(&helm(&repo, chart, version), &access, &super::Shelf::default()).await
+        check_chart(&helm(&repo, chart, version), &access, &super::DownloadCache::default()).await
     };
     check("web", "", reader()).await.unwrap();
     assert_fails(check("wbe", "", reader()).await, "ChartNotFound", true, "no chart \"wbe\"");
     assert_fails(check("web", "3.x", reader()).await, "ChartNotFound", true, "matches \"3.x\"");
     assert_fails(check("web", "0.1.0", reader()).await, "ChartNotFound", true, "no URL");
     assert_fails(check("web", "newest", reader()).await, "Invalid", false, "helm.version");
-    assert_fails(check("web", "", Access::default()).await, "CredentialRefused", true, "needs a credential");
+    assert_fails(check("web", "", DownloadAccess::default()).await, "CredentialRefused", true, "needs a credential");
     let stranger = secret(&[("username", "stranger"), ("password", PASSWORD)]);
     assert_fails(check("web", "", stranger).await, "CredentialRefused", true, "refused the credential");
     assert_fails(fetch(&helm(&repo, "web", "2.0.0-rc.1"), &reader()).await, "Invalid", true, "its digest is");
@@ -81,7 +81,7 @@ async fn each_failure_of_a_repository_has_its_reason() {
 async fn an_error_page_in_place_of_an_archive_is_retried() {
     let server = repository("Down for maintenance".into());
     let direct = helm("", &server.url("/charts/index.yaml"), "");
-    let outcome = crate::upstream::download::chart(&direct, &reader(), &super::Shelf::default()).await;
+    let outcome = crate::upstream::download::chart(&direct, &reader(), &super::DownloadCache::default()).await;
     assert_fails(outcome, "Invalid", true, "no chart archive");
 }
 
@@ -99,15 +99,23 @@ async fn another_origin_in_the_index_gets_the_password_only_if_it_asks() {
 async fn a_password_in_the_url_is_used_and_never_shown() {
     let server = repository(index());
     let repo = |user: &str| format!("http://{user}:{PASSWORD}@{}/charts", server.address);
-    assert_eq!(fetch(&helm(&repo("reader"), "web", ""), &Access::default()).await.unwrap(), "/charts/web-1.2.0.tgz");
+    assert_eq!(
+        fetch(&helm(&repo("reader"), "web", ""), &DownloadAccess::default()).await.unwrap(),
+        "/charts/web-1.2.0.tgz"
+    );
     assert_eq!(fetch(&helm(&repo("stranger"), "web", ""), &reader()).await.unwrap(), "/charts/web-1.2.0.tgz");
     assert_fails(
-        fetch(&helm(&repo("stranger"), "web", ""), &Access::default()).await,
+        fetch(&helm(&repo("stranger"), "web", ""), &DownloadAccess::default()).await,
         "CredentialRefused",
         true,
         "401",
     );
-    assert_fails(fetch(&helm(&repo("reader"), "wbe", ""), &Access::default()).await, "ChartNotFound", true, "wbe");
+    assert_fails(
+        fetch(&helm(&repo("reader"), "wbe", ""), &DownloadAccess::default()).await,
+        "ChartNotFound",
+        true,
+        "wbe",
+    );
     let signed = server.url(&format!("/gone.tgz?token={PASSWORD}"));
     assert_fails(fetch(&helm("", &signed, ""), &reader()).await, "ChartNotFound", true, "/gone.tgz does not exist");
 }

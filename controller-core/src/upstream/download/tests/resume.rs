@@ -27,10 +27,10 @@ fn breaking_off(file: Arc<Mutex<&'static str>>, has_etag: bool) -> Server {
 }
 
 /// What each of `count` attempts gives, and the ranges that were asked for.
-async fn attempts(server: &Server, shelf: &Shelf, path: &str, count: usize) -> Vec<(Option<String>, String)> {
+async fn attempts(server: &Server, cache: &DownloadCache, path: &str, count: usize) -> Vec<(Option<String>, String)> {
     let mut all = Vec::new();
     for _ in 0..count {
-        let text = fetch_onto(shelf, &helm("", &server.url(path), ""), &Access::default()).await.ok();
+        let text = fetch_onto(cache, &helm("", &server.url(path), ""), &DownloadAccess::default()).await.ok();
         all.push((text, server.requests().pop().unwrap().range));
     }
     all
@@ -47,7 +47,7 @@ async fn a_retry_asks_only_for_what_is_missing() {
         let (server, last) =
             (breaking_off(Arc::new(Mutex::new(TEXT)), has_etag), if has_etag { "" } else { "bytes=10-" });
         assert_eq!(
-            attempts(&server, &Shelf::default(), &path, 4).await,
+            attempts(&server, &DownloadCache::default(), &path, 4).await,
             expected([(None, ""), (None, "bytes=4-"), (Some(TEXT), "bytes=8-"), (Some(TEXT), last)])
         );
     }
@@ -60,22 +60,22 @@ async fn parts_of_two_files_are_never_joined() {
         ("0123456789", false, expected([(None, ""), (None, ""), (None, "")])),
         ("old", true, expected([(None, ""), (Some("longer"), "bytes=4-"), (Some("longer"), "")])),
     ] {
-        let (file, shelf) = (Arc::new(Mutex::new(first)), Shelf::default());
+        let (file, cache) = (Arc::new(Mutex::new(first)), DownloadCache::default());
         let server = breaking_off(file.clone(), has_etag);
-        attempts(&server, &shelf, "/a.tgz", 1).await;
+        attempts(&server, &cache, "/a.tgz", 1).await;
         *file.lock().unwrap() = "longer";
-        assert_eq!(attempts(&server, &shelf, "/a.tgz", 3).await, next);
+        assert_eq!(attempts(&server, &cache, "/a.tgz", 3).await, next);
     }
 }
 
 #[tokio::test]
 async fn a_part_that_fails_the_checksum_is_thrown_away() {
-    let (file, shelf) = (Arc::new(Mutex::new("wrong!")), Shelf::default());
+    let (file, cache) = (Arc::new(Mutex::new("wrong!")), DownloadCache::default());
     let (server, path) = (breaking_off(file.clone(), false), format!("/a.tgz?checksum=sha256:{}", sha256("right!")));
-    attempts(&server, &shelf, &path, 1).await;
+    attempts(&server, &cache, &path, 1).await;
     *file.lock().unwrap() = "right!";
     assert_eq!(
-        attempts(&server, &shelf, &path, 3).await,
+        attempts(&server, &cache, &path, 3).await,
         expected([(None, "bytes=4-"), (None, ""), (Some("right!"), "bytes=4-")])
     );
 }

@@ -8,9 +8,9 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use super::server::{Reply, Server};
 use super::{BASIC, PASSWORD, assert_fails, fetch, helm, reader, secret};
 use crate::api::bundle_deployment::HelmChartOptions;
-use crate::upstream::download::{Access, DownloadError};
+use crate::upstream::download::{DownloadAccess, DownloadError};
 
-async fn get(url: &str, access: &Access) -> Result<String, DownloadError> {
+async fn get(url: &str, access: &DownloadAccess) -> Result<String, DownloadError> {
     fetch(&helm("", url, ""), access).await
 }
 
@@ -98,17 +98,17 @@ fn self_signed(name: &str, last_year: i32) -> (String, String) {
 #[tokio::test]
 async fn a_server_is_trusted_by_a_given_certificate_or_on_request() {
     let (url, pem) = self_signed("127.0.0.1", 4000);
-    let with = |options| Access::default().with_chart_options(&options).unwrap();
+    let with = |options| DownloadAccess::default().with_chart_options(&options).unwrap();
     for access in [
         secret(&[("cacerts", &pem)]),
-        Access::default().with_extra_roots(pem.as_bytes()),
+        DownloadAccess::default().with_extra_roots(pem.as_bytes()),
         with(HelmChartOptions { ca_bundle: BASE64_STANDARD.encode(&pem), ..Default::default() }),
         with(HelmChartOptions { insecure_skip_tls_verify: true, ..Default::default() }),
     ] {
         assert_eq!(get(&url, &access).await.unwrap(), "archive");
     }
     let (_, other) = self_signed("127.0.0.1", 4000);
-    for access in [Access::default(), secret(&[("cacerts", &other)]), secret(&[("cacerts", "no PEM")])] {
+    for access in [DownloadAccess::default(), secret(&[("cacerts", &other)]), secret(&[("cacerts", "no PEM")])] {
         assert_fails(get(&url, &access).await, "ServerUnreachable", true, "certificate");
     }
 }

@@ -1,0 +1,120 @@
+//! Where one bundle stands on one cluster.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::wire::{Condition, Deployment};
+use controller_core::api::condition::{DEPLOYED, INSTALLED, MONITORED, READY};
+
+const ROLLOUT: &str = "Rollout";
+const REHEARSED: &str = "Rehearsed";
+
+/// Fleet's states, and those that it has no word for. The worst comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub enum HubState {
+    RolledBack,
+    /// The agent will not try this version again.
+    Rejected,
+    RehearsalFailed,
+    /// The agent will try again.
+    ErrApplied,
+    NotReady,
+    /// The cluster has not been heard from, so its last report does not count.
+    Silent,
+    Modified,
+    AwaitingApproval,
+    Suspended,
+    Paused,
+    /// A newer version is staged, and this cluster's turn has not come.
+    OutOfSync,
+    WaitApplied,
+    Deploying,
+    Verifying,
+    Testing,
+    Soaking,
+    Ready,
+}
+
+impl fmt::Display for HubState {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, out)
+    }
+}
+
+/// What a state means for the version that the manager has sent last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Failed,
+    Pending,
+    Ready,
+}
+
+pub struct Verdict {
+    pub state: HubState,
+    pub outcome: Outcome,
+    pub message: String,
+}
+
+pub fn judge(deployment: &Deployment, is_silent: bool) -> Verdict {
+    let Deployment { spec, status, .. } = deployment;
+    let (state, message) = reported(deployment);
+    let is_ready = is_applied(deployment) && status.ready && status.non_modified;
+    let outcome = match state {
+        // The commit's label is already that of the staged version, and the report is of the one before.
+        _ if is_staged(deployment) || spec.deployment_id.is_empty() => Outcome::Pending,
+        HubState::RolledBack | HubState::Rejected => Outcome::Failed,
+        HubState::Ready | HubState::Suspended if is_ready && !is_silent => Outcome::Ready,
+        _ => Outcome::Pending,
+    };
+    if !is_silent || matches!(state, HubState::RolledBack | HubState::Rejected) {
+        return Verdict { state, outcome, message: message.into() };
+    }
+    let has_reported = !status.conditions.is_empty() || !status.applied_deployment_id.is_empty();
+    let message = if has_reported { format!("{state} at its last report") } else { "it has never reported".into() };
+    Verdict { state: HubState::Silent, outcome, message }
+}
+
+fn is_applied(Deployment { spec, status, .. }: &Deployment) -> bool {
+    !spec.deployment_id.is_empty() && status.applied_deployment_id == spec.deployment_id
+}
+
+fn is_staged(Deployment { spec, .. }: &Deployment) -> bool {
+    !spec.staged_deployment_id.is_empty() && spec.staged_deployment_id != spec.deployment_id
+}
+
+fn reported(deployment: &Deployment) -> (HubState, &str) {
+    let Deployment { spec, status, .. } = deployment;
+    let find = |kind: &str, holds: &dyn Fn(&Condition) -> bool| {
+        status.conditions.iter().find(|each| each.kind == kind && holds(each)).map(|each| each.message.as_str())
+    };
+    let failure = |kind| find(kind, &|each| each.status == "False");
+    let rollout = |state: HubState| Some((state, find(ROLLOUT, &|each| each.reason == state.to_string())?));
+    let when = |holds: bool, state, message| holds.then_some((state, message));
+    let (is_applied, is_staged) = (is_applied(deployment), is_staged(deployment));
+    let why_not_ready = failure(MONITORED).or(failure(READY)).unwrap_or_default();
+
+    // An agent that leaves `atomic` to Helm, as Fleet's does, has only Helm's words for a rollback.
+    let is_helms_rollback = |why: &str| why.contains("has been rolled back due to");
+    // A verdict on an earlier version says nothing about this one.
+    let verdict = failure(INSTALLED)
+        .map(|why| (if is_helms_rollback(why) { HubState::RolledBack } else { HubState::Rejected }, why));
+    let first = (rollout(HubState::RolledBack).or(verdict).filter(|_| is_applied))
+        .or(failure(REHEARSED).filter(|_| is_staged).map(|why| (HubState::RehearsalFailed, why)))
+        .or_else(|| [HubState::AwaitingApproval, HubState::Suspended].into_iter().find_map(rollout))
+        .or_else(|| [HubState::Verifying, HubState::Testing, HubState::Soaking].into_iter().find_map(rollout));
+    let next = if is_applied || spec.deployment_id.is_empty() {
+        when(is_applied && !status.ready, HubState::NotReady, why_not_ready)
+            .or(when(is_staged || !is_applied, HubState::OutOfSync, "its turn has not come"))
+            .or(when(!status.non_modified, HubState::Modified, why_not_ready))
+            .unwrap_or((HubState::Ready, ""))
+    } else {
+        when(spec.paused, HubState::Paused, "the manager has paused it")
+            .or(when(spec.off_schedule, HubState::Paused, "it is outside its schedule"))
+            .or(failure(DEPLOYED).map(|why| (HubState::ErrApplied, why)))
+            .or(find(DEPLOYED, &|each| each.status == "Unknown").map(|what| (HubState::Deploying, what)))
+            .unwrap_or((HubState::WaitApplied, "the agent has not deployed it yet"))
+    };
+    first.unwrap_or(next)
+}

@@ -1,0 +1,111 @@
+//! The say of the people on site in a rollout: rolling back, suspending and approving.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+
+use super::agents::{Inspector, Monitor};
+use super::controls::ACKNOWLEDGEMENT;
+use super::error::{Cause, InspectError};
+use controller_core::api::condition::{ROLLOUT, format_time};
+use controller_core::api::drift_monitor::{
+    APPROVED, Operation, ROLLBACK, RollbackRequest, SUSPEND_REASON, SUSPEND_UNTIL,
+};
+use controller_core::lifecycle::controls::Suspension;
+use controller_core::lifecycle::rollback_target;
+
+/// What has come of a request to the agent.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct RolloutReport {
+    pub bundle: String,
+    pub succeeded: bool,
+    pub message: String,
+    pub warnings: Vec<String>,
+}
+
+impl Inspector {
+    /// Has the agent go back to the revision `to`, or to the last other version that ran, and waits for that.
+    pub async fn rollback(
+        &self,
+        bundle: &str,
+        to: Option<u32>,
+        reason: &str,
+        timeout: Duration,
+    ) -> Result<RolloutReport, InspectError> {
+        let monitor = self.monitor(bundle).await?;
+        let refuse = |why: String| InspectError::from(Cause::Input(format!("{bundle} cannot be rolled back: {why}")));
+
+        let namespace = monitor.agent_namespace();
+        let revisions = self.cluster(namespace).history(&monitor.spec.release).await.map_err(Cause::from)?.revisions();
+        let newest = revisions.last().ok_or_else(|| refuse("it has no release".into()))?;
+        if newest.phase.is_unfinished() {
+            return Err(refuse(format!("Helm is still at work on revision {}", newest.number)));
+        }
+        let to = rollback_target(&revisions, (namespace, bundle), newest.number, to).map_err(refuse)?;
+        let deployment_id = monitor.spec.deployment_id.clone();
+        let request = RollbackRequest { from: newest.number, to: Some(to), deployment_id, reason: reason.into() };
+        self.annotate(&monitor, json!({ROLLBACK: json!(request).to_string()})).await?;
+
+        let outcome = |now: &Monitor| {
+            let is_new = |each: &&Operation| !monitor.report.operations.contains(each);
+            let is_it = |each: &&Operation| each.action == "rollback" && each.revision == request.from;
+            now.report.operations.iter().filter(is_new).rfind(is_it).cloned()
+        };
+        let (outcome, warnings) = self.await_agent(&monitor, timeout, outcome).await?;
+        let (succeeded, message) = match outcome {
+            Some(done) if done.succeeded => (true, done.message),
+            Some(failed) => (false, format!("{}; the agent keeps trying", failed.message)),
+            None => (false, format!("revision {to} is not back yet; the request stands until `mooring resume`")),
+        };
+        Ok(RolloutReport { bundle: bundle.into(), succeeded, message, warnings })
+    }
+
+    /// Defers deploys, until `resume` or for `length`. It returns once the agent has seen that.
+    pub async fn suspend(
+        &self,
+        bundle: &str,
+        length: Option<Duration>,
+        reason: &str,
+    ) -> Result<RolloutReport, InspectError> {
+        let end = |length: Duration| {
+            let until = Timestamp::now().checked_add(length).ok().filter(|_| length >= Duration::from_secs(1));
+            until.ok_or_else(|| Cause::Input("a suspension lasts at least 1s; `mooring resume` ends one".into()))
+        };
+        let until = length.map(end).transpose()?;
+        let monitor = self.monitor(bundle).await?;
+        self.annotate(&monitor, json!({SUSPEND_REASON: reason, SUSPEND_UNTIL: until.map(format_time)})).await?;
+
+        let said = Suspension { until, reason: String::new() }.describe();
+        let has_seen = |now: &Monitor| {
+            let last = now.report.operations.iter().rfind(|each| ["suspend", "resume"].contains(&&*each.action));
+            let mut texts = last.map(|each| each.message.clone()).into_iter().chain([now.condition(ROLLOUT).message]);
+            texts.any(|text| text.starts_with(&said)).then_some(())
+        };
+        let patience = ACKNOWLEDGEMENT.min(length.unwrap_or(ACKNOWLEDGEMENT));
+        let (_, warnings) = self.await_agent(&monitor, patience, has_seen).await?;
+        let message = Suspension { until, reason: reason.into() }.describe();
+        Ok(RolloutReport { bundle: bundle.into(), succeeded: true, message, warnings })
+    }
+
+    /// Lets the version that the manager asks for now be deployed, and no other.
+    pub async fn approve(&self, bundle: &str) -> Result<RolloutReport, InspectError> {
+        let monitor = self.monitor(bundle).await?;
+        let spec = &monitor.spec;
+        if !spec.rollout.approval {
+            return Err(Cause::Input(format!("{bundle} needs no approval: it has no mooring.dev/approval")).into());
+        }
+        if monitor.report.deployment_id == spec.deployment_id {
+            return Err(Cause::Input(format!("no version of {bundle} waits for approval")).into());
+        }
+        self.annotate(&monitor, json!({APPROVED: spec.deployment_id})).await?;
+
+        let mut warnings = Vec::from_iter(self.agent_state(monitor.agent_namespace()).await?.absence());
+        warnings.extend(monitor.controls.suspension_at(Timestamp::now()).map(Suspension::describe));
+        let version = if spec.commit.is_empty() { &spec.deployment_id } else { &spec.commit };
+        let message = format!("{version} is approved");
+        Ok(RolloutReport { bundle: bundle.into(), succeeded: true, message, warnings })
+    }
+}
