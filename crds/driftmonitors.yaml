@@ -305,7 +305,7 @@ spec:
                     message:
                       type: string
                     reason:
-                      description: "`Inherited`, `Restored`, `UnvouchedHooks`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`."
+                      description: "`Inherited`, `Restored`, `Unvouched`, `UnvouchedHooks`, `OtherClusterNamespace`, `GracePeriod`, `RateLimit`, `SuccessorNotDeployed`, `Cancelled` or `Failed`."
                       type: string
                     release:
                       properties:
@@ -391,6 +391,9 @@ spec:
                     type: boolean
                   message:
                     type: string
+                  rolledBack:
+                    description: The bundle runs again under its former release name.
+                    type: boolean
                 type: object
               release:
                 description: "`<namespace>/<name>:<revision>`"
@@ -402,6 +405,9 @@ spec:
                 - Waiting
                 - Failed
                 - Unknown
+                type: string
+              supersededFailure:
+                description: The revision that was rolled back, once the bundle has moved on. Its version is tried again if it returns.
                 type: string
               sync:
                 nullable: true
@@ -467,6 +473,10 @@ spec:
                         namespace:
                           type: string
                       type: object
+                    ready:
+                      description: Whether it is ready all the same, as a suspended CronJob is.
+                      nullable: true
+                      type: boolean
                   type: object
                 type: array
             type: object

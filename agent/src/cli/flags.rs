@@ -369,11 +369,12 @@ impl HubFlags {
     }
 
     pub fn query(&self, bundle: Option<&str>) -> HubQuery {
-        let mut query = HubQuery::default();
-        query.bundle = bundle.map(String::from);
-        (query.namespace, query.selector) = (self.namespace.clone(), self.selector.clone());
-        query.silent_after = self.silent_after.unwrap_or(query.silent_after);
-        query
+        HubQuery {
+            bundle: bundle.map(String::from),
+            namespace: self.namespace.clone(),
+            selector: self.selector.clone(),
+            silent_after: self.silent_after.unwrap_or(HubQuery::default().silent_after),
+        }
     }
 }
 

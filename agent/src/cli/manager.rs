@@ -18,10 +18,8 @@ pub struct ManagerFlags {
 
 impl ManagerFlags {
     pub fn access(self) -> ManagerAccess {
-        let mut access = ManagerAccess::default();
-        access.kubeconfig = self.upstream_kubeconfig.or_else(|| variable("MOORING_UPSTREAM_KUBECONFIG"));
-        access.cluster_namespace = self.cluster_namespace;
-        access
+        let kubeconfig = self.upstream_kubeconfig.or_else(|| variable("MOORING_UPSTREAM_KUBECONFIG"));
+        ManagerAccess { kubeconfig, cluster_namespace: self.cluster_namespace }
     }
 }
 

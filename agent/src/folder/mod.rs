@@ -56,10 +56,6 @@ pub struct Draft {
     pub warnings: Vec<String>,
 }
 
-pub fn pack(dir: &Path, options: &PackOptions) -> Result<Packed, FolderError> {
-    Draft::read(dir, options)?.pack(Files::new())
-}
-
 impl Draft {
     pub fn read(dir: &Path, options: &PackOptions) -> Result<Self, FolderError> {
         let folder = Folder::open(dir, options.found.as_ref().map(|found| &*found.repository))?;

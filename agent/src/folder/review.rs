@@ -8,7 +8,7 @@ use super::error::FolderError;
 use super::settings::Settings;
 use controller_core::api::object::Object;
 use controller_core::api::yaml;
-use controller_core::bundle::{Files, Layout, join, resolve};
+use controller_core::bundle::{Files, Layout};
 
 /// For a chart that the agent downloads. It then takes no file from the Content.
 pub fn download(settings: &Settings, files: &Files, warnings: &mut Vec<String>) -> Result<(), FolderError> {

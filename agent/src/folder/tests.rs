@@ -1,5 +1,6 @@
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 
 use serde_json::json;
 use tempfile::TempDir;
@@ -8,6 +9,10 @@ use super::*;
 use controller_core::api::object::Object;
 
 const CHART: &str = "apiVersion: v2\nname: demo\nversion: 1.0.0\n";
+
+fn pack(dir: &Path, options: &PackOptions) -> Result<Packed, FolderError> {
+    Draft::read(dir, options)?.pack(Files::new())
+}
 
 fn config_map(name: &str) -> String {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}).to_string()

@@ -46,7 +46,6 @@ pub struct Inspector {
 /// What the agent's Leases say.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct AgentState {
     pub namespace: String,
     /// Unknown for an agent without leader election.

@@ -19,7 +19,6 @@ pub(super) const ACKNOWLEDGEMENT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct HoldReport {
     pub bundle: String,
     /// When the hold ends, or would have ended. Absent if there was none.

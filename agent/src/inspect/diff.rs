@@ -19,7 +19,6 @@ use controller_core::plan::compare::Comparison;
 /// How one bundle differs.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Diff {
     pub bundle: String,
     /// What is wrong with the release as a whole.
@@ -35,7 +34,6 @@ pub struct Diff {
 /// One object that differs. Both sides are masked.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ObjectDiff {
     pub object: ObjectKey,
     /// Such as `modified`, `missing`, `extra` or `would be created`.

@@ -30,7 +30,6 @@ pub enum Verdict {
 }
 
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Check {
     pub name: &'static str,
     pub verdict: Verdict,

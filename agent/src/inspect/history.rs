@@ -11,7 +11,6 @@ use controller_core::api::revision::Revision;
 use controller_core::detect::release_state::has_run;
 
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct History {
     /// Oldest first.
     pub operations: Vec<Operation>,

@@ -23,7 +23,6 @@ const ADVICE: &str = "name a kubeconfig for the manager with --upstream-kubeconf
 
 /// How to reach the manager. By default, with the credential in the agent's Secret.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct ManagerAccess {
     /// In place of the agent's credential.
     pub kubeconfig: Option<PathBuf>,

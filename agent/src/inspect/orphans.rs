@@ -7,7 +7,6 @@ use super::error::{Cause, InspectError};
 use controller_core::cleanup::orphans::{self, Orphan};
 
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Orphans {
     pub items: Vec<Orphan>,
     pub warnings: Vec<String>,

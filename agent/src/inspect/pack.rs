@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::error::{Cause, InspectError};
-use crate::folder::{self, PackOptions, Packed};
+use crate::folder::{PackOptions, Packed};
 use controller_core::api::object::Object;
 use controller_core::api::{marks, names};
 
@@ -27,30 +27,21 @@ pub struct Folder {
 
 /// Kubernetes objects that were made from a folder.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Objects {
     pub items: Vec<Value>,
     pub warnings: Vec<String>,
 }
 
 impl Folder {
-    /// The Content, and a BundleDeployment for each of `cluster_namespaces`, or one with no namespace.
-    ///
-    /// Nothing is masked: these objects carry the bundle's files and values.
-    pub fn pack(&self, cluster_namespaces: &[String], commit: Option<&str>) -> Result<Objects, InspectError> {
-        objects(vec![self.read()?], cluster_namespaces, commit)
-    }
-
-    pub(super) fn read(&self) -> Result<Packed, Cause> {
-        Ok(folder::pack(&self.dir, &self.options())?)
-    }
-
     pub(super) fn options(&self) -> PackOptions {
         let Self { name, target, set, values_files, .. } = self.clone();
         PackOptions { name, target, set, values_files, found: None }
     }
 }
 
+/// The Contents, and a BundleDeployment for each of `cluster_namespaces`, or one with no namespace.
+///
+/// Nothing is masked: these objects carry the files and values of the bundles.
 pub(super) fn objects(
     bundles: Vec<Packed>,
     cluster_namespaces: &[String],
@@ -104,7 +95,9 @@ mod tests {
         std::fs::write(dir.path().join("a.yaml"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}").unwrap();
         let folder = Folder { dir: dir.path().into(), name: Some("shop".into()), ..Folder::default() };
         let namespaces: Vec<String> = namespaces.iter().map(ToString::to_string).collect();
-        Ok(folder.pack(&namespaces, commit)?.items)
+        let draft = crate::folder::Draft::read(&folder.dir, &folder.options()).unwrap();
+        let packed = draft.pack(controller_core::bundle::Files::new()).unwrap();
+        Ok(objects(vec![packed], &namespaces, commit)?.items)
     }
 
     #[test]

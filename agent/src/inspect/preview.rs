@@ -8,7 +8,6 @@ use super::diff::{Diff, ObjectDiff};
 use super::error::{Cause, InspectError};
 use super::mask;
 use super::observe::{Release, acting_for};
-use super::pack::Folder;
 use super::preflight::is_about_the_bundle;
 use super::render::{Rendering, Tools};
 use crate::folder::Packed;
@@ -55,12 +54,6 @@ pub(super) struct Preview<'a> {
 
 impl Inspector {
     /// Renders the folder against the cluster, and compares it by dry runs. It writes nothing.
-    ///
-    /// The program must call [`controller_core::run_if_child`] first, since Helm runs it as its post-renderer.
-    pub async fn preview(&self, folder: &Folder, tools: &Tools) -> Result<Diff, InspectError> {
-        self.preview_packed(folder.read()?, tools).await
-    }
-
     pub(super) async fn preview_packed(&self, packed: Packed, tools: &Tools) -> Result<Diff, InspectError> {
         let (name, release) = (packed.deployment.name(), &packed.deployment.release());
         let mut diff = Diff { bundle: name.into(), ..Diff::default() };

@@ -13,7 +13,6 @@ use controller_core::api::retained::{RemovalChoice, Retained};
 use controller_core::cluster::resource::Kind;
 
 #[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct Removals {
     pub items: Vec<Removal>,
     pub retained: Vec<RetainedData>,
@@ -21,7 +20,6 @@ pub struct Removals {
 }
 
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Removal {
     pub bundle: String,
     #[serde(flatten)]
@@ -30,7 +28,6 @@ pub struct Removal {
 
 /// A claim, a volume, or an object that would take one along.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct RetainedData {
     pub bundle: String,
     pub release: ReleaseKey,

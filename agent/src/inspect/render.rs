@@ -57,12 +57,6 @@ impl Folder {
     /// The objects that the agent would apply, hooks included, with Secret values masked. It needs no cluster.
     ///
     /// Files that sops has encrypted are decrypted with the keys in the file that `SOPS_AGE_KEY_FILE` names.
-    ///
-    /// The program must call [`controller_core::run_if_child`] first, since Helm runs it as its post-renderer.
-    pub async fn render(&self, tools: &Tools) -> Result<Objects, InspectError> {
-        Self::render_packed(self.read()?, tools).await
-    }
-
     pub(super) async fn render_packed(packed: Packed, tools: &Tools) -> Result<Objects, InspectError> {
         let mut redactor = Redactor::default();
         let set_id = &names::set_id(packed.deployment.name(), "");

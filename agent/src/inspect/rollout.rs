@@ -18,7 +18,6 @@ use controller_core::lifecycle::rollback_target;
 
 /// What has come of a request to the agent.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct RolloutReport {
     pub bundle: String,
     pub succeeded: bool,

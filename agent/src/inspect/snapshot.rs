@@ -23,7 +23,6 @@ const STATUS: &str = "mooring.dev/status-snapshot/v1";
 
 /// Two JSON texts. In place of each Secret value stands a hash, whose salt is kept nowhere.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Snapshot {
     /// What is wanted.
     pub spec: String,
@@ -35,7 +34,6 @@ pub struct Snapshot {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Detected {
     pub bundle: String,
     pub out_of_sync: bool,

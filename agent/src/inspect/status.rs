@@ -19,7 +19,6 @@ use controller_core::lifecycle::controls::Hold;
 
 /// All bundles of one agent.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Overview {
     pub agent: AgentState,
     pub bundles: Vec<Summary>,
@@ -29,7 +28,6 @@ pub struct Overview {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Summary {
     pub name: String,
     pub state: SyncState,
@@ -54,7 +52,6 @@ pub struct Summary {
 }
 
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Step {
     pub state: String,
     pub message: String,
@@ -63,7 +60,6 @@ pub struct Step {
 /// One bundle, with its findings and objects.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct BundleReport {
     pub agent: AgentState,
     #[serde(flatten)]

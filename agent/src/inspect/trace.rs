@@ -17,7 +17,6 @@ const MAX_OWNERS: usize = 10;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Trace {
     pub object: ObjectKey,
     /// The nearest first.

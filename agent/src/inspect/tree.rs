@@ -22,7 +22,6 @@ const DEPTH: usize = 2;
 
 /// One object of a bundle, or one that such an object owns.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Node {
     pub object: ObjectKey,
     /// `Synced`, `Modified`, `Missing`, `NotOwned`, `Extra` or `Unknown`. Absent for what a controller made.

@@ -15,7 +15,6 @@ pub(super) const POLL: Duration = Duration::from_millis(250);
 const FAILURE_SETTLES: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Waited {
     pub bundle: String,
     pub ready: bool,

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use base64::prelude::Engine;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use rustls::pki_types::CertificateDer;

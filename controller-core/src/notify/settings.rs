@@ -43,7 +43,6 @@ pub struct Webhook {
 
 /// Never quotes the URL.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum WebhookError {
     #[error("--notify-url must be an http:// or https:// URL: {0}")]
     Url(String),

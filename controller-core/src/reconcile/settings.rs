@@ -19,7 +19,6 @@ use crate::notify::Webhook;
 use crate::plan;
 
 /// The agent's settings. Start from [`Settings::new`]; `docs/settings.md` explains each.
-#[non_exhaustive]
 pub struct Settings {
     pub namespace: String,
     pub scope: String,
@@ -55,7 +54,6 @@ pub struct Settings {
 }
 
 /// How often each background job runs. Zero turns a job off, but for the first two.
-#[non_exhaustive]
 pub struct Intervals {
     pub check_in: Duration,
     /// Zero leaves it to the ConfigMap `fleet-agent`.

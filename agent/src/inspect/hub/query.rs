@@ -4,7 +4,6 @@ use std::time::Duration;
 
 /// Which BundleDeployments to look at.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct HubQuery {
     pub bundle: Option<String>,
     /// The namespace of the Bundles, such as `fleet-default`.

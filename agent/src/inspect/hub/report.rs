@@ -18,14 +18,12 @@ const CLUSTER_NAMESPACE: &str = "fleet.cattle.io/cluster-namespace";
 const LONGEST_MESSAGE: usize = 1000;
 
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct HubStatus {
     pub bundles: Vec<HubBundle>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct HubBundle {
     pub name: String,
     /// That of the Bundle.
@@ -38,7 +36,6 @@ pub struct HubBundle {
 
 /// Clusters with the same state, commit and cause.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct HubGroup {
     pub state: HubState,
     /// What the manager has sent. The clusters run it if they are `ready`.
@@ -53,7 +50,6 @@ pub struct HubGroup {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct HubCluster {
     /// Its cluster namespace, if no Cluster is known for that.
     pub name: String,

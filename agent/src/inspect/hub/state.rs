@@ -12,7 +12,6 @@ const REHEARSED: &str = "Rehearsed";
 
 /// Fleet's states, and those that it has no word for. The worst comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
 pub enum HubState {
     RolledBack,
     /// The agent will not try this version again.

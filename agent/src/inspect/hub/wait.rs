@@ -13,7 +13,6 @@ use crate::inspect::error::{Cause, InspectError};
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct HubWaited {
     pub ready: bool,
     pub message: String,

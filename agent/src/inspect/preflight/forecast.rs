@@ -6,7 +6,6 @@ use serde::Serialize;
 
 /// What a swap would do to one bundle. With no change and no error, it is adopted as it is.
 #[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct Forecast {
     pub bundle: String,
     pub release: String,
@@ -20,7 +19,6 @@ pub struct Forecast {
 /// One thing that Mooring would do, and that Fleet's agent does not.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Change {
     /// `refuse`, `deploy`, `correct`, `report`, `accept`, `call ready` or `call not ready`.
     pub action: &'static str,

@@ -28,7 +28,6 @@ use controller_core::helm::record::Record;
 /// What a swap would do to one cluster, with the agent's default settings.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Preflight {
     pub agent_namespace: String,
     pub cluster_namespace: String,
@@ -40,7 +39,6 @@ pub struct Preflight {
 
 /// A release that no bundle asks for.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct LeftBehind {
     pub release: String,
     /// The bundle that it was deployed for.

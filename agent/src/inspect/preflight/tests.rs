@@ -1,3 +1,4 @@
+use controller_core::api::keys::ObjectKey;
 use serde_json::{Value, json};
 
 use super::*;

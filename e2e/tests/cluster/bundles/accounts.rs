@@ -49,7 +49,7 @@ fn deploy_copy_correction_and_uninstall_write_as_the_account() {
     bundle.wait_uninstalled();
     bundle.wait_gone(SECRET, "copied");
     let ledger = format!("mooring-ledger.{}.{}", bundle.namespace, bundle.release);
-    e2e::wait::until("the agent has deleted its own ledger", || {
+    e2e::eventually("the agent has deleted its own ledger", || {
         site.downstream().get(SECRET, &site.namespace, &ledger).is_none()
     });
 

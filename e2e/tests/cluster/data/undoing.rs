@@ -99,7 +99,7 @@ fn a_bad_version_under_a_new_release_name_returns_to_the_old_one_and_a_revert_is
         (IMAGE.into(), uid.clone(), None)
     );
     bundle.delete_object(DEPLOYMENT, "web");
-    bundle.wait_object(DEPLOYMENT, "web", "it is created again", |live| live["metadata"]["uid"] != *uid);
+    bundle.wait_object(DEPLOYMENT, "web", "it is created again", |live| live["metadata"]["uid"] != uid);
     bundle.label("mooring.dev/verify-timeout", "5m").release_name(&name).manifests([deployment("web", IMAGE)]).deploy();
 }
 
