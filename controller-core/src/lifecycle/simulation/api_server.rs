@@ -262,6 +262,11 @@ impl<P> ModelExecution<'_, P> {
             }
             Step::Transfer { key, uid, to, bundle } => {
                 world.patch(account, key, uid, |body| desired::mark_as_part_of(body, to))?;
+                // Until Helm writes it, a third bundle that has just taken the object sees it in another release.
+                let marked = world.cluster.objects.get(key).map(|live| live.bundle().into());
+                if let Some(third) = marked.filter(|each| bundle.is_none() && *each != self.worker.job.bundle) {
+                    world.books.allow_redeploy(&third);
+                }
                 if let Some(bundle) = bundle {
                     world.books.allow_redeploy(bundle);
                 }
