@@ -57,6 +57,7 @@ fn every_promise_holds_under_every_seed() {
         (thread as u64..seeds)
             .step_by(threads)
             .find(|seed| catch_unwind(AssertUnwindSafe(|| run(*seed, false))).is_err())
+            .inspect(|seed| eprintln!("seed {seed} fails"))
     };
     let failed = std::thread::scope(|scope| {
         let running: Vec<_> = (0..threads).map(|thread| scope.spawn(move || first_failure(thread))).collect();
