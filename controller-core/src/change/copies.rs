@@ -10,6 +10,7 @@ use super::steps::{ChangePlan, Step};
 use crate::api::keys::ObjectKey;
 use crate::api::ledger::{self, BACKUP_LABEL, CopyChange, Ledger, ObjectEntry, Provenance};
 use crate::api::object::Object;
+use crate::api::retained::Retained;
 use crate::api::revision::Revision;
 use crate::api::{marks, names};
 use crate::bundle::post_render;
@@ -115,6 +116,12 @@ impl Copies<'_> {
     /// Once the release is gone: the backups, and then the ledger itself.
     pub fn plan_closing(self, facts: &Facts) -> Result<ChangePlan, Halt> {
         let (mut plan, mut steps) = (ChangePlan::default(), Vec::new());
+        if matches!(self.scope.reason, super::deletion::DeleteReason::Forget) {
+            // The deploy that retained it may never have got through, and the release is to keep all that it had.
+            let own =
+                facts.retained()?.iter().filter(|note| note.release == self.scope.release && note.choice.is_none());
+            steps.extend(own.map(|note| Step::Retain(Box::new(Retained { until: None, ..note.clone() }))));
+        }
         self.delete_backups(&self.ledger.copy_changes, &mut plan, facts)?;
         let key = ObjectKey::new("v1", "Secret", self.agent_namespace, &ledger::secret_name(&self.scope.release));
         if let Some(live) = facts.metadata(&key)? {

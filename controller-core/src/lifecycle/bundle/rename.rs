@@ -33,7 +33,12 @@ impl Bundle<'_, '_> {
     pub(super) fn return_to_running_release(&mut self) {
         let (machines, view) = (&*self.machines, &*self.view);
         let Some((running, terms)) = machines.removal.awaiting_successor() else { return };
-        let has_failed = matches!(machines.deploy.phase(), DeployPhase::Rejected(_) | DeployPhase::Retrying(_));
+        let has_failed = match machines.deploy.phase() {
+            DeployPhase::Rejected(_) => true,
+            // A quick retry is due within minutes, and a webhook of the old release may be what it fails on.
+            DeployPhase::Retrying(retry) => retry.is_costly,
+            _ => false,
+        };
         let is_idle = machines.deploy.job().is_none()
             && machines.remedy.job().is_none()
             && !remedy::is_due(view, &machines.verify, self.cx.now);
