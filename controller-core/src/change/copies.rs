@@ -113,15 +113,16 @@ impl Copies<'_> {
         ChangePlan { steps, ..plan }
     }
 
+    /// Before a release is forgotten: it keeps all that it had, also what a deploy that never got through has retained.
+    pub fn plan_keeping(self, facts: &Facts) -> Result<ChangePlan, Halt> {
+        let own = facts.retained()?.iter().filter(|note| note.release == self.scope.release && note.choice.is_none());
+        let steps = own.map(|note| Step::Retain(Box::new(Retained { until: None, ..note.clone() }))).collect();
+        Ok(ChangePlan { steps, ..ChangePlan::default() })
+    }
+
     /// Once the release is gone: the backups, and then the ledger itself.
     pub fn plan_closing(self, facts: &Facts) -> Result<ChangePlan, Halt> {
         let (mut plan, mut steps) = (ChangePlan::default(), Vec::new());
-        if matches!(self.scope.reason, super::deletion::DeleteReason::Forget) {
-            // The deploy that retained it may never have got through, and the release is to keep all that it had.
-            let own =
-                facts.retained()?.iter().filter(|note| note.release == self.scope.release && note.choice.is_none());
-            steps.extend(own.map(|note| Step::Retain(Box::new(Retained { until: None, ..note.clone() }))));
-        }
         self.delete_backups(&self.ledger.copy_changes, &mut plan, facts)?;
         let key = ObjectKey::new("v1", "Secret", self.agent_namespace, &ledger::secret_name(&self.scope.release));
         if let Some(live) = facts.metadata(&key)? {

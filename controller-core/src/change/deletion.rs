@@ -94,6 +94,8 @@ pub enum Role {
     Extra,
     /// It cannot be changed as it must, and is to be created anew.
     Replaced,
+    /// A webhook of the bundle's release under another name, which refuses the release that is to replace it.
+    Obstacle,
     /// A hook that has not started, of a deploy that is given up.
     Hook,
     /// A StatefulSet's Pod that Kubernetes would never replace.
@@ -247,7 +249,9 @@ fn decide_alone(scope: &DeleteScope, candidate: &Candidate) -> DeleteDecision {
         (Role::Leaving, Reason::Rollback { .. }) if has_data || key.kind == "CustomResourceDefinition" => {
             Keep(Protection::Irreplaceable)
         }
-        (Role::Leaving, Reason::Recovery) => when(key.group() == marks::ADMISSION_GROUP && !is_adopted),
+        (Role::Leaving, Reason::Recovery) | (Role::Obstacle, Reason::Deploy { .. }) => {
+            when(key.group() == marks::ADMISSION_GROUP && !is_adopted)
+        }
 
         (Role::Replaced | Role::Extra, _) if is_container || (*holds_data && !candidate.leaves_dependents()) => {
             Keep(Protection::Irreplaceable)
@@ -304,6 +308,7 @@ fn is_ours(scope: &DeleteScope, candidate: &Candidate, live: &Value) -> bool {
             holder == Holder::Us || (is_astray && ownership::is_of_same_bundle(live, stored))
         }
         (Role::Replaced, _) => matches!(holder, Holder::Us | Holder::UsUnmarked),
+        (Role::Obstacle, _) => candidate.entry.is_some(),
         (Role::Hook, _) => was_hook(candidate),
         (Role::StuckPod, _) => key.is("", "Pod"),
         (Role::Record, _) => is_record_of(live, release),

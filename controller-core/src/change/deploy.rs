@@ -70,7 +70,7 @@ impl DeployChange<'_> {
         candidates.extend(departures::candidates(self.change, Role::Replaced, immutable, facts)?);
         let mut departures = Departures::judge(scope, candidates, facts)?;
 
-        let lifts = self.lift_webhooks(&trial, &departures, facts)?;
+        let lifts = self.lift_webhooks(&trial, &mut departures, facts)?;
         let crds = self.crds_needed_first(facts)?;
         self.judge(&due, &trial, &departures, &crds, !lifts.is_empty())?;
 
@@ -165,9 +165,14 @@ impl DeployChange<'_> {
     }
 
     /// Only a webhook that is seen to be in the way is touched before the hooks have run.
-    fn lift_webhooks(self, trial: &Trial<'_>, departures: &Departures, facts: &Facts) -> Result<Vec<Step>, Halt> {
+    fn lift_webhooks(self, trial: &Trial<'_>, departures: &mut Departures, facts: &Facts) -> Result<Vec<Step>, Halt> {
+        if self.round != Round::First {
+            return Ok(Vec::new());
+        }
+        let (of_relatives, obstacles) = webhooks::lifts_of_relatives(self.change, self.relatives, facts)?;
         let mut lifts = webhooks::lifts(self.change.transition, departures);
-        if self.round != Round::First || lifts.is_empty() {
+        lifts.extend(of_relatives);
+        if lifts.is_empty() {
             return Ok(Vec::new());
         }
         let of_record = Question::RecordWrite(self.change.scope.release.clone());
@@ -180,7 +185,11 @@ impl DeployChange<'_> {
                 .any(|each| matches!(each, DryRunResult::Refused(error) if super::exceptions::is_named_in(live, error)))
         };
         lifts.retain(|(key, _)| facts.whole(key).is_ok_and(|live| live.is_some_and(is_in_the_way)));
-        Ok(lifts.into_iter().map(|(_, step)| step).collect())
+        let lifted: Vec<_> =
+            obstacles.into_iter().filter(|each| lifts.iter().any(|(key, _)| **key == each.key)).collect();
+        let steps = lifts.into_iter().map(|(_, step)| step).collect();
+        departures.decisions.extend(lifted.into_iter().map(|each| (each, DeleteDecision::Delete)));
+        Ok(steps)
     }
 
     fn crds_needed_first(self, facts: &Facts) -> Result<Vec<Declared>, Halt> {

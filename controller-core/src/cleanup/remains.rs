@@ -41,6 +41,9 @@ pub async fn forget(
         let disowned = disown(cluster, &request.scope().retention.bundle, &history.ledger).await;
         disowned.map_err(DeployError::during("mark the release's objects as kept"))?;
     }
+    let mut execution = Execution::new(cluster, request, history);
+    let none = Transition::default();
+    execution.perform(&none, session, |change, facts| copies::of(change, cluster).plan_keeping(facts)).await?;
     // Or a kill could leave a ledger by which a later release of this name would delete them.
     let emptied = Ledger { objects: Vec::new(), copies: Vec::new(), ..history.ledger.clone() };
     cluster.write_ledger(&emptied).await.map_err(DeployError::during("write the ledger"))?;

@@ -3,6 +3,7 @@ use std::time::Duration;
 use super::site::{Says, Site, assert_rows, declared, key, object};
 use crate::api::keys::ReleaseKey;
 use crate::api::ledger::Provenance::{Adopted, Created, Inherited};
+use crate::api::ledger::{Ledger, ObjectEntry};
 use crate::api::marks;
 use crate::api::revision::{Origin, Phase};
 use crate::change::deletion::{DeleteReason, NewOwner};
@@ -16,6 +17,7 @@ struct Options {
     force: bool,
     takes_ownership: bool,
     crds: Vec<ChartCrd>,
+    relatives: Vec<Ledger>,
 }
 
 fn deploy_with(site: &Site, manifest: &str, options: &Options) -> String {
@@ -29,7 +31,7 @@ fn deploy_with(site: &Site, manifest: &str, options: &Options) -> String {
                 origin: &Origin::default(),
                 method: Method::ServerSide,
                 takes_ownership: options.takes_ownership,
-                relatives: &[],
+                relatives: &options.relatives,
                 chart_crds: &options.crds,
                 upgrades_crds: false,
                 round: Round::First,
@@ -239,6 +241,36 @@ fn what_is_refused_or_in_the_way() {
             "a hook that runs is not started again",
             deploy(&retrying, "web! migrate"),
             "Transient: the hook job.batch home/migrate of an earlier attempt is still running",
+        ),
+    ]);
+}
+
+#[test]
+fn a_new_release_name_gets_past_the_old_releases_dead_webhook() {
+    let rename = |site: &Site, manifest, provenance| {
+        let entry = |name| ObjectEntry { key: key(name), provenance, since: 1, stays: false };
+        let old =
+            Ledger { objects: vec![entry("web"), entry("webhook")], ..Ledger::new(&ReleaseKey::new("home", "old")) };
+        deploy_with(site, manifest, &Options { relatives: vec![old], ..Options::default() })
+    };
+    let working = Site::after(&[]).finding("web", "old").finding("webhook", "old").with(|site| {
+        site.live.get_mut(&key("webhook")).unwrap()["webhooks"] = object("webhook")["webhooks"].clone();
+    });
+    let dead = working.clone().saying("web", Says::Unreachable);
+    let refused = "Transient: the API server refuses deployment.apps home/web: failed calling webhook \"webhook\"";
+    assert_rows(&[
+        ("one that leaves goes first", rename(&dead, "web", Created), "delete webhook, ledger [web], plan again"),
+        (
+            "one that stays is mended",
+            rename(&dead, "web webhook!", Created),
+            "apply webhook, ledger [web webhook], plan again",
+        ),
+        ("one that works is left", rename(&working, "web", Created), "ledger [web], give web to shop, helm"),
+        ("a person's is never deleted", rename(&dead, "web", Adopted), refused),
+        (
+            "nor another release's",
+            rename(&dead.clone().annotated("webhook", marks::RELEASE_NAME, "other"), "web", Created),
+            refused,
         ),
     ]);
 }

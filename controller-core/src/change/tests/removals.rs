@@ -1,9 +1,10 @@
 use std::time::Duration;
 
-use super::site::{Site, assert_rows};
+use super::site::{Site, assert_rows, shop};
 use crate::api::ledger::Provenance::Adopted;
 use crate::api::retained::RemovalChoice;
 use crate::api::revision::Phase;
+use crate::change::copies::Copies;
 use crate::change::deletion::DeleteReason;
 use crate::change::remains;
 use crate::change::transition::{Action, Transition};
@@ -110,5 +111,21 @@ fn the_end_of_a_retention() {
             expire(retained("space").with(|site| site.is_group_down = true)),
             "Transient: namespace.v1 space cannot be looked into, since an API group does not answer",
         ),
+    ]);
+}
+
+#[test]
+fn what_a_forgotten_release_had_retained_waits_for_a_person() {
+    let keep = |site: Site| {
+        site.plan(DeleteReason::Forget, &Transition::default(), |change, facts| {
+            Copies { scope: change.scope, ledger: change.ledger, agent_namespace: "agent" }.plan_keeping(facts)
+        })
+    };
+    let retained = || Site::after(&["web"]).finding("claim", "shop").retaining("claim");
+    let own = || retained().with(|site| site.retained[0].release = shop());
+    assert_rows(&[
+        ("its own", keep(own()), "retain claim until confirmed"),
+        ("not another release's", keep(retained()), ""),
+        ("nor what is confirmed", keep(own().with(|site| site.retained[0].choice = Some(RemovalChoice::Confirm))), ""),
     ]);
 }

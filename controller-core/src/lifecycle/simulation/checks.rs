@@ -1,7 +1,7 @@
 //! The promises. Each is checked the moment that it could be broken, from the model's own books.
 
 use super::cluster::{AGENT, StoredRecord};
-use super::manager::CLAIM;
+use super::manager::{CLAIM, WEBHOOK};
 use super::runtime::World;
 use crate::api::condition::MONITORED;
 use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
@@ -126,7 +126,8 @@ impl World {
             return assert!(!object.is_persons, "{key} is a person's, which a copy has overwritten");
         }
         let is_astray = object.bundle() == &*job.bundle && !self.cluster.releases.contains_key(&object.holder());
-        assert!(object.holder() == *release || is_astray, "{key} belongs to {}", object.holder());
+        let is_obstacle = object.bundle() == &*job.bundle && key.kind == WEBHOOK;
+        assert!(object.holder() == *release || is_astray || is_obstacle, "{key} belongs to {}", object.holder());
         assert!(key.kind != "Namespace" || !self.is_group_down, "{key} is deleted, and cannot be looked into");
         for (each, inside) in self.cluster.with_dependents(key).iter().map(|each| (each, &self.cluster.objects[each])) {
             assert!(!desired::is_kept(&inside.body), "{each} is to be kept");

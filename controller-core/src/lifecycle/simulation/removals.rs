@@ -79,15 +79,16 @@ impl Worker {
                 self.uninstall(ModelExecution { worker: self, request, account, read }).await?;
             }
             Removal::Forget(request) => {
+                let emptied = Ledger { objects: Vec::new(), copies: Vec::new(), ..read.ledger.clone() };
+                let mut execution = ModelExecution { worker: self, request, account, read };
+                execution.perform(none, |change, facts| copies_of(change).plan_keeping(facts)).await?;
                 let disown = |world: &mut World| {
                     let own = world.cluster.objects.values_mut().filter(|each| each.holder() == *release);
                     own.for_each(|each| post_render::drop_agent_mark(&mut each.body));
-                    let emptied = Ledger { objects: Vec::new(), copies: Vec::new(), ..read.ledger.clone() };
                     world.cluster.ledgers.insert(release.clone(), Arc::new(emptied));
                 };
                 self.request(disown).await?;
                 self.delete_records(release).await?;
-                let mut execution = ModelExecution { worker: self, request, account, read };
                 execution.perform(none, |change, facts| copies_of(change).plan_closing(facts)).await?;
             }
         }
