@@ -24,9 +24,10 @@ pub fn remedy(bundle: &BundleView, verify: &VerifyMachine, now: Now) -> Option<R
         let is_stuck = bundle.release_state(now).state == State::Stuck;
         return (is_stuck && may_unlock).then_some(Remedy::Mark(newest.number, Mark::Interrupted));
     }
+    // Numbers begin anew when a release is installed again. A newer version may have arrived while the operator typed.
+    let versions = ["", &bundle.desired().deployment_id, newest.stamp().map_or("", |stamp| &stamp.deployment_id)];
     if let Some(request) = bundle.rollback_request(newest.number)
-        // Numbers begin anew when a release is installed again.
-        && ["", &*bundle.desired().deployment_id].contains(&&*request.deployment_id)
+        && versions.contains(&&*request.deployment_id)
         && newest.failure().is_none()
         && bundle.rollback_problem().is_none()
     {

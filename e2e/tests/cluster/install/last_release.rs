@@ -33,6 +33,9 @@ fn the_soak_goes_on_offline_and_a_failure_goes_back_to_that_agents_good_revision
     Site::shared();
     cluster.apply("mooring", &site.namespace, &stored["monitor"]);
 
+    // Or the agent would wait for it to be ready, and not go on with the soak.
+    bundle.wait_object(DEPLOYMENT, "web", "it runs", |web| web["status"]["availableReplicas"] == 1);
+
     site.link.cut();
     site.agent.start();
     bundle.edit_value("settings", "edited");
