@@ -194,7 +194,9 @@ impl RetainedObject {
                     && bundle.controls().hold_at(cx.now.wall).is_none()
             };
             let is_unknown = bundle.settled().is_none() && (is_own || bundle.error().is_none());
-            bundle.is_wanted() && (is_unknown || (is_own && !is_confirmed && !is_final()))
+            // Nobody examines a release that waits for its removal, so it may list the data again.
+            bundle.former_releases().contains_key(&self.retained.release)
+                || (bundle.is_wanted() && (is_unknown || (is_own && !is_confirmed && !is_final())))
         };
         admit(Write::Cleanup, cx).is_ok() && !cx.others.values().any(|bundle| stands_in_the_way(bundle))
     }

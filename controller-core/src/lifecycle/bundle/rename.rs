@@ -3,6 +3,7 @@
 use super::Bundle;
 use crate::api::drift_monitor::{DriftMonitorSpec, RemovalTerms};
 use crate::api::keys::ReleaseKey;
+use crate::lifecycle::admission::Wait;
 use crate::lifecycle::deploy::DeployPhase;
 use crate::lifecycle::remedy;
 use crate::lifecycle::removal::RemovalMessage;
@@ -33,17 +34,20 @@ impl Bundle<'_, '_> {
     pub(super) fn return_to_running_release(&mut self) {
         let (machines, view) = (&*self.machines, &*self.view);
         let Some((running, terms)) = machines.removal.awaiting_successor() else { return };
-        let has_failed = match machines.deploy.phase() {
+        let is_far_off = match machines.deploy.phase() {
             DeployPhase::Rejected(_) => true,
             // A quick retry is due within minutes, and a webhook of the old release may be what it fails on.
             DeployPhase::Retrying(retry) => retry.is_costly,
+            DeployPhase::Waiting(wait) => {
+                matches!(wait, Wait::Approval { .. } | Wait::Suspended(_) | Wait::Dependencies(_))
+            }
             _ => false,
         };
         let is_idle = machines.deploy.job().is_none()
             && machines.remedy.job().is_none()
             && !remedy::is_due(view, &machines.verify, self.cx.now);
         let runs_nothing = view.settled().is_some() && view.release_state(self.cx.now).baseline.is_none();
-        if has_failed
+        if is_far_off
             && is_idle
             && runs_nothing
             && view.is_wanted()

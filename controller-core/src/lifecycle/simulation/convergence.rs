@@ -97,9 +97,8 @@ impl World {
                     || self.cluster.records(&offer.version.release).iter().any(|record| record.lists(&note.object))
             };
             let holds_more = all.iter().any(|other| other.object.namespace == note.object.name);
-            // The release still runs while its successor has failed.
-            let still_runs =
-                self.offers.contains_key(&*note.bundle) && self.cluster.releases.contains_key(&note.release);
+            // Its successor has failed, or its removal is held.
+            let still_runs = self.cluster.releases.contains_key(&note.release);
             assert!(
                 holds_more || still_runs || self.offers.values().any(is_wanted),
                 "{} is retained for ever",

@@ -22,6 +22,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use self::runtime::Simulation;
 
 const DEFAULT_SEEDS: u64 = 2000;
+/// After so many, a thread tries no more seeds.
+const MAX_FAILURES: usize = 8;
 /// Of things that people and faults do in one run.
 const INCIDENTS: usize = 14;
 
@@ -53,17 +55,15 @@ fn every_promise_holds_under_every_seed() {
     }
     let (seeds, threads) =
         (number("SEEDS").unwrap_or(DEFAULT_SEEDS), std::thread::available_parallelism().unwrap().get());
-    let first_failure = |thread: usize| {
-        (thread as u64..seeds)
+    let failures = |thread: usize| -> Vec<u64> {
+        let failing = (thread as u64..seeds)
             .step_by(threads)
-            .find(|seed| catch_unwind(AssertUnwindSafe(|| run(*seed, false))).is_err())
-            .inspect(|seed| eprintln!("seed {seed} fails"))
+            .filter(|seed| catch_unwind(AssertUnwindSafe(|| run(*seed, false))).is_err());
+        failing.inspect(|seed| eprintln!("seed {seed} fails")).take(MAX_FAILURES).collect()
     };
-    let failed = std::thread::scope(|scope| {
-        let running: Vec<_> = (0..threads).map(|thread| scope.spawn(move || first_failure(thread))).collect();
-        running.into_iter().filter_map(|thread| thread.join().unwrap()).min()
+    let failed: BTreeSet<u64> = std::thread::scope(|scope| {
+        let running: Vec<_> = (0..threads).map(|thread| scope.spawn(move || failures(thread))).collect();
+        running.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
-    if let Some(seed) = failed {
-        panic!("seed {seed} fails; replay it with: make simulate SEED={seed}");
-    }
+    assert!(failed.is_empty(), "the seeds {failed:?} fail; replay one with: make simulate SEED=number");
 }
