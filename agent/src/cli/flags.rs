@@ -399,6 +399,9 @@ impl FolderFlags {
 
 #[derive(Args)]
 pub struct PreflightFlags {
+    /// The other way: name the bundles that need Mooring, and the data that it retains
+    #[arg(long)]
+    pub back: bool,
     #[command(flatten)]
     pub tools: ToolFlags,
     #[command(flatten)]

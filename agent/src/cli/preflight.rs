@@ -1,6 +1,6 @@
 //! `preflight`
 
-use crate::inspect::{Forecast, Preflight};
+use crate::inspect::{Forecast, Preflight, WayBack};
 
 use super::flags::PreflightFlags;
 use super::outcome::{Answer, Outcome};
@@ -10,6 +10,19 @@ use super::{terminal, words};
 
 pub async fn run(flags: PreflightFlags) -> Outcome {
     let Session { inspector, terminal } = Session::open(flags.common).await?;
+    if flags.back {
+        let report = inspector.way_back(&flags.manager.access()).await?;
+        terminal.show(&report, |text| describe_way_back(text, &report))?;
+        for each in &report.bundles {
+            each.errors.iter().for_each(|error| terminal::error(&format!("{}: {error}", each.bundle)));
+        }
+        let is_whole = report.bundles.iter().all(|each| each.errors.is_empty());
+        return Ok(if is_whole {
+            (report.bundles.is_empty() && report.retained.is_empty()).into()
+        } else {
+            Answer::Unknown
+        });
+    }
     let report = inspector.preflight(&flags.manager.access(), &flags.tools.tools()).await?;
     terminal.show(&report, |text| describe(text, &report))?;
     for forecast in &report.bundles {
@@ -19,6 +32,21 @@ pub async fn run(flags: PreflightFlags) -> Outcome {
     }
     let is_whole = report.bundles.iter().all(|forecast| forecast.errors.is_empty());
     Ok(if is_whole { (!report.has_changes()).into() } else { Answer::Unknown })
+}
+
+fn describe_way_back(text: &mut Text, report: &WayBack) {
+    if report.bundles.is_empty() {
+        text.say("No bundle needs Mooring.");
+    } else {
+        let rows = report.bundles.iter().flat_map(|each| each.reasons.iter().map(|why| [&each.bundle, why].map(plain)));
+        text.table(["BUNDLE", "UNDER FLEET'S AGENT"], rows);
+    }
+    if !report.retained.is_empty() {
+        text.gap();
+        let rows = report.retained.iter().map(|each| [plain(each.object.to_string()), plain(&each.bundle)]);
+        text.table(["RETAINED", "BUNDLE"], rows);
+        text.say("Fleet's agent would never delete these. `mooring removals --confirm BUNDLE` does so now.");
+    }
 }
 
 fn describe(text: &mut Text, report: &Preflight) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::TryStreamExt;
 use k8s_openapi::jiff::Timestamp;
@@ -15,6 +16,7 @@ use controller_core::api::drift_monitor::{CONNECTED, CONTACT_LEASE, DriftMonitor
 use controller_core::api::error::ApiError;
 use controller_core::api::object::Object;
 use controller_core::api::{lenient, names};
+use controller_core::bundle::redact::Inputs;
 use controller_core::cluster::client::Client;
 use controller_core::cluster::downstream::{Downstream, Vouching};
 use controller_core::cluster::kubeconfig::Target;
@@ -41,6 +43,8 @@ pub struct Access {
 pub struct Inspector {
     pub(super) client: Client,
     pub(super) agent_namespace: Option<String>,
+    /// Fleet's agent has been found at work, so a ledger that Mooring may have left is out of date.
+    pub(super) is_fleets: AtomicBool,
 }
 
 /// What the agent's Leases say.
@@ -88,6 +92,11 @@ impl Monitor {
         self.object.namespace()
     }
 
+    pub fn inputs(&self) -> Inputs {
+        // Without the manager, any value may have come from a Secret on the cluster.
+        if self.caveat.is_some() && self.spec.secret_inputs { Inputs::Secret } else { Inputs::of(&self.spec) }
+    }
+
     pub fn url(&self) -> Url {
         Kind::drift_monitors().one(self.agent_namespace(), self.name())
     }
@@ -105,11 +114,13 @@ impl Inspector {
         }
         let target = Target::find(access.kubeconfig.as_deref(), access.context.as_deref()).await;
         let client = target.and_then(|target| Client::new(target, "downstream", REQUESTS_PER_SECOND));
-        Ok(Self { client: client.map_err(Cause::from)?, agent_namespace: access.agent_namespace.clone() })
+        let (agent_namespace, is_fleets) = (access.agent_namespace.clone(), AtomicBool::default());
+        Ok(Self { client: client.map_err(Cause::from)?, agent_namespace, is_fleets })
     }
 
     pub(super) fn cluster(&self, agent_namespace: &str) -> Downstream {
-        Downstream::new(self.client.clone(), agent_namespace).vouching_by(Vouching::LedgerIfAny)
+        let vouching = if self.is_fleets.load(Ordering::Relaxed) { Vouching::AsFound } else { Vouching::LedgerIfAny };
+        Downstream::new(self.client.clone(), agent_namespace).vouching_by(vouching)
     }
 
     /// The namespace of the only agent, or of the one that was chosen.
@@ -117,12 +128,14 @@ impl Inspector {
         let contacts = self.search(&Kind::leases(), Some(CONTACT_LEASE)).await?;
         let monitors = self.search(&Kind::drift_monitors(), None).await?;
         let found = contacts.iter().chain(&monitors).map(|each| each.namespace().to_owned()).collect();
-        self.choose(found)?.ok_or_else(|| {
+        let namespace = self.choose(found)?.ok_or_else(|| {
             Cause::NoAgent(match &self.agent_namespace {
                 Some(namespace) => format!("in the namespace {namespace}"),
                 None => format!("on the cluster at {}", self.server()),
             })
-        })
+        })?;
+        self.require_current(&namespace).await?;
+        Ok(namespace)
     }
 
     pub(super) fn server(&self) -> String {
@@ -173,10 +186,9 @@ impl Inspector {
             let found = self.search(&Kind::drift_monitors(), Some(bundle)).await?;
             self.choose(found.iter().map(|each| each.namespace().to_owned()).collect())?
         };
-        match namespace {
-            Some(namespace) => self.monitor_in(&namespace, bundle).await,
-            None => Ok(None),
-        }
+        let Some(namespace) = namespace else { return Ok(None) };
+        self.require_current(&namespace).await?;
+        self.monitor_in(&namespace, bundle).await
     }
 
     pub(super) async fn monitor(&self, bundle: &str) -> Result<Monitor, Cause> {
@@ -185,7 +197,7 @@ impl Inspector {
         }
         let known = self.search(&Kind::drift_monitors(), None).await?;
         match self.agent().await {
-            Err(absent @ Cause::NoAgent(_)) => Err(absent),
+            Err(absent @ (Cause::NoAgent(_) | Cause::Succeeded(_))) => Err(absent),
             _ => Err(Cause::no_bundle(bundle, known.iter().map(Object::name))),
         }
     }

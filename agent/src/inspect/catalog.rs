@@ -1,5 +1,6 @@
 //! The bundles that a command may read: those with a DriftMonitor, or else those that Fleet's agent has deployed.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::agents::{Inspector, Monitor};
@@ -23,7 +24,7 @@ pub(super) struct Catalog {
 impl Inspector {
     pub(super) async fn catalog(&self) -> Result<Catalog, Cause> {
         let namespace = match self.agent().await {
-            Err(absent @ Cause::NoAgent(_)) => return self.of_fleet().await?.ok_or(absent),
+            Err(absent @ (Cause::NoAgent(_) | Cause::Succeeded(_))) => return self.of_fleet().await?.ok_or(absent),
             found => found?,
         };
         let monitors = self.monitors(&namespace).await?;
@@ -34,7 +35,7 @@ impl Inspector {
     /// For reading only. A request to the agent needs [`Self::monitor`].
     pub(super) async fn entry(&self, bundle: &str) -> Result<Monitor, Cause> {
         let absent = match self.monitor(bundle).await {
-            Err(absent @ Cause::NoAgent(_)) => absent,
+            Err(absent @ (Cause::NoAgent(_) | Cause::Succeeded(_))) => absent,
             Err(absent @ Cause::NoBundle { .. }) if self.has_gone_back().await => absent,
             found => return found,
         };
@@ -45,7 +46,7 @@ impl Inspector {
         }
     }
 
-    /// Going back to Fleet's agent removes the CRD, and leaves the Lease of the last contact.
+    /// A person who has gone back to Fleet's agent may have removed the CRD, and left the Lease of the last contact.
     async fn has_gone_back(&self) -> bool {
         let kind = Kind::drift_monitors();
         matches!(self.cluster("").served_kind(&kind.api_version, &kind.name).await, Ok(None))
@@ -54,6 +55,7 @@ impl Inspector {
     /// `None` if no agent has deployed anything.
     async fn of_fleet(&self) -> Result<Option<Catalog>, Cause> {
         let Some((namespace, installed)) = self.installed().await? else { return Ok(None) };
+        self.is_fleets.store(true, Ordering::Relaxed);
         let cluster = self.cluster(&namespace);
         let ask = async {
             let upstream = ManagerAccess::default().connect(&cluster).await?;

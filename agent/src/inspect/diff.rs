@@ -110,7 +110,7 @@ fn of_object(release: &Release, finding: &Finding) -> Option<(ObjectDiff, Compar
     let index = release.observed.objects.iter().position(|each| each.key == *key)?;
     // The observed objects are the wanted ones in order, then the extras.
     let (observed, desired) = (release.observed.objects.get(index)?, wanted.objects.get(index));
-    let subject = desired.map(|desired| ComparedObject { wanted, desired, observed, trust_helm: release.trust_helm });
+    let subject = desired.map(|desired| ComparedObject { wanted, desired, observed, trusted: release.trusted });
     let drift = subject.and_then(|subject| subject.drift());
     let target = drift.as_ref().map(|drift| &drift.target).or(observed.live.as_ref());
     let (change, note, target) = match finding.id {
@@ -170,8 +170,12 @@ mod tests {
             live: Some(pod(live_containers)),
             ..ObservedObject::default()
         };
-        let subject =
-            ComparedObject { wanted: &Wanted::default(), desired: &desired, observed: &observed, trust_helm: true };
+        let subject = ComparedObject {
+            wanted: &Wanted::default(),
+            desired: &desired,
+            observed: &observed,
+            trusted: Some(controller_core::plan::managers::DeployWrites::ALL),
+        };
         accepting(subject, &subject.drift().unwrap()).unwrap().json_pointers
     }
 

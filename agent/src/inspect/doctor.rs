@@ -100,6 +100,9 @@ impl Inspector {
     async fn check_agent(&self, note: &mut impl FnMut(&'static str, Found)) {
         let namespace = match self.agent().await {
             Ok(namespace) => namespace,
+            Err(error @ Cause::Succeeded(_)) => {
+                return note("agent", (Verdict::Failed, error.to_string(), "see docs/install.md to swap again"));
+            }
             // One that has never got as far as the manager has left no trace but its Lease.
             Err(Cause::NoAgent(_)) => self.agent_namespace.as_deref().unwrap_or(USUAL_NAMESPACE).into(),
             Err(error) => {

@@ -37,6 +37,8 @@ pub(super) enum Cause {
     Search(ApiError),
     #[error("found no Mooring agent {0}; check --context and --agent-namespace, or run `mooring doctor`")]
     NoAgent(String),
+    #[error("Fleet's agent has taken over in {0}, so Mooring no longer runs there")]
+    Succeeded(String),
     #[error("this cluster has several agents; choose one with --agent-namespace: {}", .0.join(", "))]
     SeveralAgents(Vec<String>),
     #[error("there is no bundle {name:?}; {hint}")]

@@ -85,7 +85,10 @@ mod tests {
     #[test]
     fn a_change_in_text_that_a_template_made_from_a_secret_shows_without_the_text() {
         let mut redactor = Redactor::default();
-        redactor.learn_values(&json!("hunter2"));
+        redactor.learn_values(
+            json!({"a": "hunter2"}).as_object().unwrap(),
+            controller_core::bundle::redact::Inputs::Secret,
+        );
         let settings = |key| json!({"kind": "ConfigMap", "data": {"key": key, "same": "2RETNUH"}});
         let (_, desired) = sides(Some(&settings("edited")), Some(&settings("HUNTER2")), &redactor);
         assert_eq!(desired.unwrap()["data"], json!({"key": "*** (desired)", "same": "***"}));

@@ -9,7 +9,7 @@ use super::error::Cause;
 use controller_core::api::keys::ObjectKey;
 use controller_core::api::names;
 use controller_core::api::revision::Revision;
-use controller_core::bundle::redact::Redactor;
+use controller_core::bundle::redact::{Inputs, Redactor};
 use controller_core::cluster::downstream::Downstream;
 use controller_core::cluster::releases::History;
 use controller_core::cluster::resource::{Kind, Url};
@@ -20,12 +20,13 @@ use controller_core::detect::release_state::Known;
 use controller_core::detect::snapshot::{Observed, ObservedObject, Wanted};
 use controller_core::monitor::examine::{self, Examiner};
 use controller_core::monitor::release::Manifest;
+use controller_core::plan::managers::DeployWrites;
 
 pub(super) struct Release {
     pub wanted: Wanted,
     /// Has no objects until [`Self::examine`] has run.
     pub observed: Observed,
-    pub trust_helm: bool,
+    pub trusted: Option<DeployWrites>,
     /// The deployment that the objects are held to, if that is known.
     pub deployment_id: Option<String>,
     baseline: Option<u32>,
@@ -56,18 +57,16 @@ impl Release {
         };
         let state = wanted.expectation(&observed).release_state(&observed.revisions, observed.now);
         let manifest = match state.baseline {
-            Some(baseline) => {
-                Manifest::load(cluster, &spec.release, &history, baseline, spec.has_secret_inputs()).await?
-            }
+            Some(baseline) => Manifest::load(cluster, &spec.release, &history, baseline).await?,
             None => Manifest::default(),
         };
-        (wanted.objects, wanted.redactor) = (manifest.objects, manifest.redactor);
-        learn_values(cluster, monitor, &history, &mut wanted.redactor).await;
+        (wanted.objects, wanted.redactor) = (manifest.objects, history.secrets(monitor.inputs()).await);
+        learn_sources(cluster, monitor, &mut wanted.redactor).await;
         let server_side = history.newest().is_some_and(|newest| newest.revision.server_side);
         Ok(Self {
+            trusted: wanted.trusted_writes(&observed),
             wanted,
             observed,
-            trust_helm: state.state.trusts_helm(),
             deployment_id: state.deployment_id,
             baseline: state.baseline,
             server_side,
@@ -89,12 +88,8 @@ impl Release {
         objects.iter_mut().skip(self.wanted.objects.len()).for_each(|object| object.extra = true);
 
         let account = &acting_for(cluster, &monitor.spec.service_account).await;
-        let examiner = Examiner {
-            cluster: account,
-            wanted: &self.wanted,
-            trust_helm: self.trust_helm,
-            server_side: self.server_side,
-        };
+        let examiner =
+            Examiner { cluster: account, wanted: &self.wanted, trusted: self.trusted, server_side: self.server_side };
         let pairs = stream::iter(objects.iter_mut().zip(&self.wanted.objects));
         let all = pairs.for_each_concurrent(PARALLEL_REQUESTS, |(object, desired)| async move {
             object.expired = object.live.is_none() && has_expired(desired, monitor);
@@ -121,46 +116,11 @@ pub(super) async fn acting_for(cluster: &Downstream, named: &str) -> Downstream 
     }
 }
 
-/// Where a Secret cannot be read, any of the release's values may have come from it.
-async fn learn_values(cluster: &Downstream, monitor: &Monitor, history: &History, redactor: &mut Redactor) {
-    let mut deployed = history.records.iter().filter_map(|record| record.values().ok()).map(Value::from);
-    let mut sources = Vec::new();
+/// The sources may have changed since the last deploy.
+async fn learn_sources(cluster: &Downstream, monitor: &Monitor, redactor: &mut Redactor) {
     for at in monitor.spec.secret_values.iter().cloned() {
-        match (ValueSource { kind: Kind::secrets(), at }).read(cluster).await {
-            Ok((Ok(values), _)) => sources.push(Value::from(values)),
-            _ => deployed.by_ref().for_each(|values| redactor.learn_values(&values)),
+        if let Ok((Ok(values), _)) = (ValueSource { kind: Kind::secrets(), at }).read(cluster).await {
+            redactor.learn_values(&values, Inputs::Secret);
         }
-    }
-    let deployed: Vec<Value> = if sources.is_empty() { Vec::new() } else { deployed.collect() };
-    for source in &sources {
-        redactor.learn_values(source);
-        for values in &deployed {
-            learn_former(source, values, redactor);
-        }
-    }
-}
-
-/// Learns what `deployed` has in the places that `source` sets: the Secret's values before they were changed.
-fn learn_former(source: &Value, deployed: &Value, redactor: &mut Redactor) {
-    match source {
-        Value::Object(members) => {
-            members.iter().for_each(|(key, member)| learn_former(member, &deployed[key], redactor));
-        }
-        _ => redactor.learn_values(deployed),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_secrets_former_value_is_masked_and_its_neighbours_are_not() {
-        let mut redactor = Redactor::default();
-        let deployed = json!({"db": {"password": "former", "host": "db.example"}});
-        learn_former(&json!({"db": {"password": "rotated"}}), &deployed, &mut redactor);
-        assert_eq!(redactor.text("former db.example").to_string(), "*** db.example");
     }
 }

@@ -196,7 +196,7 @@ impl Preview<'_> {
         let Some(live) = &step.live else { return Step { after: Some(object.clone()), ..step } };
         let is_exact = answer.is_some() && ownership::consolidation(live, object).is_none();
         let mut after = answer.unwrap_or_else(|| {
-            let policy = Policy { rules: &IgnoreRules::default(), trust_helm: false, widen: false };
+            let policy = Policy { rules: &IgnoreRules::default(), trusted: None, widen: false };
             compare::compare(object, live, policy).map_or_else(|| live.clone(), |comparison| comparison.target)
         });
         let former = self.before.objects.iter().find(|each| ObjectKey::of(each).identity() == step.key.identity());

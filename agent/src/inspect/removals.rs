@@ -40,7 +40,7 @@ pub struct RetainedData {
 }
 
 impl RetainedData {
-    fn of(retained: Retained) -> Self {
+    pub(super) fn of(retained: Retained) -> Self {
         let (until, message) = match (retained.choice, retained.until) {
             (Some(RemovalChoice::Confirm), _) => (None, "is confirmed for deletion"),
             (Some(RemovalChoice::Cancel), _) => (None, "is retained, since an operator has cancelled its deletion"),
@@ -76,7 +76,7 @@ impl Inspector {
         self.choose_removal(bundle, "cancel").await
     }
 
-    async fn retained(&self, namespace: &str) -> Result<Vec<Retained>, Cause> {
+    pub(super) async fn retained(&self, namespace: &str) -> Result<Vec<Retained>, Cause> {
         let mut all = self.cluster(namespace).retained().await.map_err(Cause::during("list the retained data"))?;
         all.sort_by(|one, other| (&one.bundle, &one.object).cmp(&(&other.bundle, &other.object)));
         Ok(all)

@@ -11,7 +11,7 @@ use super::pack::{Folder, Objects};
 use crate::folder::Packed;
 use controller_core::api::object::Object;
 use controller_core::api::{names, yaml};
-use controller_core::bundle::redact::Redactor;
+use controller_core::bundle::redact::{Inputs, Redactor};
 use controller_core::bundle::sops::{self, Decrypted, DecryptionKeys};
 use controller_core::bundle::{self, BundleError, Files, post_render};
 use controller_core::cluster::downstream::Downstream;
@@ -111,6 +111,7 @@ impl Rendering<'_> {
         let (deployment, mut warnings) = (&self.packed.deployment, self.packed.warnings.clone());
         let options = &deployment.spec.options;
         let mut values = options.helm.values.clone().unwrap_or_default();
+        redactor.learn_values(&values, Inputs::Inline);
         bundle::merge_values(&mut values, decrypted.values);
         for source in value_sources(options) {
             let Some(cluster) = self.cluster else {
@@ -120,26 +121,25 @@ impl Rendering<'_> {
             };
             let layer = source.read(cluster).await?.0?;
             if source.is_secret() {
-                layer.values().for_each(|value| redactor.learn_values(value));
+                redactor.learn_values(&layer, Inputs::Secret);
             }
             bundle::merge_values(&mut values, layer);
         }
 
         let layout = bundle::layout(decrypted.files, deployment)?;
         let Self { set_id, agent_namespace, cluster, .. } = *self;
+        if cluster.is_some() && layout.chart.looks_up_secrets() {
+            redactor.mark_lookup();
+        }
         let renderer = Renderer { programs, workdir, options, set_id, agent_namespace, cluster };
         renderer.stage(&layout, &std::collections::BTreeMap::new(), &values)?;
         let invocation = command::template(&deployment.release(), &options.helm, cluster.is_some(), self.is_upgrade);
         let access = cluster.map(|cluster| with_our_environment(cluster.helm_access()));
         // Helm is ended as soon as it has rendered.
         let from_helm = programs.start(workdir, &invocation, access.as_ref())?.rendered().await?;
-        for object in &from_helm {
-            redactor.learn_object(object);
-        }
+        redactor.learn_objects(&from_helm);
         let objects = renderer.finish(&layout, from_helm).await?;
-        for object in &objects {
-            redactor.learn_object(object);
-        }
+        redactor.learn_objects(&objects);
 
         let (of_subcharts, own): (Vec<_>, Vec<_>) = layout.chart.crds()?.into_iter().partition(|(_, is_sub)| *is_sub);
         if !of_subcharts.is_empty() {

@@ -140,7 +140,7 @@ impl Salted {
     }
 
     fn object(&self, object: &mut Value) {
-        self.redactor.object(&ObjectKey::of(object), object, &|value| self.hash(value));
+        self.redactor.reported_object(&ObjectKey::of(object), object, &|value| self.hash(value));
         let entries = object.pointer_mut("/metadata/managedFields").and_then(Value::as_array_mut);
         entries.into_iter().flatten().for_each(|entry| self.element_keys(entry));
     }
@@ -151,7 +151,7 @@ impl Salted {
         for (mut key, mut below) in std::mem::take(members) {
             if let Some((prefix @ ("k" | "v"), text)) = key.split_once(':') {
                 let mut holder = json!({"element": serde_json::from_str::<Value>(text).unwrap_or_default()});
-                self.redactor.object(&ObjectKey::default(), &mut holder, &|value| self.hash(value));
+                self.redactor.reported_object(&ObjectKey::default(), &mut holder, &|value| self.hash(value));
                 key = format!("{prefix}:{}", holder["element"]);
             }
             self.element_keys(&mut below);
@@ -191,7 +191,10 @@ mod tests {
     fn a_value_is_masked_alike_in_a_list_and_in_its_managed_fields_and_differently_under_another_salt() {
         let masked = |salt| {
             let mut redactor = Redactor::default();
-            redactor.learn_values(&json!("hunter2"));
+            redactor.learn_values(
+                json!({"a": "hunter2"}).as_object().unwrap(),
+                controller_core::bundle::redact::Inputs::Secret,
+            );
             let fields = json!({"f:spec": {"f:users": {r#"k:{"name":"hunter2"}"#: {}}}});
             let mut object = json!({"metadata": {"managedFields": [{"fieldsV1": fields}]}, "spec": {"users": [{"name": "hunter2"}]}});
             Salted { redactor, salt: [salt; 32] }.object(&mut object);

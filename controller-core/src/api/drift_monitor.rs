@@ -95,12 +95,6 @@ pub struct DriftMonitorSpec {
     pub rollout: Rollout,
 }
 
-impl DriftMonitorSpec {
-    pub fn has_secret_inputs(&self) -> bool {
-        self.secret_inputs || !self.secret_values.is_empty()
-    }
-}
-
 /// Fields that are not compared. An empty selector matches all; no `paths` and no `managers` is the whole object.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -39,5 +39,7 @@ pub const IGNORE_MANAGERS: &str = "mooring.dev/ignore-managers";
 pub const HELM_MANAGER: &str = "helm";
 /// The field manager of Fleet's agent.
 pub const FLEET_MANAGER: &str = "fleetagent";
+/// The field manager of a patch that undoes drift.
+pub const CORRECTION_MANAGER: &str = "mooring-correction";
 /// The field manager of Mooring's own records.
 pub const OWN_MANAGER: &str = "mooring";

@@ -30,6 +30,9 @@ pub struct Stamp {
     /// Some of its values or files were secret, so any text in it may be made from a secret.
     #[serde(skip_serializing_if = "is_zero")]
     pub secret_inputs: bool,
+    /// Its templates may have read the cluster's Secrets. Helm's record lacks those of subcharts.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub looks_up_secrets: bool,
     /// Present if the revision must prove healthy before it counts as good.
     #[serde(skip_serializing_if = "is_zero")]
     pub verify: Option<Verify>,

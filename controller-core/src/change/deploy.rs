@@ -254,7 +254,7 @@ impl DeployChange<'_> {
             let Some(live) = facts.whole(key)?.filter(is_marked) else { continue };
             let mut object = body.clone();
             desired::normalise(&mut object);
-            let policy = Policy { rules: &IgnoreRules::default(), trust_helm: false, widen: false };
+            let policy = Policy { rules: &IgnoreRules::default(), trusted: None, widen: false };
             if compare::compare(&desired::as_applied(object.clone(), &transition.release), live, policy).is_some() {
                 let declared = object.clone();
                 merge::adopt_edits(&mut object, &declared, live);

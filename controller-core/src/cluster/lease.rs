@@ -27,6 +27,11 @@ pub fn takeover_id(lease: &Value) -> &str {
     if lease.annotation(LEDGER_TERM) == term { lease.annotation(TAKEOVER) } else { term }
 }
 
+/// Whether such an agent has led last.
+pub fn is_mooring(lease: &Value) -> bool {
+    !lease.annotation(LEDGER_TERM).is_empty() && lease.annotation(LEDGER_TERM) == lease.text("/spec/acquireTime")
+}
+
 /// How leadership is taken and kept.
 #[derive(Clone, Debug)]
 pub struct Election {

@@ -15,6 +15,7 @@ use crate::api::ledger::{Ledger, RevisionEntry};
 use crate::api::object::Object;
 use crate::api::revision::{Revision, Trust};
 use crate::api::{marks, names};
+use crate::bundle::redact::{Inputs, Redactor};
 use crate::change::deletion::{Candidate, Role};
 use crate::change::history;
 use crate::change::transition::Declared;
@@ -54,6 +55,19 @@ impl History {
     /// See [`history::base`].
     pub fn base(&self) -> Option<&Record> {
         self.get(history::base(&self.revisions())?.number)
+    }
+
+    /// What every report on the release masks. Any revision counts, since its objects may be live, or come back.
+    pub async fn secrets(&self, values: Inputs) -> Redactor {
+        let mut all = Redactor::default();
+        for record in &self.records {
+            let mut own = Redactor::default();
+            if record.teach(&mut own, values).await.is_err() {
+                own.mark_secret_inputs();
+            }
+            all.extend(&own);
+        }
+        all
     }
 
     /// Each record's revision and resource version, to tell whether anything has changed.
@@ -218,6 +232,26 @@ impl Downstream {
     pub async fn write_record(&self, secret: &Value) -> Result<(), ApiError> {
         let url = Kind::secrets().one(secret.namespace(), secret.name()).by(marks::OWN_MANAGER);
         self.replace(&url, secret).await.map(drop)
+    }
+
+    /// Sees to it that Fleet's agent could go on from the newest record, also if this agent never runs again.
+    /// A failure changes nothing else, and the next read of the release tries again.
+    pub async fn leave_way_back(&self, newest: &Record) {
+        let is_ours = newest.revision.origin_in(self.agent_namespace()).is_some() && !newest.revision.removing;
+        let Some(secret) = newest.open_to_fleet().ok().flatten().filter(|_| is_ours) else { return };
+        if let Err(error) = self.write_record(&secret).await
+            && !error.is_conflict()
+        {
+            let (record, code) = (secret.name(), error.code());
+            tracing::warn!(record, code, "cannot write the record so that Fleet's agent could upgrade from it");
+        }
+    }
+
+    /// The same after a run of Helm that was to make this revision.
+    pub async fn leave_way_back_from(&self, release: &ReleaseKey, revision: u32) {
+        if let Ok(Some(record)) = self.peek(release, revision).await {
+            self.leave_way_back(&record).await;
+        }
     }
 
     /// In the order given.

@@ -31,13 +31,12 @@ impl ChartTests<'_> {
         &self,
         request: &DeleteRequest<purpose::Test>,
         session: &mut Session,
-        redactor: &mut Redactor,
+        redactor: &Redactor,
     ) -> Result<Outcome, DeployError> {
         let (release, tests) = (request.release(), self.record.tests()?);
         if tests.is_empty() {
             return Ok(Outcome::Done);
         }
-        redactor.learn_objects(&tests);
         if self.record.revision.trust != Trust::Vouched {
             let vouched = self.record.listing(&Listing::Shown(self.record.objects().await?)).await?;
             self.cluster.write_record(&vouched).await.map_err(DeployError::during("use Helm's storage"))?;

@@ -140,7 +140,8 @@ impl Correction<'_> {
 
     /// Sends the narrow patch, and the wide one if the server finds that invalid.
     pub async fn send(&self, live: &Value, narrow: &Comparison) -> Result<Value, ApiError> {
-        let url = self.cluster.url(&self.subject.observed.key).await?.by(marks::HELM_MANAGER).dry_run(self.dry_run);
+        let url =
+            self.cluster.url(&self.subject.observed.key).await?.by(marks::CORRECTION_MANAGER).dry_run(self.dry_run);
         let refusal = match self.cluster.merge(&url, Patch::between(live, &narrow.target, self.dry_run).body()).await {
             Err(error) if error.is_invalid() && !error.is_immutable() => error,
             answer => return answer,

@@ -76,7 +76,6 @@ struct Rendered<'a> {
 impl<'a> Deployer<'a> {
     /// `redactor` learns the rendered Secrets, which Helm's errors may quote.
     pub async fn run(mut self, session: &mut Session, redactor: &mut Redactor) -> Result<DeployOutcome, DeployError> {
-        self.order.origin.stamp.iter_mut().for_each(|stamp| stamp.secret_inputs = redactor.has_secret_inputs());
         if self.action() == Action::Install {
             namespace::prepare(self.cluster, self.deployment).await?;
         }
@@ -157,6 +156,9 @@ impl<'a> Deployer<'a> {
             Ok(follower.follow(run, session, redactor, &request).await)
         };
         let end: Result<End, DeployError> = apply.await;
+        if *has_run_helm && helm.method == Method::ServerSide {
+            self.cluster.leave_way_back_from(self.release, self.revision()).await;
+        }
         let has_succeeded = matches!(end, Ok(End::Exited(Ok(()))));
         if let Err(error) = self.tidy(&mut execution, (&plan, &transition), has_succeeded, &request, session).await {
             tracing::warn!(release = %self.release, error = %error.masked(redactor), "cannot tidy up after the deploy");

@@ -64,7 +64,7 @@ pub fn check_size(chart: &Chart, values: &Map<String, Value>, objects: &[Value])
     Ok(())
 }
 
-/// From the release as it is to the rendered `objects`. `redactor` learns the Secrets on both sides.
+/// From the release as it is to the rendered `objects`. `redactor` learns those.
 pub async fn transition_to(
     cluster: &Downstream,
     stored: &History,
@@ -74,7 +74,7 @@ pub async fn transition_to(
     let (release, base) = (&stored.ledger.release, stored.base());
     let before = cluster.objects_of(base).await?;
     let after = cluster.declare(objects, &release.namespace).await;
-    before.iter().chain(&after).for_each(|each| redactor.learn_object(&each.body));
+    redactor.learn_objects(after.iter().map(|each| &each.body));
     let action = if base.is_some() { Action::Upgrade } else { Action::Install };
     Ok(Transition::new(action, release, before, after, history::is_sound(&stored.revisions())))
 }

@@ -8,7 +8,7 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::object::Object;
 use crate::api::options::{KeyRef, Options};
 use crate::api::{names, secret};
-use crate::bundle::redact::Redactor;
+use crate::bundle::redact::{self, Redactor};
 use crate::bundle::{self, BundleError};
 use crate::change::copies::payload;
 use crate::cluster::downstream::Downstream;
@@ -109,7 +109,7 @@ impl Inputs {
             // The source is watched, so this is tried again as soon as someone mends it.
             let values = values.map_err(|error| DeployError::Unmet(error.to_string()))?;
             if source.is_secret() {
-                values.values().for_each(|value| inputs.redactor.learn_values(value));
+                inputs.redactor.learn_values(&values, redact::Inputs::Secret);
             }
             inputs.layers.push(values);
             inputs.versions.push(version);

@@ -7,7 +7,7 @@ use super::inputs::{Inputs, ValueSource};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::options::{KeyRef, Options};
 use crate::api::secret;
-use crate::bundle::redact::Redactor;
+use crate::bundle::redact::{self, Redactor};
 use crate::bundle::sops::{self, Decrypted, DecryptionKeys};
 use crate::bundle::{self, BundleError, Layout};
 use crate::change::refusal::{Fault, Refusal};
@@ -30,7 +30,7 @@ pub fn key_sources(options: &Options, agent_namespace: &str) -> Vec<ValueSource>
         .collect()
 }
 
-/// `cluster` acts as the bundle's account, and `values` are the manager's. `redactor` learns what is decrypted.
+/// `cluster` acts as the bundle's account, and `values` are the manager's. `redactor` learns all of the inputs.
 pub async fn load(
     cluster: &Downstream,
     deployment: &BundleDeployment,
@@ -52,8 +52,14 @@ pub async fn load(
         decrypted => decrypted?,
     };
     redactor.extend(&learnt);
+    redactor.extend(&inputs.redactor);
+    redactor.learn_values(&values, redact::Inputs::inline_if(!deployment.spec.values_hash.is_empty()));
     bundle::merge_values(&mut values, decrypted);
-    Ok((bundle::layout(files, deployment)?, inputs.merged_over(values)))
+    let layout = bundle::layout(files, deployment)?;
+    if layout.chart.looks_up_secrets() {
+        redactor.mark_lookup();
+    }
+    Ok((layout, inputs.merged_over(values)))
 }
 
 /// Also returns why some could not be had, which matters only if the right one is not among the rest.

@@ -111,14 +111,10 @@ impl Rehearsal<'_> {
     pub async fn load(&self, kept: &DownloadCache, redactor: &mut Redactor) -> Result<Loaded, DeployError> {
         let cluster = self.cluster;
         let values = self.upstream.values(self.deployment, self.is_staged).await?;
-        if !self.deployment.spec.values_hash.is_empty() {
-            values.values().for_each(|value| redactor.learn_values(value));
-        }
         let deployment = &if self.is_staged { Arc::new(self.deployment.staged()) } else { self.deployment.clone() };
         deployment.check_names().map_err(DeployError::BadOption)?;
         let has_namespace = namespace::check(cluster, deployment).await?.is_some();
         let inputs = Inputs::resolve(cluster, self.upstream, deployment).await?;
-        redactor.extend(&inputs.redactor);
         let source = self.upstream.source(deployment, kept).await?;
         let (layout, values) = load::load(cluster, deployment, (source, values), &inputs, redactor).await?;
         Ok(Loaded { deployment: deployment.clone(), has_namespace, layout, values })

@@ -7,7 +7,6 @@ use super::session::Session;
 use crate::api::ledger::Ledger;
 use crate::api::revision::Phase;
 use crate::api::rollout::Rollout;
-use crate::bundle::redact::Redactor;
 use crate::change::rollback::RollbackChange;
 use crate::change::transition::{Action, Transition};
 use crate::change::{Round, history};
@@ -34,10 +33,9 @@ impl RollbackRunner<'_> {
         self.history.get(history::undone(&self.history.revisions())?.number)
     }
 
-    pub async fn transition(&self, redactor: &mut Redactor) -> Result<Transition, DeployError> {
+    pub async fn transition(&self) -> Result<Transition, DeployError> {
         let before = self.cluster.objects_of(self.undone()).await?;
         let after = self.cluster.objects_of(self.history.get(self.to)).await?;
-        before.iter().chain(&after).for_each(|each| redactor.learn_object(&each.body));
         Ok(Transition::new(Action::Rollback, &self.history.ledger.release, before, after, false))
     }
 
@@ -72,6 +70,7 @@ impl RollbackRunner<'_> {
             .get(to)
             .is_some_and(|target| target.has_hook("pre-rollback") || target.has_hook("post-rollback"));
         let result = session.outwait(run.finish(), has_hooks).await;
+        self.cluster.leave_way_back_from(request.release(), history::next_number(&self.history.revisions())).await;
         self.cluster.delete_records(request, self.failed_rollbacks()).await?;
         result.map_err(|error| DeployError::from(error).after_hooks(has_hooks))
     }

@@ -11,6 +11,7 @@ use crate::api::keys::ObjectKey;
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::plan::compare::{self, Comparison, Policy};
+use crate::plan::managers::DeployWrites;
 use crate::plan::ownership::{self, Holder};
 use crate::plan::pointer::Pattern;
 use crate::plan::rules::IgnoreRules;
@@ -24,7 +25,7 @@ pub struct ComparedObject<'a> {
     pub wanted: &'a Wanted,
     pub desired: &'a Value,
     pub observed: &'a ObservedObject,
-    pub trust_helm: bool,
+    pub trusted: Option<DeployWrites>,
 }
 
 impl ComparedObject<'_> {
@@ -45,7 +46,7 @@ impl ComparedObject<'_> {
         {
             return None;
         }
-        compare::compare(self.desired, live, Policy { rules: &rules, trust_helm: self.trust_helm, widen })
+        compare::compare(self.desired, live, Policy { rules: &rules, trusted: self.trusted, widen })
     }
 
     /// The drift, as far as the server has confirmed it.
@@ -112,8 +113,7 @@ impl Detector for ObjectDetector {
     }
 
     fn detect(&self, wanted: &Wanted, observed: &Observed, findings: &mut Vec<Finding>) -> Result<(), String> {
-        let trust_helm =
-            wanted.expectation(observed).release_state(&observed.revisions, observed.now).state.trusts_helm();
+        let trusted = wanted.trusted_writes(observed);
         let desired: HashMap<ObjectKey, &Value> =
             wanted.objects.iter().map(|each| (ObjectKey::of(each), each)).collect();
         let malformed = IgnoreRules::problems_in(&wanted.spec.compare_patches).into_iter();
@@ -125,7 +125,7 @@ impl Detector for ObjectDetector {
             } else if object.extra {
                 findings.extend(extra(wanted, object));
             } else if let Some(desired) = desired.get(&object.key) {
-                let subject = ComparedObject { wanted, desired, observed: object, trust_helm };
+                let subject = ComparedObject { wanted, desired, observed: object, trusted };
                 let rules = subject.rules();
                 let malformed = |problem| {
                     Finding::about(FindingId::RuleMalformed, &object.key, &format!("has a bad rule: {problem}"))

@@ -10,6 +10,7 @@ use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::keys::ObjectKey;
 use crate::api::revision::Revision;
 use crate::bundle::redact::Redactor;
+use crate::plan::managers::DeployWrites;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -43,6 +44,9 @@ pub struct Observed {
     /// How many nodes run each version.
     pub kubelets: BTreeMap<String, u32>,
     pub objects: Vec<ObservedObject>,
+    /// The agent's Helm may be writing, so `revisions` may be behind the objects.
+    #[serde(skip)]
+    pub is_helm_at_work: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -63,6 +67,22 @@ pub struct ObservedObject {
 }
 
 impl Wanted {
+    /// The writes to the objects that can be taken as wanted.
+    pub fn trusted_writes(&self, observed: &Observed) -> Option<DeployWrites> {
+        let (revisions, state) =
+            (&observed.revisions, self.expectation(observed).release_state(&observed.revisions, observed.now));
+        let has_ended =
+            !observed.is_helm_at_work && revisions.last().is_some_and(|newest| !newest.phase.is_unfinished());
+        let ended = DeployWrites {
+            until: revisions.iter().map(|each| each.written_at).max().unwrap_or_default(),
+            server_side: revisions
+                .iter()
+                .filter(|each| Some(each.number) >= state.baseline)
+                .all(|each| each.server_side),
+        };
+        state.state.trusts_helm().then_some(if has_ended { ended } else { DeployWrites::ALL })
+    }
+
     pub fn expectation<'a>(&'a self, observed: &'a Observed) -> Expectation<'a> {
         Expectation {
             bundle: &self.bundle,

@@ -15,11 +15,13 @@ use crate::api::names::sha256_hex;
 use crate::api::object::Object;
 use crate::api::revision::{Origin, Phase, Revision, Trust, Verdict};
 use crate::api::{marks, yaml};
+use crate::bundle::redact::{self, Inputs, Redactor};
 use crate::bundle::{self, post_render};
 use crate::change::steps::Listing;
 use crate::change::transition::digest;
 use crate::compute;
 use crate::lifecycle::effect::Mark;
+use crate::plan::managers;
 
 pub const SELECTOR: &str = "owner=helm";
 /// On the record of a release that this agent has begun to uninstall.
@@ -30,6 +32,10 @@ const PASSED: &str = "mooring.dev/passed";
 const FAILED: &str = "mooring.dev/failed";
 /// Beside that label: `operator` or `agent`.
 const FAILED_BY: &str = "mooring.dev/failed-by";
+/// With the number of a revision that was applied on the server, although its record now says otherwise.
+const SERVER_SIDE: &str = "mooring.dev/server-side";
+/// The field manager of a record. Helm names none, so the server takes it from the user agent, also for Fleet's Helm.
+const WRITER: &str = "Helm";
 /// By which the agent's clock may lag behind the API server's.
 const CLOCK_SKEW_SECONDS: i64 = 2;
 
@@ -39,6 +45,8 @@ pub struct Record {
     pub has_delete_hooks: bool,
     pub hooks: Vec<Hook>,
     has_crds: bool,
+    /// A Helm that is not told how to apply the next revision would do so on the server.
+    asks_for_server_side: bool,
     /// The manifest itself is unpacked again when it is needed, so that a history costs little memory.
     manifest_size: usize,
     /// For a record that was altered: the digests of what may still be taken from it.
@@ -119,6 +127,8 @@ impl Record {
         let written = labelled.chain(deployed.map(k8s_openapi::jiff::Timestamp::as_second)).max();
         let created =
             secret.text("/metadata/creationTimestamp").parse().ok().map(k8s_openapi::jiff::Timestamp::as_second);
+        // The objects' times are the server's too, and the agent's clock may be behind that.
+        let by_server = managers::last_write(&secret, WRITER).map(k8s_openapi::jiff::Timestamp::as_second);
         let (origin, hooks) = (Origin::from_annotations(&annotations), stored.hooks.unwrap_or_default());
         let original =
             origin.as_ref().and_then(|origin| origin.stamp.as_ref()).map_or(stored.version, |stamp| stamp.revision);
@@ -138,10 +148,10 @@ impl Record {
             origin,
             rollback,
             removing: secret.label(REMOVING) == stored.version.to_string(),
-            server_side: stored.apply_method == "ssa",
+            server_side: stored.apply_method == "ssa" || has(SERVER_SIDE, stored.version),
             manifest_hash: sha256_hex(&stored.manifest),
             // A rollback copies the labels of an older record.
-            written_at: written.max(created).unwrap_or_default(),
+            written_at: written.max(created).max(by_server).unwrap_or_default(),
             reached_objects: is_past_hooks && !matches!(stored.info.status, Phase::Deployed | Phase::Superseded),
             verdict: if has_failed {
                 Some(Verdict::Failed(description.clone()))
@@ -168,6 +178,7 @@ impl Record {
             has_delete_hooks,
             hooks,
             has_crds,
+            asks_for_server_side: stored.apply_method == "ssa",
             manifest_size: stored.manifest.len(),
             allowed: None,
             secret,
@@ -291,6 +302,39 @@ impl Record {
         Ok(unpack::<Values>(&self.secret)?.config.unwrap_or_default())
     }
 
+    /// Teaches `redactor` all that the revision could give away. `values` says where the bundle's come from now.
+    pub async fn teach(&self, redactor: &mut Redactor, values: Inputs) -> Result<(), RecordError> {
+        #[derive(Deserialize)]
+        struct Whole {
+            config: Option<Map<String, Value>>,
+            chart: Option<Templates>,
+            hooks: Option<Vec<Value>>,
+        }
+        #[derive(Deserialize)]
+        struct Templates {
+            templates: Option<Vec<Value>>,
+        }
+        let Whole { config, chart, hooks } = {
+            let _turn = turn_to_unpack(&self.secret).await;
+            unpack(&self.secret)?
+        };
+        let stamp = self.revision.stated_origin().and_then(|origin| origin.stamp.as_ref());
+        let inputs = if stamp.is_some_and(|stamp| stamp.secret_inputs) { Inputs::Secret } else { values };
+        redactor.learn_values(&config.unwrap_or_default(), inputs);
+        let templates = chart.and_then(|chart| chart.templates).unwrap_or_default();
+        let mut texts = templates.iter().filter_map(|file| BASE64_STANDARD.decode(file.text("/data")).ok());
+        if stamp.is_some_and(|stamp| stamp.looks_up_secrets)
+            || texts.any(|text| redact::looks_up_secrets(&String::from_utf8_lossy(&text)))
+        {
+            redactor.mark_lookup();
+        }
+        for hook in hooks.iter().flatten() {
+            redactor.learn_objects(&bundle::objects(hook.text("/manifest").as_bytes(), "a hook").unwrap_or_default());
+        }
+        redactor.learn_objects(&self.objects().await?);
+        Ok(())
+    }
+
     /// The hooks that `helm test` runs.
     pub fn tests(&self) -> Result<Vec<Value>, RecordError> {
         let mut tests = Vec::new();
@@ -357,6 +401,19 @@ impl Record {
             secret.set_label(label, &self.revision.number.to_string());
         }
         Ok(secret)
+    }
+
+    /// The Secret from which Fleet's agent can upgrade, unless it can from this one.
+    ///
+    /// That agent applies as the newest record says, and never forces. So after a server-side revision it could change
+    /// no field that `helm` owns. A client-side upgrade knows no owners.
+    pub fn open_to_fleet(&self) -> Result<Option<Value>, RecordError> {
+        if !self.asks_for_server_side || self.revision.phase.is_unfinished() || self.revision.is_unreadable {
+            return Ok(None);
+        }
+        let mut secret = self.with(&[("apply_method", "csa".into())])?;
+        secret.set_label(SERVER_SIDE, &self.revision.number.to_string());
+        Ok(Some(secret))
     }
 
     /// The Secret with the manifest that Helm is to see, and with no hook that the ledger does not confirm.
@@ -464,6 +521,20 @@ mod tests {
         assert_eq!(copied(&failed, at(3, 3)), None);
         assert_eq!(copied(&Verdict::Passed, at(3, 3)), None);
         assert_eq!(copied(&Verdict::Passed, at(4, 2)), Some(Verdict::Passed));
+    }
+
+    #[test]
+    fn a_record_tells_fleet_to_go_on_client_side_and_still_knows_its_own_method() {
+        let at = |status: &str| {
+            record(&json!({"version": 2, "info": {"status": status}, "apply_method": "ssa"}).to_string()).unwrap()
+        };
+        let opened = Record::decode(at("deployed").open_to_fleet().unwrap().unwrap()).unwrap();
+        assert_eq!(unpack::<Stored>(&opened.secret).unwrap().apply_method, "csa");
+        assert_eq!(opened.revision, at("deployed").revision);
+        assert!(opened.open_to_fleet().unwrap().is_none() && at("pending-upgrade").open_to_fleet().unwrap().is_none());
+
+        let by_fleet = Record::decode(opened.with(&[("version", 3.into())]).unwrap()).unwrap();
+        assert!(!by_fleet.revision.server_side, "the label is copied to the next revision, and is not about it");
     }
 
     #[test]

@@ -13,19 +13,20 @@ use crate::deployer::correct::Correction;
 use crate::detect::objects::{ComparedObject, REPLICAS};
 use crate::detect::snapshot::{ObservedObject, Wanted};
 use crate::health::{self, HealthRules, HealthVerdict};
+use crate::plan::managers::DeployWrites;
 
 #[derive(Clone, Copy)]
 pub struct Examiner<'a> {
     /// Acts as the bundle's account, since admission may treat each user differently.
     pub cluster: &'a Downstream,
     pub wanted: &'a Wanted,
-    pub trust_helm: bool,
+    pub trusted: Option<DeployWrites>,
     pub server_side: bool,
 }
 
 impl<'a> Examiner<'a> {
     pub fn correction(&self, desired: &'a Value, observed: &'a ObservedObject, dry_run: bool) -> Correction<'a> {
-        let subject = ComparedObject { wanted: self.wanted, desired, observed, trust_helm: self.trust_helm };
+        let subject = ComparedObject { wanted: self.wanted, desired, observed, trusted: self.trusted };
         Correction { cluster: self.cluster, subject, server_side: self.server_side, dry_run }
     }
 
@@ -49,7 +50,7 @@ impl<'a> Examiner<'a> {
     ) -> Result<(), ApiError> {
         let Some(live) = object.live.as_ref().filter(|_| object.answer.is_none()) else { return Ok(()) };
         let compare = |object: &ObservedObject| {
-            ComparedObject { wanted: self.wanted, desired, observed: object, trust_helm: self.trust_helm }
+            ComparedObject { wanted: self.wanted, desired, observed: object, trusted: self.trusted }
                 .compare(live, false)
         };
         let Some(mut comparison) = compare(object) else { return Ok(()) };
@@ -63,7 +64,7 @@ impl<'a> Examiner<'a> {
         if will_correct && !comparison.is_doubtful() {
             return Ok(());
         }
-        let subject = ComparedObject { wanted: self.wanted, desired, observed: object, trust_helm: self.trust_helm };
+        let subject = ComparedObject { wanted: self.wanted, desired, observed: object, trusted: self.trusted };
         let dry_run = Correction { cluster: self.cluster, subject, server_side: self.server_side, dry_run: true };
         match dry_run.send(live, &comparison).await {
             Ok(answer) => object.answer = Some(answer),

@@ -7,7 +7,6 @@ use serde_json::Value;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::object::Object;
 use crate::api::revision::Revision;
-use crate::bundle::redact::Redactor;
 use crate::change;
 use crate::cluster::downstream::Downstream;
 use crate::cluster::releases::{History, StorageError};
@@ -35,8 +34,6 @@ pub struct Manifest {
     pub extras: Vec<ObjectKey>,
     /// See [`Downstream::place`].
     pub unknown_kinds: Vec<(String, String)>,
-    /// Knows the Secrets among `objects`.
-    pub redactor: Redactor,
 }
 
 impl Manifest {
@@ -45,17 +42,11 @@ impl Manifest {
         release: &ReleaseKey,
         history: &History,
         baseline: u32,
-        has_secret_values: bool,
     ) -> Result<Self, StorageError> {
         let Some(record) = history.get(baseline) else { return Ok(Self::default()) };
         let mut manifest = Self::default();
         let mut objects = record.objects().await?;
         manifest.unknown_kinds = cluster.place(&mut objects, &release.namespace).await;
-        manifest.redactor.learn_objects(&objects);
-        // Their sources may have changed since, or be out of reach.
-        if has_secret_values || record.revision.stamp().is_some_and(|stamp| stamp.secret_inputs) {
-            manifest.redactor.learn_values(&record.values()?.into());
-        }
         manifest.objects = objects.into_iter().map(|object| desired::as_applied(object, release)).collect();
         let is_templated =
             |crd: &Value| manifest.objects.iter().any(|each| each.kind() == crd.kind() && each.name() == crd.name());

@@ -5,7 +5,7 @@
 
 pub mod compare;
 pub mod desired;
-mod managers;
+pub mod managers;
 pub(crate) mod merge;
 mod owners;
 pub mod ownership;

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::managers;
+use super::managers::{self, DeployWrites};
+use crate::api::marks;
 use crate::api::object::Object;
 
 #[derive(Clone, Copy, Debug)]
@@ -10,7 +11,15 @@ pub(super) struct FieldClaim<'a> {
     pub manager: &'a str,
     pub time: &'a str,
     pub subresource: &'a str,
+    writer: Writer,
     fields: &'a Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Writer {
+    Deploy,
+    Correction,
+    Other,
 }
 
 impl FieldClaim<'_> {
@@ -25,12 +34,17 @@ impl FieldClaim<'_> {
 pub(super) struct Owners<'a>(Vec<FieldClaim<'a>>);
 
 impl<'a> Owners<'a> {
-    pub fn of(live: &'a Value) -> Self {
+    pub fn of(live: &'a Value, deploys: DeployWrites) -> Self {
         let claim = |entry: &'a Value| {
             let (manager, time, subresource) =
                 (entry.text("/manager"), entry.text("/time"), entry.text("/subresource"));
             let fields = entry["fieldsV1"].as_object().filter(|fields| !fields.is_empty())?;
-            Some(FieldClaim { manager, time, subresource, fields })
+            let writer = match manager {
+                marks::CORRECTION_MANAGER => Writer::Correction,
+                _ if managers::is_ours(manager) && deploys.include(entry, live) => Writer::Deploy,
+                _ => Writer::Other,
+            };
+            Some(FieldClaim { manager, time, subresource, writer, fields })
         };
         Self(live.items("/metadata/managedFields").iter().filter_map(claim).collect())
     }
@@ -61,7 +75,7 @@ impl<'a> Owners<'a> {
     }
 
     pub fn is_ours(&self) -> bool {
-        self.0.iter().any(|claim| claim.owns() && managers::is_ours(claim.manager))
+        self.0.iter().any(|claim| claim.owns() && claim.writer == Writer::Deploy)
     }
 
     /// The other managers that own this very field.
@@ -71,7 +85,7 @@ impl<'a> Owners<'a> {
 
     /// The other managers that own this field or something inside it.
     pub fn all_foreign(&self) -> impl Iterator<Item = &FieldClaim<'a>> {
-        self.0.iter().filter(|claim| !managers::is_ours(claim.manager))
+        self.0.iter().filter(|claim| claim.writer == Writer::Other)
     }
 
     pub fn has_hand_edits(&self) -> bool {
@@ -84,11 +98,11 @@ impl<'a> Owners<'a> {
     }
 
     pub fn is_set_by_controller(&self) -> bool {
-        self.foreign().any(|claim| !managers::is_by_hand(claim.manager))
+        self.foreign().any(|claim| !managers::is_by_hand(claim.manager) && !managers::is_ours(claim.manager))
     }
 
     /// Whether we, an autoscaler or a status writer have a stake here.
     pub fn is_spoken_for(&self) -> bool {
-        self.0.iter().any(|claim| managers::is_ours(claim.manager) || !claim.subresource.is_empty())
+        self.0.iter().any(|claim| claim.writer != Writer::Other || !claim.subresource.is_empty())
     }
 }

@@ -106,11 +106,14 @@ pub fn consolidation(live: &Value, applied: &Value) -> Option<Value> {
     {
         unite(&mut fields, json!({"f:data": strings}));
     }
+    // A later time would make all of the deploy's fields look edited.
+    let time =
+        ours.iter().map(|entry| (entry["operation"] == "Apply", entry.text("/time"))).max().map(|(_, time)| time);
     let merged = json!({
         "manager": marks::HELM_MANAGER,
         "operation": "Apply",
         "apiVersion": applied.api_version(),
-        "time": ours.iter().map(|entry| entry.text("/time")).max().filter(|time| !time.is_empty()),
+        "time": time.filter(|time| !time.is_empty()),
         "fieldsType": "FieldsV1",
         "fieldsV1": fields,
     });

@@ -8,7 +8,7 @@ use super::agent::Agent;
 use super::jobs;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::names;
-use crate::bundle::redact::Redactor;
+use crate::bundle::redact::{self, Redactor};
 use crate::change::refusal::Fault;
 use crate::cluster::downstream::Downstream;
 use crate::deployer::copies::Copier;
@@ -42,16 +42,11 @@ struct Fetched {
 
 impl BundleDeploymentReconciler<'_> {
     /// `inherited` is a revision by Fleet's agent, whose values may be outdated.
-    pub async fn reconcile(
-        mut self,
-        inherited: Option<u32>,
-        session: &mut Session,
-    ) -> Result<DeployOutcome, DeployError> {
+    pub async fn reconcile(self, inherited: Option<u32>, session: &mut Session) -> Result<DeployOutcome, DeployError> {
         let (agent, deployment) = (self.agent, self.deployment);
         let has_inputs = deployment.spec.options.has_inputs();
         let cluster = if has_inputs { self.account().await? } else { agent.cluster.clone() };
         let inputs = Inputs::resolve(&cluster, &agent.upstream()?, deployment).await?;
-        self.redactor.extend(&inputs.redactor);
         agent.trackers.of(&session.bundle).learn_inputs(&inputs.redactor);
         let are_outdated = self.has_outdated_values(&inputs, inherited).await?;
         let resolved = Resolved { hash: inputs.hash.clone(), versions: inputs.versions.clone(), are_outdated };
@@ -71,7 +66,7 @@ impl BundleDeploymentReconciler<'_> {
 
         let release = &deployment.release();
         let history = &agent.cluster.history(release).await?;
-        let Order::Render(order) = session.ask(DeployReport::Read(history.revisions().into())).await else {
+        let Order::Render(mut order) = session.ask(DeployReport::Read(history.revisions().into())).await else {
             return Ok(DeployOutcome::Stopped);
         };
         let settings = &agent.settings;
@@ -82,6 +77,12 @@ impl BundleDeploymentReconciler<'_> {
         }
         agent.sources.track(&session.bundle, watched);
         let (layout, values) = loaded?;
+        if let Some(stamp) = &mut order.origin.stamp {
+            stamp.secret_inputs = self.redactor.inputs() == redact::Inputs::Secret;
+            stamp.looks_up_secrets = layout.chart.looks_up_secrets();
+        }
+        // Only now, or a release would never get rid of the secret inputs that it once had.
+        self.redactor.extend(&agent.trackers.redactor(&session.bundle));
         let mended = history::mend(&cluster, history).await?;
         let history = mended.as_ref().unwrap_or(history);
         let deploy = Deployer {
@@ -159,12 +160,9 @@ impl BundleDeploymentReconciler<'_> {
         Ok(history.get(number).map(Record::values).transpose()?.is_some_and(|deployed| deployed != wanted))
     }
 
-    async fn fetch(&mut self) -> Result<Fetched, DeployError> {
+    async fn fetch(&self) -> Result<Fetched, DeployError> {
         let (cluster, upstream) = (self.account().await?, self.agent.upstream()?);
         let values = upstream.values(self.deployment, false).await?;
-        if !self.deployment.spec.values_hash.is_empty() {
-            values.values().for_each(|value| self.redactor.learn_values(value));
-        }
         let kept = self.agent.download_caches.of(&self.deployment.name().into(), &self.agent.programs)?;
         let _downloading = self.agent.downloading.clone();
         let source = upstream.source(self.deployment, &kept).await;

@@ -15,6 +15,8 @@ use super::bundle_deployment::BundleDeploymentReconciler;
 use super::drift::DriftReconciler;
 use super::{remediation, removal, writers};
 use crate::api::keys::BundleName;
+use crate::api::keys::ReleaseKey;
+use crate::api::names;
 use crate::bundle::redact::Redactor;
 use crate::cluster::watch::Task;
 use crate::compute;
@@ -135,13 +137,13 @@ async fn work(
 /// Returns the job's last report.
 async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Report {
     let name = &session.bundle.clone();
-    let mut redactor = agent.trackers.redactor(name);
+    let (mut redactor, subject) = (Redactor::default(), subject_of(&job));
     // A macro, since the work borrows the redactor until it has ended, and its error then needs it.
     macro_rules! run {
         ($work:expr) => {{
             // Boxed, so that a small job does not take the memory of the largest.
             let ending = AssertUnwindSafe(Box::pin($work)).catch_unwind().await;
-            conclude(agent, name, ending.ok(), &redactor)
+            conclude(agent, (name, subject.as_ref()), ending.ok(), &redactor).await
         }};
     }
     match job {
@@ -161,7 +163,7 @@ async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Report 
             ExamineReport::Ended(run!(DriftReconciler::reconcile(agent, &release, read, due_at, session))).into()
         }
         Job::Remedy { release, account, rollout } => {
-            RemedyReport::Ended(run!(remediation::run(agent, (&release, &account, &rollout), session, &mut redactor))).into()
+            RemedyReport::Ended(run!(remediation::run(agent, (&release, &account, &rollout), session))).into()
         }
         Job::Prove => Report::Proved(run!(removal::prove(agent, name)).inspect_err(|failure| {
             tracing::warn!(bundle = &**name, error = %failure.message, "no proof that the bundle is gone, so nothing is removed");
@@ -179,16 +181,36 @@ SweepReport::Ended.into()
     }
 }
 
+/// The release whose objects the job's errors may quote.
+fn subject_of(job: &Job) -> Option<ReleaseKey> {
+    match job {
+        Job::Deploy { deployment, .. } | Job::Rehearse(deployment) => Some(deployment.release()),
+        Job::Remedy { release, .. } | Job::Remove { release, .. } => Some(release.clone()),
+        _ => None,
+    }
+}
+
+/// The one place where a job's error becomes text. `learnt` are the inputs and objects that no record may hold yet.
+///
 /// `result` is absent after a panic: a bug that one bundle trips must not take the others with it.
-fn conclude<T>(
+async fn conclude<T>(
     agent: &Agent,
-    name: &BundleName,
+    (name, release): (&BundleName, Option<&ReleaseKey>),
     result: Option<Result<T, DeployError>>,
-    redactor: &Redactor,
+    learnt: &Redactor,
 ) -> Result<T, Failure> {
-    let result = result.ok_or_else(|| Failure::transient("the agent has hit a bug; see its log"))?;
-    result.map_err(|error| {
-        agent.download_caches.clear_after(name, &error);
-        error.failure(redactor)
-    })
+    let error = match result.ok_or_else(|| Failure::transient("the agent has hit a bug; see its log"))? {
+        Ok(done) => return Ok(done),
+        Err(error) => error,
+    };
+    agent.download_caches.clear_after(name, &error);
+    let mut redactor = agent.trackers.redactor(name);
+    redactor.extend(learnt);
+    if let Some(release) =
+        release.filter(|each| names::is_dns_label(&each.namespace) && names::is_release_name(&each.name))
+        && let Ok(history) = Box::pin(agent.cluster.history(release)).await
+    {
+        redactor.extend(&Box::pin(history.secrets(redactor.inputs())).await);
+    }
+    Err(error.failure(&redactor))
 }

@@ -5,7 +5,6 @@ use crate::api::error::ApiError;
 use crate::api::keys::ReleaseKey;
 use crate::api::revision::{Predecessor, Verdict};
 use crate::api::rollout::Rollout;
-use crate::bundle::redact::Redactor;
 use crate::change::recovery;
 use crate::change::transition::{Action, Transition};
 use crate::cleanup::uninstall::{self, Uninstaller};
@@ -35,18 +34,18 @@ pub async fn run(
     agent: &Agent,
     (release, account, rollout): (&ReleaseKey, &str, &Rollout),
     session: &mut Session,
-    redactor: &mut Redactor,
 ) -> Result<Outcome, DeployError> {
     let cluster = &agent.account(account).await?;
     let history = &agent.cluster.history(release).await?;
     let remediator = Remediator { agent, cluster, history, rollout };
     match (session.ask(RemedyReport::Read(history.revisions().into())).await, history.newest()) {
         (Order::Mark(mark, request), Some(newest)) => remediator.mark(newest, &mark, &request, session).await,
-        (Order::Undo(Undo::Rollback(to)), _) => remediator.roll_back(to, session, redactor).await,
+        (Order::Undo(Undo::Rollback(to)), _) => remediator.roll_back(to, session).await,
         (Order::Undo(Undo::Uninstall), _) => remediator.uninstall(session).await,
-        (Order::Undo(Undo::Return(predecessor)), _) => remediator.return_to(&predecessor, session, redactor).await,
+        (Order::Undo(Undo::Return(predecessor)), _) => remediator.return_to(&predecessor, session).await,
         (Order::Test(request), Some(record)) => {
             let (programs, rules) = (&agent.programs, &agent.settings.rules.health);
+            let redactor = &agent.trackers.redactor(&session.bundle);
             ChartTests { cluster, programs, record, rollout, rules }.run(&request, session, redactor).await
         }
         _ => Ok(Outcome::Stopped),
@@ -110,10 +109,10 @@ impl Remediator<'_> {
             .map(drop)
     }
 
-    async fn roll_back(&self, to: u32, session: &mut Session, redactor: &mut Redactor) -> Result<Outcome, DeployError> {
+    async fn roll_back(&self, to: u32, session: &mut Session) -> Result<Outcome, DeployError> {
         let Self { agent, cluster, history, rollout } = *self;
         let runner = RollbackRunner { cluster, programs: &agent.programs, history, rollout, to, relatives: &[] };
-        let transition = runner.transition(redactor).await?;
+        let transition = runner.transition().await?;
         let claim = Claim::new(self.release(), transition.footprint(&history.ledger));
         let Order::Rollback(request) = session.ask(RemedyReport::Claims(claim)).await else {
             return Ok(Outcome::Stopped);
@@ -132,12 +131,7 @@ impl Remediator<'_> {
     }
 
     /// This release's records go last, so that whatever stops the return half way, it is begun again.
-    async fn return_to(
-        &self,
-        predecessor: &Predecessor,
-        session: &mut Session,
-        redactor: &mut Redactor,
-    ) -> Result<Outcome, DeployError> {
+    async fn return_to(&self, predecessor: &Predecessor, session: &mut Session) -> Result<Outcome, DeployError> {
         let Self { agent, cluster, rollout, .. } = *self;
         let mut history = agent.cluster.history(&predecessor.release).await?;
         if let Some(newest) = history.newest().filter(|newest| newest.revision.phase.is_unfinished()) {
@@ -148,7 +142,7 @@ impl Remediator<'_> {
         let (programs, relatives) = (&agent.programs, std::slice::from_ref(&self.history.ledger));
         let runner =
             RollbackRunner { cluster, programs, history: &history, rollout, to: predecessor.revision, relatives };
-        let transition = runner.transition(redactor).await?;
+        let transition = runner.transition().await?;
         let mut footprint = transition.footprint(&history.ledger);
         footprint
             .departing

@@ -6,6 +6,7 @@ mod last_release;
 mod own_bundle;
 mod registration;
 mod takeover;
+mod way_back;
 
 use e2e::Site;
 use e2e::kind::CONFIG_MAP;

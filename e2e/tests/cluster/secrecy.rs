@@ -119,3 +119,21 @@ fn a_planted_secret_shows_nowhere_on_any_failure_path() {
         }
     }
 }
+
+#[test]
+fn a_looked_up_secret_is_hidden_and_an_inline_value_can_be_reviewed() {
+    let site = Site::shared();
+    let mut bundle = site.bundle("looking");
+    store(&bundle, &secret("db", &[("password", &format!("{MARK}-of-the-site"))]));
+    let values = r#"{"mode":"summer"}"#;
+    site.upstream().create(&site.cluster_namespace, &secret(&bundle.name, &[("values", values)]));
+    let found = "{{ (lookup \"v1\" \"Secret\" .Release.Namespace \"db\").data.password | b64dec }}";
+    let copy = format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: copy}}\ndata:\n  url: db://{found}\n");
+    bundle.spec(json!({"valuesHash": hex::encode(Sha256::digest(values))}));
+    bundle.chart([config_map("settings", "{{ .Values.mode }}")]).file("templates/copy.yaml", copy).deploy();
+    bundle.edit_value("settings", "edited");
+    bundle.edit(CONFIG_MAP, "copy", &json!({"data": {"url": "edited"}}));
+    let status = bundle.wait_status("both have drifted", |status| status["resourceCounts"]["modified"] == 2);
+    assert_is_hidden(&bundle, "drift");
+    assert!(site.cli(&["diff", &bundle.name]).stdout.contains("summer") && !status.to_string().contains("summer"));
+}

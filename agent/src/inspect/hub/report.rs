@@ -7,7 +7,7 @@ use kube::core::{Selector, SelectorExt};
 use serde::Serialize;
 
 use super::query::HubQuery;
-use super::state::{HubState, Outcome, Verdict, judge};
+use super::state::{HubState, Outcome, Verdict, drop_stale_conditions, judge};
 use super::wire::{Cluster, Deployment, Metadata};
 use controller_core::api::condition::format_time;
 use controller_core::api::marks;
@@ -94,7 +94,9 @@ impl<'a> Tally<'a> {
     }
 
     /// After all clusters.
-    pub fn add_deployment(&mut self, deployment: Deployment) {
+    pub fn add_deployment(&mut self, mut deployment: Deployment) {
+        let cluster = self.clusters.get(&deployment.metadata.namespace);
+        drop_stale_conditions(&mut deployment, cluster.map(|cluster| &cluster.metadata));
         let metadata = &deployment.metadata;
         let label = |key| metadata.labels.get(key).map_or("", String::as_str);
         let namespace = label(marks::BUNDLE_NAMESPACE);

@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::wire::{Condition, Deployment};
+use super::wire::{Condition, Deployment, Metadata};
 use controller_core::api::condition::{DEPLOYED, INSTALLED, MONITORED, READY};
+use controller_core::api::marks;
 
 const ROLLOUT: &str = "Rollout";
 const REHEARSED: &str = "Rehearsed";
@@ -54,6 +55,18 @@ pub struct Verdict {
     pub state: HubState,
     pub outcome: Outcome,
     pub message: String,
+}
+
+/// Fleet's agent leaves Mooring's own conditions as they are. They count only while Mooring has written last, to the
+/// BundleDeployment or to its Cluster.
+pub fn drop_stale_conditions(Deployment { metadata, status, .. }: &mut Deployment, cluster: Option<&Metadata>) {
+    let last_write = |manager| {
+        let writes = metadata.writes.iter().chain(cluster.into_iter().flat_map(|cluster| &cluster.writes));
+        writes.filter(|each| each.manager == manager).map(|each| &each.time).max()
+    };
+    if last_write(marks::FLEET_MANAGER) > last_write(marks::OWN_MANAGER) {
+        status.conditions.retain(|each| ![ROLLOUT, REHEARSED].contains(&&*each.kind) && each.status != "Unknown");
+    }
 }
 
 pub fn judge(deployment: &Deployment, is_silent: bool) -> Verdict {

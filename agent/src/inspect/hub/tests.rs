@@ -117,3 +117,15 @@ fn a_selector_is_read_as_kubectl_reads_it() {
         assert!(selector::parse(text).is_err(), "{text}");
     }
 }
+
+#[test]
+fn what_mooring_has_said_counts_only_until_fleets_agent_reports() {
+    let state = |fleet: &str, mooring: &str| {
+        let mut patch = with("Rollout", "Unknown", "AwaitingApproval", "it waits");
+        let writes = json!([{"manager": "fleetagent", "time": fleet}, {"manager": "mooring", "time": mooring}]);
+        patch["metadata"] = json!({"managedFields": writes});
+        status(NOW, &[patch]).bundles[0].groups[0].state
+    };
+    let earlier = "2030-01-01T11:00:00Z";
+    assert_eq!((state(earlier, NOW), state(NOW, earlier)), (HubState::AwaitingApproval, HubState::Ready));
+}

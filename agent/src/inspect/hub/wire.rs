@@ -16,6 +16,15 @@ pub struct Metadata {
     pub name: String,
     pub namespace: String,
     pub labels: BTreeMap<String, String>,
+    #[serde(rename = "managedFields")]
+    pub writes: Vec<Write>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Write {
+    pub manager: String,
+    pub time: String,
 }
 
 #[derive(Default, Deserialize)]

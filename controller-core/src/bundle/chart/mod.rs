@@ -152,9 +152,17 @@ impl Chart {
 
     /// Whether a template of the chart or of a subchart has the text anywhere.
     pub fn mentions(&self, text: &str) -> bool {
-        let mut templates =
-            self.files.iter().filter(|(name, _)| name.contains("templates/") || name.ends_with("values.yaml"));
-        templates.any(|(_, data)| String::from_utf8_lossy(data).contains(text))
+        self.templates().any(|template| template.contains(text))
+    }
+
+    pub fn looks_up_secrets(&self) -> bool {
+        self.templates().any(|template| super::redact::looks_up_secrets(&template))
+    }
+
+    /// With the values, which `tpl` can make templates of.
+    fn templates(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let files = self.files.iter().filter(|(name, _)| name.contains("templates/") || name.ends_with("values.yaml"));
+        files.map(|(_, data)| String::from_utf8_lossy(data))
     }
 
     /// Whether a schema of its values refers to a server.

@@ -46,7 +46,8 @@ const IDENTIFIERS: [&str; 25] = [
     "uid",
     "verbs",
 ];
-const IDENTIFIER_ENDINGS: [&str; 7] = ["Name", "Policy", "Type", "Mode", "Time", "Timestamp", "MessagePath"];
+const IDENTIFIER_ENDINGS: [&str; 9] =
+    ["Name", "Port", "Seconds", "Policy", "Type", "Mode", "Time", "Timestamp", "MessagePath"];
 
 impl Field {
     /// The kind of this field's member `key`.
@@ -63,6 +64,10 @@ impl Field {
             }
             _ => Self::Text,
         }
+    }
+
+    pub fn is_name(self) -> bool {
+        matches!(self, Self::Identifier | Self::Reference)
     }
 
     /// Whether `text` can be shown even if the release was made from secrets.

@@ -6,30 +6,36 @@ use std::sync::{Arc, OnceLock};
 
 use super::forms::MIN_LENGTH;
 use super::matcher::{Matcher, Reach};
+use super::sieve::Sieve;
 
 /// Each part costs one pass over a text.
 const MAX_PARTS: usize = 8;
-/// The index of so few and so short values is quick to build, and would be many times their size to keep.
-const FEW: usize = 2;
-const SHORT: usize = 64;
+/// An index can take a hundred times the size of its values, so only one for a part of such a size is kept. A smaller
+/// one is quick to build, and a larger one is built for each text, of just the values that the text could hold.
+const KEPT_INDEX: Range<usize> = 128..4096;
 
 #[derive(Clone, Default)]
 pub struct KnownSecrets(Vec<Arc<Part>>);
 
-/// It changes no more once it is shared or indexed, so learning one password never indexes a trust store again.
+/// It changes no more once it is shared or indexed, so learning one password never copies a trust store.
 #[derive(Default)]
 struct Part {
     values: BTreeSet<Arc<str>>,
-    matcher: OnceLock<Box<Matcher>>,
+    size: usize,
+    matcher: OnceLock<Arc<Matcher>>,
 }
 
+/// Finds the values in one text, or in pieces of it.
+pub struct Finder(Vec<Arc<Matcher>>);
+
 impl Part {
-    fn find(&self, text: &str, reach: Reach, found: &mut Vec<Range<usize>>) {
-        let index = || Matcher::new(self.values.iter().map(|value| &**value));
-        if self.values.len() <= FEW && self.values.iter().all(|value| value.len() <= SHORT) {
-            return index().find(text.as_bytes(), reach, found);
-        }
-        self.matcher.get_or_init(|| index().into()).find(text.as_bytes(), reach, found);
+    fn of(values: BTreeSet<Arc<str>>) -> Arc<Self> {
+        Arc::new(Self { size: values.iter().map(|each| each.len()).sum(), values, matcher: OnceLock::new() })
+    }
+
+    fn index(&self, sieve: &Sieve) -> Arc<Matcher> {
+        let values = self.values.iter().map(|value| &**value);
+        Arc::new(Matcher::new(values.filter(|value| value.trim().len() >= MIN_LENGTH), sieve))
     }
 }
 
@@ -53,12 +59,17 @@ impl KnownSecrets {
     }
 
     pub fn insert(&mut self, value: &str) {
-        if value.trim().len() < MIN_LENGTH || self.contains(value) {
+        // Too short to be searched for, it is only ever looked up whole.
+        let value = Some(value.trim()).filter(|trimmed| trimmed.len() < MIN_LENGTH).unwrap_or(value);
+        if value.is_empty() || self.contains(value) {
             return;
         }
         match self.0.last_mut().and_then(Arc::get_mut).filter(|part| part.matcher.get().is_none()) {
-            Some(part) => _ = part.values.insert(value.into()),
-            None => self.push(Arc::new(Part { values: [value.into()].into(), ..Part::default() })),
+            Some(part) => {
+                part.values.insert(value.into());
+                part.size += value.len();
+            }
+            None => self.push(Part::of([value.into()].into())),
         }
     }
 
@@ -73,30 +84,48 @@ impl KnownSecrets {
 
     fn push(&mut self, part: Arc<Part>) {
         if self.0.len() >= MAX_PARTS {
-            self.0
-                .sort_by_cached_key(|part| std::cmp::Reverse(part.values.iter().map(|each| each.len()).sum::<usize>()));
+            self.0.sort_by_key(|part| std::cmp::Reverse(part.size));
             let values = self.0.drain(MAX_PARTS / 2..).flat_map(|small| small.values.clone()).collect();
-            self.0.push(Arc::new(Part { values, ..Part::default() }));
+            self.0.push(Part::of(values));
         }
         self.0.push(part);
     }
 
-    /// Puts `mask` of each occurrence in its place. Those that overlap count as one.
-    pub fn replace(&self, text: &str, reach: Reach, mask: &dyn Fn(&str) -> String) -> String {
-        let mut found: Vec<Range<usize>> = Vec::new();
-        for part in self.0.iter().filter(|_| text.len() >= MIN_LENGTH) {
-            part.find(text, reach, &mut found);
-        }
-        found.sort_by_key(|range| range.start);
-        let widen = |range: Range<usize>| text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);
-        let (mut ranges, mut out, mut done) = (found.into_iter().map(widen).peekable(), String::new(), 0);
-        while let Some(Range { start, mut end }) = ranges.next() {
-            while let Some(next) = ranges.next_if(|next| next.start < end) {
-                end = end.max(next.end);
+    /// `sieve` is that of the text.
+    pub fn finder(&self, sieve: &Sieve) -> Finder {
+        let index = |part: &Arc<Part>| {
+            if KEPT_INDEX.contains(&part.size) {
+                part.matcher.get_or_init(|| part.index(&Sieve::OPEN)).clone()
+            } else {
+                part.index(sieve)
             }
-            out.extend([&text[done..start], &mask(&text[start..end])]);
-            done = end;
-        }
-        out + &text[done..]
+        };
+        Finder(self.0.iter().map(index).collect())
     }
+}
+
+impl Finder {
+    /// In no order, and they may overlap.
+    pub fn find(&self, text: &str, reach: Reach) -> Vec<Range<usize>> {
+        let mut found = Vec::new();
+        for matcher in self.0.iter().filter(|_| text.len() >= MIN_LENGTH) {
+            matcher.find(text.as_bytes(), reach, &mut found);
+        }
+        let widen = |range: Range<usize>| text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);
+        found.into_iter().map(widen).collect()
+    }
+}
+
+/// Puts `mask` of each range in its place. Those that overlap count as one.
+pub fn replace(text: &str, mut found: Vec<Range<usize>>, mask: &dyn Fn(&str) -> String) -> String {
+    found.sort_by_key(|range| range.start);
+    let (mut ranges, mut out, mut done) = (found.into_iter().peekable(), String::new(), 0);
+    while let Some(Range { start, mut end }) = ranges.next() {
+        while let Some(next) = ranges.next_if(|next| next.start < end) {
+            end = end.max(next.end);
+        }
+        out.extend([&text[done..start], &mask(&text[start..end])]);
+        done = end;
+    }
+    out + &text[done..]
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::forms::{self, MIN_LENGTH};
+use super::sieve::Sieve;
 
 /// A spelling this long is found by its blocks. An automaton would take some fifty bytes for each of its bytes.
 const BLOCK: usize = 32;
@@ -31,24 +32,31 @@ pub struct Matcher {
 }
 
 impl Matcher {
-    pub fn new<'a>(values: impl Iterator<Item = &'a str>) -> Self {
+    /// It finds only what passes the `sieve`.
+    pub fn new<'a>(values: impl Iterator<Item = &'a str>, sieve: &Sieve) -> Self {
         let (mut short, mut long, mut pieces) = (BTreeSet::new(), Blocks::default(), HashSet::new());
+        let mut add = |form: String| {
+            if form.len() >= BLOCK {
+                long.add(form.as_bytes(), sieve);
+            } else if sieve.has_all_of(form.as_bytes()) {
+                short.insert(form);
+            }
+        };
         for value in values {
             let is_small = value.len() <= MAX_FRAGMENTED;
-            let texts: BTreeSet<&str> = forms::lines(value).chain(is_small.then_some(value.trim())).collect();
-            let mut spellings: Vec<String> = texts.into_iter().flat_map(forms::escaped).collect();
-            if is_small {
-                pieces.extend(spellings.iter().flat_map(|form| form.as_bytes().array_windows().copied()));
-            } else {
-                spellings.push(value.trim().into());
-            }
-            for form in spellings.into_iter().chain(forms::encoded(value)) {
-                if form.len() < BLOCK {
-                    short.insert(form);
-                } else {
-                    long.add(form.as_bytes());
+            let whole = Some(value.trim()).filter(|whole| is_small && whole.contains('\n'));
+            for text in forms::lines(value).chain(whole).filter(|text| sieve.may_hold_a_form_of(text)) {
+                for form in forms::escaped(text) {
+                    let own = form.as_bytes().array_windows().copied().filter(|_| is_small);
+                    pieces.extend(own.filter(|piece| sieve.has(*piece)));
+                    add(form);
                 }
+                [text.to_ascii_uppercase(), text.to_ascii_lowercase()]
+                    .into_iter()
+                    .filter(|_| is_small)
+                    .for_each(&mut add);
             }
+            forms::encoded(value).chain((!is_small).then(|| value.trim().into())).for_each(&mut add);
         }
         long.finish();
         let short = AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).dense_depth(1).build(short).ok();
@@ -84,7 +92,7 @@ impl Matcher {
     }
 }
 
-fn is_word(value: &[u8]) -> bool {
+pub fn is_word(value: &[u8]) -> bool {
     value.len() <= 16 && value.iter().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(byte))
 }
 
@@ -110,9 +118,9 @@ struct Blocks {
 }
 
 impl Blocks {
-    fn add(&mut self, form: &[u8]) {
+    fn add(&mut self, form: &[u8], sieve: &Sieve) {
         let (last, known) = (form.len() - BLOCK, self.offsets.len());
-        for at in (0..last).step_by(BLOCK).chain([last]) {
+        for at in (0..last).step_by(BLOCK).chain([last]).filter(|at| sieve.has_all_of(&form[*at..*at + BLOCK])) {
             self.offsets.entry(form[at..at + BLOCK].iter().fold(0, roll)).or_insert(self.bytes.len() + at);
         }
         if self.offsets.len() > known {

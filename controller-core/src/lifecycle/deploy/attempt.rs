@@ -67,6 +67,7 @@ impl DeployMachine {
                 if !is_plain_retry {
                     self.pace.count(&bundle.desired().deployment_id, cx.now.moment);
                 }
+                self.answering = Some(history::next_number(bundle.revisions()));
                 attempt.step = AttemptStep::Running(Box::new(RunningHelm {
                     revision: history::next_number(bundle.revisions()),
                     changed: claim.changed.clone(),
@@ -259,6 +260,7 @@ impl DeployMachine {
             kube_version: cx.shared.kube_version.clone(),
             agent_bundle: desired.agent_bundle,
             secret_inputs: false,
+            looks_up_secrets: false,
             verify: bundle.plan_verification(),
             predecessor: None,
         };

@@ -24,6 +24,7 @@ use super::remedy;
 use super::verify::VerifyMachine;
 use super::view::BundleView;
 use crate::api::drift_monitor::{Rejected, SyncReport, SyncResult};
+use crate::api::revision::{Phase, Revision};
 use crate::detect::finding::Remediation;
 use crate::detect::release_state::State;
 
@@ -34,6 +35,8 @@ pub(super) struct DeployMachine {
     /// Something that the phase depends on may have changed.
     needs_check: bool,
     request: Option<RedeployRequest>,
+    /// The revision that Helm was last started for, unless another request has come since.
+    answering: Option<u32>,
     /// The inputs that have failed for good. The DriftMonitor remembers them.
     rejected: Option<Rejected>,
     /// A DriftMonitor from before this process has said what is rejected.
@@ -109,6 +112,7 @@ impl DeployMachine {
             DeployMessage::RetryNow => self.end_back_off(cx),
             DeployMessage::NewVersion => PhaseChange::Follow(DeployPhase::Pending),
             DeployMessage::RevisionsChanged => {
+                self.drop_fulfilled_request(bundle);
                 // The inputs have their own events, so a release that is still as wanted leaves a worker nothing to do.
                 let is_as_wanted =
                     self.phase == DeployPhase::Deployed && bundle.release_state(cx.now).state == State::Current;
@@ -125,7 +129,7 @@ impl DeployMachine {
                 PhaseChange::Recheck
             }
             DeployMessage::Sync(id) => {
-                (self.request, self.rejected) = (Some(RedeployRequest::Sync(id)), None);
+                (self.request, self.answering, self.rejected) = (Some(RedeployRequest::Sync(id)), None, None);
                 self.change_phase(PhaseChange::Follow(DeployPhase::Pending), cx);
                 PhaseChange::Recheck
             }
@@ -288,7 +292,16 @@ impl DeployMachine {
         bundle.undoing().map(DeployPhase::RolledBack).or(rejected)
     }
 
+    /// A run of Helm may have succeeded although it has ended in an error, as when its last answer is lost.
+    fn drop_fulfilled_request(&mut self, bundle: &BundleView) {
+        let is_made = |revision: &Revision| revision.phase == Phase::Deployed && bundle.has_made(revision);
+        if self.open_sync().is_none() && bundle.revision(self.answering).is_some_and(is_made) {
+            (self.request, self.answering) = (None, None);
+        }
+    }
+
     fn request_redeploy(&mut self, remediation: Remediation) {
+        self.answering = None;
         if matches!(self.request, None | Some(RedeployRequest::Drift(Remediation::Rerender))) {
             self.request = Some(RedeployRequest::Drift(remediation));
         }

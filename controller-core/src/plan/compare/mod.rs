@@ -8,6 +8,7 @@ mod walk;
 
 use serde_json::Value;
 
+use super::managers::DeployWrites;
 use super::owners::Owners;
 use super::ownership;
 use super::rules::IgnoreRules;
@@ -16,8 +17,8 @@ use crate::api::drift_monitor::Author;
 #[derive(Clone, Copy, Debug)]
 pub struct Policy<'a> {
     pub rules: &'a IgnoreRules,
-    /// Whether what Helm last wrote is what we want. Not so after a manual `helm upgrade`.
-    pub trust_helm: bool,
+    /// The writes that hold what we want. There are none after a manual `helm upgrade`.
+    pub trusted: Option<DeployWrites>,
     /// Also drop what others put beside a drifted field. For fields that exclude each other, such as a volume's
     /// sources, where the narrow target is invalid.
     pub widen: bool,
@@ -42,9 +43,9 @@ pub struct Comparison {
 
 /// `None` if `live` is as desired.
 pub fn compare(desired: &Value, live: &Value, policy: Policy<'_>) -> Option<Comparison> {
-    let policy = Policy { trust_helm: policy.trust_helm && !ownership::is_restored(live), ..policy };
+    let policy = Policy { trusted: policy.trusted.filter(|_| !ownership::is_restored(live)), ..policy };
     let mut walk = walk::Walk::new(policy, desired);
-    match walk.value(Some(desired), Some(live), &Owners::of(live), false) {
+    match walk.value(Some(desired), Some(live), &Owners::of(live, policy.trusted.unwrap_or(DeployWrites::ALL)), false) {
         walk::FieldChange::Set(target) => Some(Comparison { target, differences: walk.differences }),
         _ => None,
     }

@@ -159,7 +159,7 @@ impl<'a> Walk<'a> {
 
     /// Nobody has changed a field that we still own. It differs only as the server or a webhook made our write differ.
     pub fn is_our_write(&self, owners: &Owners<'_>) -> bool {
-        self.policy.trust_helm && owners.is_ours()
+        self.policy.trusted.is_some() && owners.is_ours()
     }
 
     /// Whether a controller has put its value where the bundle left room for one.

@@ -2,6 +2,7 @@ use super::*;
 use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::keys::ObjectKey;
 use crate::api::lenient;
+use crate::plan::managers::DeployWrites;
 
 /// The corrected `spec`, or `None` if nothing differs. `owners` are of fields under `spec`.
 fn corrected(desired: &Value, live: &Value, owners: &[(&str, Value)], policy: Policy<'_>) -> Option<Value> {
@@ -11,7 +12,7 @@ fn corrected(desired: &Value, live: &Value, owners: &[(&str, Value)], policy: Po
 }
 
 fn policy(rules: &IgnoreRules) -> Policy<'_> {
-    Policy { rules, trust_helm: true, widen: false }
+    Policy { rules, trusted: Some(DeployWrites::ALL), widen: false }
 }
 
 fn plainly(desired: &Value, live: &Value, owners: &[(&str, Value)]) -> Option<Value> {
@@ -24,8 +25,26 @@ fn a_field_that_we_still_own_is_the_servers_spelling_unless_helm_was_run_by_hand
     let owners = [("helm", json!({"f:cpu": {}, "f:off": {}}))];
     assert_eq!(plainly(&desired, &live, &owners), None);
     assert_eq!(
-        corrected(&desired, &live, &owners, Policy { trust_helm: false, ..policy(&IgnoreRules::default()) }),
+        corrected(&desired, &live, &owners, Policy { trusted: None, ..policy(&IgnoreRules::default()) }),
         Some(desired)
+    );
+}
+
+#[test]
+fn a_write_under_helms_name_is_an_edit_if_no_deploy_can_have_made_it() {
+    let deployed_at = "2026-01-01T00:00:00Z".parse::<k8s_openapi::jiff::Timestamp>().unwrap().as_second();
+    let authors = |manager, until, server_side| {
+        let live = owned(json!({"data": {"a": "2"}}), &[(manager, json!({"f:data": {"f:a": {}}}))]);
+        let policy =
+            Policy { rules: &IgnoreRules::default(), trusted: Some(DeployWrites { until, server_side }), widen: false };
+        compare(&json!({"data": {"a": "1"}}), &live, policy).map(|found| found.authors().remove(0).manager)
+    };
+    assert_eq!((authors("helm", deployed_at, true), authors("fleetagent", deployed_at, false)), (None, None));
+    assert_eq!(authors("helm", deployed_at - 1, true).unwrap(), "helm", "it is later than the deploy");
+    assert_eq!(
+        authors("fleetagent", deployed_at, true).unwrap(),
+        "fleetagent",
+        "it is a patch, and the deploy applied"
     );
 }
 

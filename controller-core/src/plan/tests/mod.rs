@@ -5,6 +5,7 @@ mod properties;
 use serde_json::{Value, json};
 
 use super::compare::{Comparison, Policy, compare};
+use super::managers::DeployWrites;
 use super::pointer::Pattern;
 use super::rules::IgnoreRules;
 
@@ -26,5 +27,5 @@ fn ignoring(pointers: &[&str]) -> IgnoreRules {
 }
 
 fn compare_with(desired: &Value, live: &Value, rules: &IgnoreRules) -> Option<Comparison> {
-    compare(desired, live, Policy { rules, trust_helm: true, widen: false })
+    compare(desired, live, Policy { rules, trusted: Some(DeployWrites::ALL), widen: false })
 }

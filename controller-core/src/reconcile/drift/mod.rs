@@ -21,6 +21,7 @@ use super::agent::Agent;
 use crate::api::keys::{BundleName, ReleaseKey};
 use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
+use crate::cluster::releases::History;
 use crate::compute;
 use crate::deployer::error::DeployError;
 use crate::deployer::session::Session;
@@ -90,9 +91,15 @@ impl DriftReconciler<'_> {
         // A pass goes over the whole inventory, at about the cost of this many bytes for each object.
         compute::weigh(memory.inventory.len() * 64).await;
         let is_resync = memory.schedule.start_resync(agent.settings.intervals.resync, due_at);
+        let is_unread = matches!(read, Read::Skip);
         let history = release::read(agent, memory, read).await?;
         let revisions = memory.view.as_ref().map(|view| view.revisions.clone()).unwrap_or_default();
-        let Order::Examine(order) = session.ask(ExamineReport::Read(revisions)).await else { return Ok(None) };
+        let Order::Examine(mut order) = session.ask(ExamineReport::Read(revisions)).await else { return Ok(None) };
+        order.observed.is_helm_at_work = is_unread || order.deploying.is_some();
+        // Ahead of any correction. It is left to do after a takeover, or a kill just after Helm.
+        if let Some(newest) = history.as_ref().and_then(History::newest).filter(|_| order.deploying.is_none()) {
+            agent.cluster.leave_way_back(newest).await;
+        }
         let mut this = DriftReconciler {
             account: agent.acting_for(&order.wanted.spec.service_account),
             name: session.bundle.clone(),

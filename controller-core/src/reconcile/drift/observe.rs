@@ -104,7 +104,7 @@ impl DriftReconciler<'_> {
         Examiner {
             cluster: &self.account,
             wanted,
-            trust_helm: self.order.state.state.trusts_helm(),
+            trusted: wanted.trusted_writes(&self.order.observed),
             server_side: self.memory.baseline.as_ref().is_some_and(|revision| revision.server_side),
         }
     }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::DriftReconciler;
 use super::tracker::{Baseline, Memory, Terms};
+use crate::api::fingerprint::Fingerprint;
 use crate::api::names;
-use crate::bundle::redact::Redactor;
+use crate::bundle::redact::{Inputs, Redactor};
 use crate::cluster::releases::{History, StorageError};
 use crate::cluster::resource::Kind;
 use crate::deployer::inputs::ValueSource;
@@ -58,25 +59,33 @@ impl DriftReconciler<'_> {
             (new, None) => new.is_none(),
         };
         let is_due = !is_same || (baseline.is_some() && self.has_learnt_a_kind().await);
-        if is_due {
-            let (cluster, release) = (&self.agent.cluster, &self.memory.release);
-            let is_secret = self.order.wanted.spec.has_secret_inputs();
-            let manifest = match (&baseline, history) {
-                (Some(baseline), Some(history)) => {
-                    Manifest::load(cluster, release, &history, baseline.number, is_secret).await?
-                }
-                (Some(baseline), None) => {
-                    Manifest::load(cluster, release, &cluster.history(release).await?, baseline.number, is_secret)
-                        .await?
-                }
-                (None, _) => Manifest::default(),
-            };
+        let (cluster, release) = (&self.agent.cluster, &self.memory.release);
+        let values = Inputs::of(&self.order.wanted.spec);
+        let manifests: Vec<_> =
+            self.order.observed.revisions.iter().map(|each| (&each.uid, &each.manifest_hash)).collect();
+        let has_records = !manifests.is_empty();
+        let taught = Fingerprint::of(&(manifests, values as u8));
+        let history = match history {
+            None if (is_due && baseline.is_some()) || (has_records && taught != self.memory.taught) => {
+                cluster.history(release).await?
+            }
+            history => history.unwrap_or_default(),
+        };
+        // With the records gone, the objects that they told of may still be there.
+        if taught != self.memory.taught && !history.records.is_empty() {
+            self.tracker.learn_release(history.secrets(values).await);
             self.learn_secret_values().await;
+        }
+        self.memory.taught = taught;
+        if is_due {
+            let manifest = match &baseline {
+                Some(baseline) => Manifest::load(cluster, release, &history, baseline.number).await?,
+                None => Manifest::default(),
+            };
             self.memory.crds = manifest.objects.iter().any(desired::is_create_only).then(|| self.agent.kinds.share());
             (self.memory.inventory, self.memory.baseline) = (inventory::build(&manifest), baseline.map(Baseline::of));
             self.memory.schedule.forget_pods();
             self.memory.unknown_kinds = manifest.unknown_kinds;
-            self.tracker.learn_release(manifest.redactor);
         }
         if is_due || is_resync {
             self.track().await;
@@ -102,7 +111,7 @@ impl DriftReconciler<'_> {
         let (wanted, mut redactor) = (&self.order.wanted, Redactor::default());
         for at in wanted.spec.secret_values.iter().filter(|_| wanted.inputs.is_none()).cloned() {
             if let Ok((Ok(values), _)) = (ValueSource { kind: Kind::secrets(), at }).read(&self.account).await {
-                redactor.learn_values(&values.into());
+                redactor.learn_values(&values, Inputs::Secret);
             }
         }
         self.tracker.learn_inputs(&redactor);

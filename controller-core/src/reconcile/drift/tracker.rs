@@ -38,6 +38,8 @@ pub(super) struct Memory {
     /// The revision that `inventory` was built from.
     pub baseline: Option<Baseline>,
     pub inventory: Inventory,
+    /// Of the revisions whose secrets the tracker knows.
+    pub taught: Fingerprint,
     /// The kinds in `inventory` whose scope was a guess.
     pub unknown_kinds: Vec<(String, String)>,
     /// Keeps CRDs watched while `inventory` has some that carry no label.

@@ -60,6 +60,7 @@ fn assert_is_taken_over(options: Value, history: impl FnOnce(&Bundle)) {
 
     bundle.edit_value("settings", "edited");
     bundle.wait_value("settings", "wanted");
+    assert_ne!(bundle.records().pop().unwrap().release["apply_method"], "ssa", "Fleet's agent would meet a conflict");
     // The manager's record is no longer the only proof that the release is current.
     site.agent.restart();
     site.barrier();
