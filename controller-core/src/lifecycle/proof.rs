@@ -47,3 +47,31 @@ impl ProofMachine {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lifecycle::fixture::Fixture;
+    use crate::lifecycle::shared::LinkState;
+
+    /// Whether the manager is asked, so long after these messages.
+    fn asks(fixture: &mut Fixture, messages: &[ProofMessage], after: Duration) -> bool {
+        let mut machine = ProofMachine::default();
+        for message in messages {
+            fixture.with(|bundle, cx| machine.step(message, bundle, cx));
+        }
+        fixture.pass(after);
+        fixture.with(|bundle, cx| machine.step(&ProofMessage::Advance, bundle, cx));
+        matches!(fixture.take_job(), Some(Job::Prove))
+    }
+
+    #[test]
+    fn the_manager_is_asked_once_the_bundle_has_stayed_away_and_only_while_it_is_heard() {
+        let fixture = &mut Fixture::listed();
+        assert!(asks(fixture, &[ProofMessage::Unlisted], SETTLE));
+        assert!(!asks(fixture, &[ProofMessage::Unlisted], SETTLE / 2));
+        assert!(!asks(fixture, &[ProofMessage::Unlisted, ProofMessage::Resolved], SETTLE));
+        fixture.shared.link = LinkState::Down(None);
+        assert!(!asks(fixture, &[ProofMessage::Unlisted], SETTLE));
+    }
+}

@@ -5,8 +5,9 @@ use std::fmt;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::condition::{Condition, REHEARSED, ROLLOUT, RolloutReason, format_time};
-use crate::lifecycle::admission::{Wait, Write, admit};
+use crate::lifecycle::admission::Wait;
 use crate::lifecycle::context::Context;
+use crate::lifecycle::controls::Hold;
 use crate::lifecycle::deploy::{AttemptStep, DeployMachine, DeployPhase};
 use crate::lifecycle::examine::ExamineMachine;
 use crate::lifecycle::rehearse::RehearsalMachine;
@@ -45,7 +46,7 @@ pub enum Activity<'a> {
 
 impl<'a> BundleState<'a> {
     pub fn of(bundle: &BundleView, sources: ReportSources<'a>, cx: &Context<'_>) -> Self {
-        let hold = admit(Write::PodRestart(bundle), cx).err().map(|wait| wait.to_string());
+        let hold = bundle.controls().hold_at(cx.now.wall).map(Hold::describe);
         let of_release = sources.remedy.failure().map(|cause| format!("the release cannot be put right: {cause}"));
         let of_objects = bundle.verdicts().into_iter().flat_map(|verdicts| verdicts.blockers.clone());
         Self {
