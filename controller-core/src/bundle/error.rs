@@ -39,6 +39,10 @@ pub enum BundleError {
     Altered { file: String, cause: &'static str },
     #[error("{origin} has ENC[...] values, but no sops block that decrypts them; ciphertext is not applied")]
     Ciphertext { origin: String },
+    #[error("{file} is not encrypted; encrypt it with sops, and change the secrets that were committed in plain text")]
+    NotEncrypted { file: String },
+    #[error("{object}: references to repeated env names take the bundle past the limit of 4 MiB of expanded text")]
+    EnvTooLarge { object: String },
 }
 
 impl BundleError {

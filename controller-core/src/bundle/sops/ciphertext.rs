@@ -2,15 +2,13 @@
 
 use serde_json::Value;
 
-use super::cipher::Envelope;
+use super::cipher::{Envelope, MARKER};
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 use crate::bundle::error::BundleError;
 use crate::bundle::redact::{decode_data, is_secret};
 
 const DECRYPT: &str = "mooring.dev/decrypt";
-/// How an encrypted value starts in base64.
-const ENCODED_MARKER: &str = "RU5DW0FF";
 
 /// Refuses an object that still has an encrypted value, such as one that a template or a generator passed on.
 pub fn refuse_ciphertext(objects: &[Value]) -> Result<(), BundleError> {
@@ -30,10 +28,19 @@ pub fn holds_ciphertext(document: &Value) -> bool {
     if document.kind().ends_with("List") && document["items"].is_array() {
         return document.items("/items").iter().any(holds_ciphertext);
     }
-    let data = document["data"].as_object().filter(|_| is_secret(&ObjectKey::of(document)));
-    let encoded = data.into_iter().flat_map(|data| data.values()).filter_map(Value::as_str);
-    let mut decoded = encoded.filter(|text| text.starts_with(ENCODED_MARKER)).filter_map(decode_data);
-    has_envelope(document) || decoded.any(|bytes| str::from_utf8(&bytes).is_ok_and(is_envelope))
+    let sections = ["data", "stringData"].into_iter().filter(|_| is_secret(&ObjectKey::of(document)));
+    let values = sections.filter_map(|section| document[section].as_object()).flat_map(|section| section.values());
+    has_envelope(document) || values.filter_map(Value::as_str).any(hides_envelope)
+}
+
+/// A Secret's value may be a whole encrypted file, in base64 once or more.
+fn hides_envelope(value: &str) -> bool {
+    let decode = |text: &String| Some(String::from_utf8_lossy(&decode_data(text)?).into_owned());
+    let mut forms = std::iter::successors(Some(value.to_owned()), decode).take(3);
+    forms.any(|text| {
+        let mut insides = text.split(MARKER).skip(1).filter_map(|rest| rest.split_once(']'));
+        insides.any(|(inside, _)| is_envelope(&format!("{MARKER}{inside}]")))
+    })
 }
 
 fn has_envelope(value: &Value) -> bool {

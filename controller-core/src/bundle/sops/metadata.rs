@@ -1,8 +1,9 @@
 //! A file's `sops` block: whom it is encrypted for, and which of its values.
 
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 use serde_json::Value;
 
+use super::go_regex::{self, PatternError};
 use super::keys::DecryptionKeys;
 use crate::api::object::Object;
 use crate::bundle::error::{BundleError, shown};
@@ -32,10 +33,11 @@ pub enum Selection {
         encrypts: bool,
     },
     Regex {
-        regex: Regex,
+        /// sops takes a pattern that does not compile to match no key.
+        regex: Option<Regex>,
         encrypts: bool,
     },
-    /// Comments chose, and each value shows by its form what they chose.
+    /// Comments chose, or a pattern that is too large to run. Each value shows by its form what was chosen.
     ByForm,
 }
 
@@ -88,9 +90,10 @@ impl Metadata {
         }
         for (prefix, encrypts) in [("encrypted", true), ("unencrypted", false)] {
             if let Some(pattern) = option(&format!("{prefix}_regex")) {
-                // Go accepts a few patterns that this library does not.
-                let regex = RegexBuilder::new(pattern).size_limit(1 << 20).build();
-                return regex.map_or(Selection::ByForm, |regex| Selection::Regex { regex, encrypts });
+                return match go_regex::compile(pattern) {
+                    Err(PatternError::TooLarge) => Selection::ByForm,
+                    regex => Selection::Regex { regex: regex.ok(), encrypts },
+                };
             }
             if let Some(suffix) = option(&format!("{prefix}_suffix")) {
                 return Selection::Suffix { suffix: suffix.into(), encrypts };
@@ -104,7 +107,7 @@ impl Selection {
     pub fn matches(&self, key: &str) -> bool {
         match self {
             Self::Suffix { suffix, .. } => key.ends_with(suffix),
-            Self::Regex { regex, .. } => regex.is_match(key),
+            Self::Regex { regex, .. } => regex.as_ref().is_some_and(|regex| regex.is_match(key)),
             Self::ByForm => false,
         }
     }

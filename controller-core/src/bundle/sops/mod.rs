@@ -3,6 +3,7 @@
 mod cipher;
 mod ciphertext;
 mod file;
+mod go_regex;
 mod keys;
 mod lines;
 mod metadata;
@@ -44,7 +45,8 @@ pub struct Decrypted {
 /// One that this deployment does not use is dropped: another cluster's overlay may have another cluster's key.
 pub fn scan(mut files: Files, deployment: &BundleDeployment) -> Result<Scanned, BundleError> {
     let has_marker = |data| yaml::text(data).is_ok_and(|text| text.contains(cipher::MARKER));
-    let names: Vec<String> = files.iter().filter(|(_, data)| has_marker(data)).map(|(name, _)| name.clone()).collect();
+    let candidates = files.iter().filter(|(name, data)| name.ends_with(usage::VALUES) || has_marker(data));
+    let names: Vec<String> = candidates.map(|(name, _)| name.clone()).collect();
     let mut encrypted = Vec::new();
     if !names.is_empty() {
         let (usage, mut budget) = (Usage::of(&files, &deployment.spec.options), Budget::default());
@@ -52,6 +54,7 @@ pub fn scan(mut files: Files, deployment: &BundleDeployment) -> Result<Scanned, 
             let Some(data) = files.get(&name) else { continue };
             let role = usage.role(&name);
             match (role, EncryptedFile::read(&name, data, role, &mut budget)) {
+                (Some(FileUsage::Values), Ok(None)) => return Err(BundleError::NotEncrypted { file: name }),
                 (_, Ok(None)) => continue,
                 (None, _) => {}
                 (Some(role), Ok(Some(file))) => encrypted.push((role, file)),

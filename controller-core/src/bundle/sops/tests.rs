@@ -157,6 +157,38 @@ fn ciphertext_without_its_block_is_refused_in_files_and_in_rendered_objects() {
 }
 
 #[test]
+fn an_encrypted_file_inside_a_secret_is_refused_unless_the_secret_opts_out() {
+    for name in ["values.yaml", "secret.json", "app.env", "app.ini", "store.bin"] {
+        let (text, encode) = (encrypted(name), |text: &str| BASE64_STANDARD.encode(text));
+        for (section, value) in [("data", encode(&text)), ("data", encode(&encode(&text))), ("stringData", text)] {
+            let mut secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "made"}});
+            secret[section] = json!({"file": value});
+            assert_refused(refuse_ciphertext(&[secret.clone()]), &["made", "ciphertext"]);
+            secret["metadata"]["annotations"] = json!({"mooring.dev/decrypt": "false"});
+            assert_eq!(refuse_ciphertext(&[secret]), Ok(()));
+        }
+    }
+}
+
+#[test]
+fn values_that_were_committed_decrypted_are_refused_by_name_where_they_would_count() {
+    let with =
+        |name| bundle(&[("app/Chart.yaml", CHART), (name, "password: hunter2")], &json!({"helm": {"chart": "app"}}));
+    for name in ["values.sops.yaml", "app/values.sops.yaml"] {
+        assert_refused(with(name), &[name, "not encrypted"]);
+    }
+    assert!(with("other/values.sops.yaml").is_ok() && with("app/old-values.sops.yaml").is_ok());
+}
+
+#[test]
+fn a_pattern_that_does_not_compile_matches_no_key() {
+    let mut file: Value = serde_json::from_str(&encrypted("secret.json")).unwrap();
+    json_patch::merge(&mut file["sops"], &json!({"unencrypted_suffix": null, "unencrypted_regex": "(?x)."}));
+    let selection = Metadata::read("a.json", file["sops"].take()).unwrap().selection();
+    assert!(!selection.matches("password") && selection.encrypts(false) == Some(true));
+}
+
+#[test]
 fn mentions_of_sops_and_objects_for_an_operator_are_left_alone() {
     let first = encrypted("regex.yaml").split_once("\n---\n").unwrap().0.to_owned();
     let for_operator =
