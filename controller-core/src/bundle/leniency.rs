@@ -4,13 +4,17 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::error::BundleError;
 use super::merge_keys::is_built_in;
 use super::post_render::is_hook;
 use crate::api::keys::ObjectKey;
 use crate::api::object::Object;
 
+/// For all objects together. References to references double the text with each step.
+const MAX_EXPANDED: usize = 4 << 20;
+
 /// `namespace` is that of objects that name none.
-pub fn mend(objects: &mut Vec<Value>, namespace: &str) {
+pub fn mend(objects: &mut Vec<Value>, namespace: &str) -> Result<(), BundleError> {
     // Of an object that is there twice, the last counts. Hooks of one name may be for different events.
     keep_last(objects, |object| {
         let mut key = ObjectKey::of(object);
@@ -19,32 +23,37 @@ pub fn mend(objects: &mut Vec<Value>, namespace: &str) {
         }
         (!is_hook(object) && !key.name.is_empty()).then(|| key.to_identity())
     });
+    let mut allowance = MAX_EXPANDED;
     for object in objects {
         if is_built_in(object.api_version()) {
-            mend_within(object);
+            mend_within(object, &mut allowance)
+                .ok_or_else(|| BundleError::EnvTooLarge { object: ObjectKey::of(object).to_string() })?;
         } else if let Some(metadata) = object.get_mut("metadata") {
             quote_scalars(metadata);
         }
     }
+    Ok(())
 }
 
-fn mend_within(value: &mut Value) {
+/// `None` once the `allowance` of expanded bytes is used up.
+fn mend_within(value: &mut Value, allowance: &mut usize) -> Option<()> {
     match value {
         Value::Object(members) => {
             for (key, member) in members {
                 match (key.as_str(), &mut *member) {
                     ("metadata", metadata) => quote_scalars(metadata),
-                    ("env", Value::Array(variables)) => drop_overridden(variables),
+                    ("env", Value::Array(variables)) => drop_overridden(variables, allowance)?,
                     ("imagePullSecrets", Value::Array(secrets)) => {
                         keep_last(secrets, |each| Some(each["name"].to_string()));
                     }
-                    _ => mend_within(member),
+                    _ => mend_within(member, allowance)?,
                 }
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(mend_within),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| mend_within(item, allowance))?,
         _ => {}
     }
+    Some(())
 }
 
 fn quote_scalars(metadata: &mut Value) {
@@ -62,17 +71,17 @@ fn quote_scalars(metadata: &mut Value) {
 }
 
 /// The last of a name wins. Those in between may refer to an earlier one as `$(NAME)`, and get its text.
-fn drop_overridden(variables: &mut Vec<Value>) {
+fn drop_overridden(variables: &mut Vec<Value>, allowance: &mut usize) -> Option<()> {
     let name_of = |variable: &Value| variable.text("/name").to_owned();
     let last: HashMap<String, usize> =
         variables.iter().enumerate().map(|(index, each)| (name_of(each), index)).collect();
     if last.len() == variables.len() {
-        return;
+        return Some(());
     }
     let mut overridden: HashMap<String, String> = HashMap::new();
     for (index, variable) in variables.iter_mut().enumerate() {
         if let Some(Value::String(text)) = variable.get_mut("value") {
-            *text = expand(text, &overridden);
+            *text = expand(text, &overridden, allowance)?;
         }
         match variable["value"].as_str().filter(|_| last.get(&name_of(variable)) != Some(&index)) {
             Some(text) => overridden.insert(name_of(variable), text.into()),
@@ -80,22 +89,24 @@ fn drop_overridden(variables: &mut Vec<Value>) {
         };
     }
     keep_last(variables, |each| Some(name_of(each)));
+    Some(())
 }
 
-fn expand(text: &str, known: &HashMap<String, String>) -> String {
-    /// No variable can be longer, and references to references would double without end.
-    const MAX_LENGTH: usize = 128 << 10;
+fn expand(text: &str, known: &HashMap<String, String>, allowance: &mut usize) -> Option<String> {
     let mut parts = text.split("$(");
     let mut expanded = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let found = part.split_once(')').and_then(|(name, rest)| Some((known.get(name)?, rest)));
         // `$$(` is the escape.
-        match found.filter(|_| !expanded.ends_with('$') && expanded.len() < MAX_LENGTH) {
-            Some((value, rest)) => expanded.extend([value, rest]),
+        match found.filter(|_| !expanded.ends_with('$')) {
+            Some((value, rest)) => {
+                *allowance = allowance.checked_sub(value.len())?;
+                expanded.extend([value, rest]);
+            }
             None => expanded.extend(["$(", part]),
         }
     }
-    expanded
+    Some(expanded)
 }
 
 fn keep_last<K: Eq + std::hash::Hash>(items: &mut Vec<Value>, key: impl Fn(&Value) -> Option<K>) {
@@ -113,7 +124,7 @@ mod tests {
 
     fn mended(objects: Value) -> Value {
         let Value::Array(mut objects) = objects else { panic!("a list") };
-        mend(&mut objects, "home");
+        mend(&mut objects, "home").unwrap();
         objects.into()
     }
 
@@ -125,6 +136,17 @@ mod tests {
         };
         let given = [("A", "1"), ("B", "$(A) $$(A)"), ("A", "$(A):2"), ("C", "$(A)")];
         assert_eq!(mended(pod(&given)), pod(&[("B", "1 $$(A)"), ("A", "1:2"), ("C", "$(A)")]));
+    }
+
+    #[test]
+    fn references_expand_only_so_far_in_all_objects_together() {
+        let pod = |number: usize| {
+            let doubling = std::iter::repeat_n(json!({"name": "A", "value": "$(A)$(A)"}), 15);
+            let env: Vec<_> = std::iter::once(json!({"name": "A", "value": "text"})).chain(doubling).collect();
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": number.to_string()}, "spec": {"env": env}})
+        };
+        assert_eq!(mend(&mut vec![pod(0)], "home"), Ok(()));
+        assert!(matches!(mend(&mut (0..100).map(pod).collect(), "home"), Err(BundleError::EnvTooLarge { .. })));
     }
 
     #[test]

@@ -37,9 +37,10 @@ pub async fn mend(cluster: &Downstream, history: &History) -> Result<Option<Hist
 pub fn check_size(chart: &Chart, values: &Map<String, Value>, objects: &[Value]) -> Result<(), DeployError> {
     use base64::prelude::{BASE64_STANDARD, Engine};
     let none = BTreeMap::new();
-    let files = || chart.files(&none).filter(|(name, _)| !name.starts_with("charts/"));
+    let files = || chart.files(&none).filter(|(name, _)| !name.starts_with("charts/") && *name != "values.yaml");
+    let defaults = chart.stored_values(values, packing::MAX_UNPACKED);
     let as_json = serde_json::to_vec(&(values, objects)).map_or(0, |text| text.len());
-    let size = files().map(|(_, data)| data.len() * 4 / 3).sum::<usize>() + as_json;
+    let size = files().map(|(_, data)| data.len() * 4 / 3).sum::<usize>() + defaults.len() + as_json;
     if size * 4 / 3 < packing::MAX_SIZE {
         return Ok(());
     }
@@ -49,12 +50,9 @@ pub fn check_size(chart: &Chart, values: &Map<String, Value>, objects: &[Value])
             "the release is too large: it is over the limit of {limit} MiB, unpacked; split the bundle"
         )));
     }
-    let encode = |(name, data): (&str, std::borrow::Cow<'_, [u8]>)| match name {
-        "values.yaml" => json!(crate::bundle::parse_values(&data, name).unwrap_or_default()),
-        _ => json!({"name": name, "data": BASE64_STANDARD.encode(data)}),
-    };
+    let encode = |(name, data)| json!({"name": name, "data": BASE64_STANDARD.encode(data)});
     let content = json!([files().map(encode).collect::<Vec<_>>(), values, crate::api::yaml::stream(objects)]);
-    let size = packing::size_of(&content);
+    let size = packing::size_of(&defaults, &content);
     if size > packing::MAX_SIZE {
         let (size, limit) = (size.div_ceil(1024), packing::MAX_SIZE >> 10);
         return Err(DeployError::BadOption(format!(

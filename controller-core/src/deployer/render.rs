@@ -72,7 +72,7 @@ impl Renderer<'_> {
             )));
         }
         sops::refuse_ciphertext(&objects)?;
-        leniency::mend(&mut objects, self.options.target_namespace());
+        leniency::mend(&mut objects, self.options.target_namespace())?;
         objects.iter_mut().for_each(desired::normalise);
         let cluster_scoped =
             &if self.options.namespace.is_empty() { HashSet::new() } else { self.cluster_scoped(&objects).await? };

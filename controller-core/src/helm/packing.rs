@@ -39,9 +39,10 @@ pub enum RecordError {
 }
 
 /// About how large the record of a release gets, from all that Helm puts into it.
-pub fn size_of(content: &Value) -> usize {
+pub fn size_of(default_values: &[u8], rest: &Value) -> usize {
     let mut packed = GzEncoder::new(Vec::new(), Compression::best());
-    let written = serde_json::to_writer(std::io::BufWriter::new(&mut packed), content).ok();
+    let written = packed.write_all(default_values).ok();
+    let written = written.and_then(|()| serde_json::to_writer(std::io::BufWriter::new(&mut packed), rest).ok());
     written.and_then(|()| packed.finish().ok()).map_or(0, |bytes| bytes.len().div_ceil(3) * 4)
 }
 

@@ -1,6 +1,7 @@
 //! The chart that Helm is given.
 
 mod schema;
+mod stored_values;
 mod subcharts;
 
 #[cfg(test)]

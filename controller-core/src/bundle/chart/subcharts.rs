@@ -43,7 +43,7 @@ pub fn folders(files: &Files) -> Vec<String> {
     charts
 }
 
-fn children(files: &Files, chart: &str) -> Vec<String> {
+pub fn children(files: &Files, chart: &str) -> Vec<String> {
     let folder = join(chart, "charts");
     let names: BTreeSet<&str> = below(files, &folder).filter_map(|(name, _)| name.split('/').next()).collect();
     // Helm skips these.
