@@ -82,7 +82,7 @@ pub struct AgentFlags {
     /// Where this cluster's BundleDeployments are [default: that kubeconfig's namespace]
     #[arg(long, env = "MOORING_CLUSTER_NAMESPACE", value_name = "NAMESPACE")]
     cluster_namespace: Option<String>,
-    /// The helm program, 4.0 or later [default: from PATH]
+    /// The helm program, 4.2.4 or later [default: from PATH]
     #[arg(long, env = "MOORING_HELM", value_name = "FILE")]
     helm: Option<PathBuf>,
     /// The kustomize program [default: from PATH]

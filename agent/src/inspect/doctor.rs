@@ -13,7 +13,7 @@ use controller_core::cluster::client::Client;
 use controller_core::cluster::downstream::Downstream;
 use controller_core::cluster::legacy_agent;
 use controller_core::cluster::resource::{Kind, Url};
-use controller_core::helm::programs::{HELM_ADVICE, Programs};
+use controller_core::helm::programs::Programs;
 use controller_core::upstream::config::AgentConfig;
 use controller_core::upstream::credential::Credential;
 use controller_core::upstream::manager::{Upstream, advice};
@@ -81,11 +81,10 @@ pub async fn doctor(access: &Access, tools: &Tools) -> Vec<Check> {
 
 async fn programs(tools: &Tools, note: &mut impl FnMut(&'static str, Found)) {
     let find = |kustomize| Programs::find(tools.helm.as_deref(), kustomize);
-    let helm = async { find(None)?.helm_version_and_defect().await }.await;
-    let remedy = "the agent, `render` and `diff --dir` need helm 4; the agent's image has it";
+    let helm = async { find(None)?.helm_version().await }.await;
+    let remedy = "the agent, `render` and `diff --dir` need helm 4.2.4 or later; the agent's image has it";
     let found = match &helm {
-        Ok((version, None)) => ok(version),
-        Ok((version, Some(defect))) => (Verdict::Warning, format!("{version}: {defect}"), HELM_ADVICE),
+        Ok(version) => ok(version),
         Err(error) => (Verdict::Failed, error.to_string(), remedy),
     };
     note("helm", found);

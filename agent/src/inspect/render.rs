@@ -132,7 +132,7 @@ impl Rendering<'_> {
         let invocation = command::template(&deployment.release(), &options.helm, cluster.is_some(), self.is_upgrade);
         let access = cluster.map(|cluster| with_our_environment(cluster.helm_access()));
         // Helm is ended as soon as it has rendered.
-        let from_helm = programs.start(workdir, &invocation, access.as_ref())?.rendered().await?;
+        let (_, from_helm) = programs.render(workdir, &invocation, access.as_ref()).await?;
         for object in &from_helm {
             redactor.learn_object(object);
         }

@@ -67,7 +67,7 @@ impl Uninstaller<'_> {
         execution::announce_retained(&plan, session);
         if plan.helm.is_some() {
             let (workdir, invocation) = (self.programs.workdir()?, command::uninstall(&clearance, plan.continues));
-            let run = self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access()))?;
+            let run = self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access())).await?;
             let has_hooks = has_pre_delete_hooks || newest.has_hook("post-delete");
             session
                 .outwait(run.finish(), has_hooks)

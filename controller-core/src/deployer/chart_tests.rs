@@ -48,7 +48,7 @@ impl ChartTests<'_> {
             Follower::new(self.cluster, &transition, self.record.revision.number, false, self.rules).await;
         // Helm deletes nothing of the release for a test.
         let (workdir, invocation) = (self.programs.workdir()?, command::test(&request.clear(Vec::new()), self.rollout));
-        let run = self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access()))?;
+        let run = self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access())).await?;
         match follower.follow(run, session, redactor, request).await {
             End::Exited(Ok(())) => Ok(Outcome::Done),
             End::Yielded => Ok(Outcome::Stopped),

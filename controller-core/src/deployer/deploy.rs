@@ -110,18 +110,17 @@ impl<'a> Deployer<'a> {
             return Ok(DeployOutcome::Unchanged);
         }
         let claim = Claim::new(self.release, transition.footprint(&surroundings.ledger));
-        let Order::Deploy(request) = session.ask(DeployReport::Claims(claim)).await else {
-            return Ok(DeployOutcome::Stopped);
-        };
+        let (mut run, order) = run.keep_through(session.ask(DeployReport::Claims(claim))).await;
+        let Order::Deploy(request) = order else { return Ok(DeployOutcome::Stopped) };
         let mut execution = Execution::new(self.cluster, &request, self.history);
         execution.ledger.clone_from(&surroundings.ledger);
 
-        let mut run = Some(run);
         let mut plan = execution
             .plan(&transition, |change, facts| self.planner(change, &surroundings, Round::First).plan(facts))
             .await?;
         if plan.continues {
             execution.carry_out(&plan, &transition, session).await?;
+            drop(run);
             // A template may ask which kinds there are.
             let again = self.render(guess, redactor).await?;
             (run, transition) = (Some(again.run), again.transition);
@@ -241,9 +240,7 @@ impl<'a> Deployer<'a> {
             skips_crds,
         };
         let access = self.cluster.helm_access();
-        let mut run = self.renderer.programs.start(self.renderer.workdir, &command.invocation(), Some(&access))?;
-        let rendered = run.rendered().await?;
-        Ok((run, rendered))
+        Ok(self.renderer.programs.render(self.renderer.workdir, &command.invocation(), Some(&access)).await?)
     }
 
     async fn render(&self, start: Start, redactor: &mut Redactor) -> Result<Rendered<'a>, DeployError> {

@@ -48,7 +48,7 @@ impl Repeat<'_> {
         let options = HelmOptions { skip_schema_validation, ..HelmOptions::default() };
         let version = self.origin.stamp.as_ref().map(|stamp| stamp.kube_version.as_str()).unwrap_or_default();
         let invocation = command::template(self.release, &options, false, self.is_upgrade).for_kubernetes(version);
-        let objects = renderer.programs.start(workdir, &invocation, None)?.rendered().await?;
+        let (_, objects) = renderer.programs.render(workdir, &invocation, None).await?;
         renderer.finish(self.layout, objects).await.map(drop)
     }
 }

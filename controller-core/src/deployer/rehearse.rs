@@ -148,7 +148,7 @@ impl Rehearsal<'_> {
             _ => command::template(release, &options.helm, true, base.is_some()),
         };
         // Helm is ended as soon as it has rendered.
-        let from_helm = programs.start(workdir, &invocation, Some(&self.access))?.rendered().await?;
+        let (_, from_helm) = programs.render(workdir, &invocation, Some(&self.access)).await?;
         redactor.learn_objects(&from_helm);
         let objects = renderer.finish(&layout, from_helm).await?;
         history::check_size(&layout.chart, &values, &objects)?;

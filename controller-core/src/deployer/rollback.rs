@@ -66,7 +66,7 @@ impl RollbackRunner<'_> {
 
         let method = plan.helm.map(|helm| helm.method).unwrap_or_default();
         let (workdir, invocation) = (self.programs.workdir()?, command::rollback(&clearance, to, method, self.rollout));
-        let run = self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access()))?;
+        let run = self.programs.start(&workdir, &invocation, Some(&self.cluster.helm_access())).await?;
         let has_hooks = self
             .history
             .get(to)

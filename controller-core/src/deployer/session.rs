@@ -9,6 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::api::keys::BundleName;
 use crate::cluster::watch::Task;
+use crate::helm::guard;
 use crate::lifecycle::effect::Order;
 use crate::lifecycle::event::{Notice, Report};
 
@@ -48,6 +49,10 @@ impl Session {
         let report = self.report.clone();
         self.turn = Some(Task::spawn(async move {
             sleep(TURN).await;
+            // The next job would only unpack its files, and wait for memory with them.
+            while guard::is_full() {
+                sleep(WAITING).await;
+            }
             report(Report::Notice(Notice::Slow));
         }));
     }

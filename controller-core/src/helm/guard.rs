@@ -1,38 +1,163 @@
-//! Keeps a program that runs a bundle's templates from taking the memory and the processors of the rest.
+//! Keeps the programs from taking the memory and the processors of the rest, by measuring each while it lives.
 
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::process::Pid;
-use tokio::time::sleep;
+use tokio::process::Command;
+use tokio::sync::Notify;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout};
 
-const MAX_MEMORY: u64 = 2 << 30;
-/// Of cgroups 2 and 1. In a container, these are its own.
-const CONTAINER_LIMITS: [&str; 2] = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+use super::ProgramError;
+use super::memory_limits::{LIMITS, bytes_in};
+use super::memory_shares::{self, MemoryShares, ProgramStage, Shortage};
+
 /// A program fills some tens of MiB in this time.
 const LOOK_EVERY: Duration = Duration::from_millis(25);
+/// A program that has used next to no processor for this long is waiting.
+const IDLE_AFTER: Duration = Duration::from_millis(500);
+/// A template may loop, and a webhook may hang.
+const SETTLED_AFTER: Duration = Duration::from_secs(10);
 /// Of CPU time, in the hundredths of a second in which Linux reports it.
 const YIELDS_AFTER: u64 = 1000;
 const NICENESS: i32 = 10;
 
-/// In bytes. It is reached before the kernel steps in, which would kill the agent too, and at every retry.
-pub(super) static MEMORY_LIMIT: LazyLock<u64> = LazyLock::new(|| {
-    let read = |path| std::fs::read_to_string(path).ok();
-    memory_limit(
-        &CONTAINER_LIMITS.into_iter().find_map(read).unwrap_or_default(),
-        &read("/proc/meminfo").unwrap_or_default(),
-    )
-});
+static SHARES: LazyLock<Mutex<MemoryShares>> = LazyLock::new(|| Mutex::new(MemoryShares::new(*LIMITS)));
+static LEFT: Notify = Notify::const_new();
 
-fn memory_limit(of_container: &str, meminfo: &str) -> u64 {
-    let of_container = of_container.trim().parse::<u64>().ok().map(|bytes| bytes / 4 * 3);
-    of_container.into_iter().chain(bytes_in(meminfo, "MemTotal:").map(|bytes| bytes / 2)).fold(MAX_MEMORY, u64::min)
+fn shares() -> MutexGuard<'static, MemoryShares> {
+    let agent = LIMITS.container.map_or(0, |_| size_of("self"));
+    let mut shares = SHARES.lock();
+    shares.agent = agent;
+    shares
 }
 
-/// From a line of `/proc` such as `RssAnon:  12 kB`.
-fn bytes_in(text: &str, key: &str) -> Option<u64> {
-    let kib = text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?;
-    kib.parse::<u64>().ok()?.checked_mul(1024)
+/// How many programs can compute at once.
+pub fn places() -> usize {
+    memory_shares::places(&LIMITS)
+}
+
+/// Whether one more job could only wait for memory, and take some itself meanwhile.
+pub fn is_full() -> bool {
+    SHARES.lock().is_full()
+}
+
+/// Ends when another program has been waiting for memory, after a moment's grace.
+pub(super) async fn until_wanted() {
+    loop {
+        sleep(IDLE_AFTER).await;
+        if SHARES.lock().is_wanted() {
+            return;
+        }
+    }
+}
+
+/// One program's part of the memory, until it is dropped.
+pub(super) struct Guard {
+    id: u64,
+    /// The size that the program should try to stay below.
+    target: u64,
+    child: Option<u32>,
+    watch: Option<JoinHandle<Shortage>>,
+}
+
+impl Guard {
+    fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self { id: NEXT.fetch_add(1, Ordering::Relaxed), target: 0, child: None, watch: None }
+    }
+
+    /// Waits for room. The caller must hold no other guard, or it could wait for itself.
+    pub async fn admit(stage: ProgramStage, outgrown: Option<u64>) -> Self {
+        let mut guard = Self::new();
+        loop {
+            let left = LEFT.notified();
+            let admitted = shares().admit(guard.id, stage, outgrown);
+            if let Some(target) = admitted {
+                guard.target = target;
+                return guard;
+            }
+            // Room also comes of programs that settle.
+            let _ = timeout(IDLE_AFTER / 5, left).await;
+        }
+    }
+
+    /// For a program that runs while its job's Helm is paused, and so within that one's share.
+    pub fn beside_helm() -> Self {
+        let mut guard = Self::new();
+        guard.target = shares().enter(guard.id, ProgramStage::Rendering, 0);
+        guard
+    }
+
+    /// So that Go collects its garbage before that counts against the limit.
+    pub fn advise(&self, command: &mut Command) {
+        command.env("GOMEMLIMIT", (self.target / 4 * 3).to_string());
+    }
+
+    /// `child` leads a process group.
+    pub fn watch(&mut self, child: Option<u32>, stage: ProgramStage) {
+        self.child = child;
+        self.advance(stage);
+    }
+
+    pub fn advance(&mut self, stage: ProgramStage) {
+        self.watch.take().inspect(JoinHandle::abort);
+        SHARES.lock().advance(self.id, stage);
+        self.watch = self.child.map(|child| tokio::spawn(watch(self.id, child, stage)));
+    }
+
+    /// Ends when the program must.
+    pub async fn shortage(&mut self) -> Shortage {
+        let ended = if let Some(watch) = &mut self.watch { watch.await.ok() } else { None };
+        self.watch = None;
+        if let Some(shortage) = ended { shortage } else { std::future::pending().await }
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        self.watch.take().inspect(JoinHandle::abort);
+        SHARES.lock().leave(self.id);
+        LEFT.notify_waiters();
+    }
+}
+
+/// A render that computes long also gets a lower priority.
+async fn watch(id: u64, child: u32, stage: ProgramStage) -> Shortage {
+    let (process, began) = (child.to_string(), Instant::now());
+    let (mut has_yielded, mut is_idle) = (stage != ProgramStage::Rendering, false);
+    let (mut window, mut spent_before) = (began, cpu_time(&read(&process, "stat")));
+    loop {
+        sleep(if is_idle { IDLE_AFTER / 2 } else { LOOK_EVERY }).await;
+        let spent = cpu_time(&read(&process, "stat"));
+        let has_computed = spent > spent_before + 1;
+        if has_computed || window.elapsed() >= IDLE_AFTER {
+            (window, spent_before, is_idle) = (Instant::now(), spent, !has_computed);
+        }
+        // While Helm is paused, the agent works within its share.
+        let is_settled = (is_idle && stage == ProgramStage::Writing) || began.elapsed() > SETTLED_AFTER;
+        let size = size_of(&process);
+        if let Some(shortage) = shares().measure(id, size, is_settled) {
+            return shortage;
+        }
+        if !has_yielded && spent > YIELDS_AFTER {
+            has_yielded = true;
+            // It fails if the agent itself is nicer already.
+            let _ = rustix::process::setpriority_pgrp(Pid::from_raw(child.cast_signed()), NICENESS);
+        }
+    }
+}
+
+fn read(process: &str, file: &str) -> String {
+    std::fs::read_to_string(format!("/proc/{process}/{file}")).unwrap_or_default()
+}
+
+/// What the kernel cannot take back from it.
+fn size_of(process: &str) -> u64 {
+    bytes_in(&read(process, "status"), "RssAnon:").unwrap_or(0)
 }
 
 /// User plus system time, from a process's `stat`.
@@ -43,25 +168,17 @@ fn cpu_time(stat: &str) -> u64 {
 
 /// Always the same words, so that the failure is seen to repeat.
 pub(super) fn out_of_memory() -> String {
-    format!("it needs more memory than the limit of {} MiB", *MEMORY_LIMIT >> 20)
+    format!("it needs more memory than the limit of {} MiB", LIMITS.each >> 20)
 }
 
-/// Ends when the child, which leads a process group, is over the limit. One that computes long gets a lower priority.
-pub(super) async fn until_too_large(child: Option<u32>) {
-    let Some(id) = child else { return std::future::pending().await };
-    let read = |file| std::fs::read_to_string(format!("/proc/{id}/{file}")).unwrap_or_default();
-    let mut has_yielded = false;
-    loop {
-        sleep(LOOK_EVERY).await;
-        if bytes_in(&read("status"), "RssAnon:") > Some(*MEMORY_LIMIT) {
-            return;
-        }
-        if !has_yielded && cpu_time(&read("stat")) > YIELDS_AFTER {
-            has_yielded = true;
-            // It fails if the agent itself is nicer already.
-            let _ = rustix::process::setpriority_pgrp(Pid::from_raw(id.cast_signed()), NICENESS);
-        }
+/// Only a program's own size can be its bundle's fault.
+pub(super) fn error(program: &'static str, shortage: Shortage) -> ProgramError {
+    if shortage == Shortage::TooLarge {
+        let prefix = if program == "helm" { String::new() } else { format!("{program}: ") };
+        return ProgramError::failed(prefix + &out_of_memory());
     }
+    let why = "the agent has no memory left for it; if this lasts, raise the limit of the agent's container";
+    ProgramError::Stopped { program, why: why.to_owned().into() }
 }
 
 #[cfg(test)]
@@ -71,15 +188,5 @@ mod tests {
     #[test]
     fn the_cpu_time_is_found_whatever_the_program_is_called() {
         assert_eq!(cpu_time("7 (a) b) R 1 7 7 0 -1 4194304 90 0 0 0 300 20 5 5 20 0"), 320);
-    }
-
-    #[test]
-    fn the_limit_stays_below_that_of_the_container_and_the_memory_of_the_machine() {
-        let (large, small) = ("MemTotal:  16777216 kB\nMemFree: 1 kB\n", "MemTotal:  1048576 kB\n");
-        for (container, machine, mib) in
-            [("max\n", large, 2048), ("", "", 2048), ("536870912\n", large, 384), ("max\n", small, 512)]
-        {
-            assert_eq!(memory_limit(container, machine) >> 20, mib);
-        }
     }
 }

@@ -7,9 +7,11 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::io::AsyncReadExt;
 
+use super::guard::{self, Guard};
+use super::memory_shares::ProgramStage;
 use super::programs::Programs;
 use super::workdir::Workdir;
-use super::{ProgramError, child, failure, guard};
+use super::{ProgramError, child, failure};
 use crate::bundle::{self, Kustomization};
 
 const TREE: &str = "kustomize";
@@ -28,11 +30,14 @@ impl Programs {
         // With no PATH there is no git to fetch a remote base with.
         let mut command = self.command(self.kustomize_path()?, workdir.path());
         command.arg("build").arg(Path::new(".").join(TREE).join(kustomization.dir())).stdout(Stdio::piped());
+        let mut guard = Guard::beside_helm();
+        guard.advise(&mut command);
         let mut child =
             command.spawn().map_err(|source| ProgramError::Start { program: "kustomize".into(), source })?;
         let errors = tokio::spawn(child::read_tail(child.stderr.take()));
         let limit = bundle::MAX_BYTES as u64;
-        let (mut text, too_large) = (Vec::new(), guard::until_too_large(child.id()));
+        guard.watch(child.id(), ProgramStage::Rendering);
+        let mut text = Vec::new();
         let run = async {
             if let Some(output) = child.stdout.take()
                 && output.take(limit + 1).read_to_end(&mut text).await? as u64 > limit
@@ -48,7 +53,7 @@ impl Programs {
             |_| ProgramError::failed(format!("kustomize: it ran for more than the limit of {} s", LIMIT.as_secs()));
         let status = tokio::select! {
             status = tokio::time::timeout(LIMIT, run) => status.map_err(late)??,
-            () = too_large => return Err(ProgramError::failed(format!("kustomize: {}", guard::out_of_memory()))),
+            shortage = guard.shortage() => return Err(guard::error("kustomize", shortage)),
         };
         if status.success() {
             return Ok(bundle::objects(&text, "the output of kustomize")?);

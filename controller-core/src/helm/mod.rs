@@ -3,10 +3,12 @@
 pub(crate) mod child;
 pub mod command;
 pub(crate) mod failure;
-mod guard;
+pub(crate) mod guard;
 mod kind_cache;
 mod kustomize;
 mod manifest;
+mod memory_limits;
+mod memory_shares;
 pub(crate) mod packing;
 pub mod programs;
 pub mod record;
@@ -24,7 +26,7 @@ pub enum ProgramError {
     Find(&'static str),
     #[error("cannot run {program}: {source}")]
     Start { program: String, source: io::Error },
-    #[error("{path} is helm {found}, but 4.0 or later is needed; install it on PATH, or name it with --helm")]
+    #[error("{path} is helm {found}, but 4.2.4 or later is needed; install it on PATH, or name it with --helm")]
     TooOld { path: String, found: String },
     #[error("cannot write to the temporary folder (set TMPDIR to one that is writable and has room): {0}")]
     Disk(#[from] io::Error),

@@ -11,11 +11,10 @@ use parking_lot::Mutex;
 use tokio::process::Command;
 
 use super::workdir::{Root, Workdir};
-use super::{ProgramError, child, guard};
+use super::{ProgramError, child};
 
+/// Earlier ones can drop the last newline of block text, which silently changes keys and config files.
 const SOUND_HELM: [u32; 3] = [4, 2, 4];
-const HELM_DEFECT: &str = "it can drop the last newline of block text, which changes keys and config files";
-pub const HELM_ADVICE: &str = "use helm 4.2.4 or later; the agent's image has it";
 
 pub struct Programs {
     helm: PathBuf,
@@ -50,21 +49,13 @@ impl Programs {
         Ok(root.clone())
     }
 
-    /// Helm's version, if it can be used. One with a known defect is logged.
+    /// Helm's version, if it can be used.
     pub async fn helm_version(&self) -> Result<String, ProgramError> {
-        let (version, defect) = self.helm_version_and_defect().await?;
-        if let Some(defect) = defect {
-            tracing::warn!(version, defect, advice = HELM_ADVICE, "helm is outdated");
-        }
-        Ok(version)
-    }
-
-    pub async fn helm_version_and_defect(&self) -> Result<(String, Option<&'static str>), ProgramError> {
         let found = self.version(&self.helm, &["version", "--template={{.Version}}"]).await?;
-        match numbers(&found) {
-            [0..4, ..] => Err(ProgramError::TooOld { path: self.helm.display().to_string(), found }),
-            numbers => Ok((found, (numbers < SOUND_HELM).then_some(HELM_DEFECT))),
+        if numbers(&found) < SOUND_HELM {
+            return Err(ProgramError::TooOld { path: self.helm.display().to_string(), found });
         }
+        Ok(found)
     }
 
     pub async fn kustomize_version(&self) -> Result<String, ProgramError> {
@@ -107,10 +98,7 @@ impl Programs {
     }
 
     pub(super) fn command(&self, program: &Path, home: &Path) -> Command {
-        let mut command = child::command(&self.own_binary, program, home);
-        // So that Go collects its garbage before that counts against the limit.
-        command.env("GOMEMLIMIT", (*guard::MEMORY_LIMIT / 4 * 3).to_string());
-        command
+        child::command(&self.own_binary, program, home)
     }
 
     pub(super) fn helm_command(&self, workdir: &Workdir) -> Command {

@@ -11,10 +11,12 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::command::Invocation;
+use super::guard::{self, Guard};
 use super::kind_cache::KindCache;
+use super::memory_shares::{ProgramStage, Shortage};
 use super::programs::Programs;
 use super::workdir::Workdir;
-use super::{ProgramError, child, failure, guard, relay};
+use super::{ProgramError, child, failure, relay};
 use crate::api::yaml;
 use crate::bundle;
 use crate::lifecycle::gate::{Clearance, purpose};
@@ -34,6 +36,7 @@ pub struct Run<'a> {
     programs: &'a Programs,
     invocation: Invocation,
     child: Child,
+    guard: Guard,
     errors: JoinHandle<String>,
     listener: UnixListener,
     plugin: Option<UnixStream>,
@@ -43,14 +46,46 @@ pub struct Run<'a> {
 }
 
 impl Programs {
-    pub fn start(
+    /// Starts a Helm that renders nothing, once there is memory for it. The caller must have no other [`Run`].
+    pub async fn start(
         &self,
         workdir: &Workdir,
         invocation: &Invocation,
         access: Option<&HelmAccess>,
     ) -> Result<Run<'_>, ProgramError> {
+        self.spawn(workdir, invocation, access, (ProgramStage::Writing, None)).await
+    }
+
+    /// The same for one that renders. Also returns what the chart renders, hooks included.
+    pub async fn render(
+        &self,
+        workdir: &Workdir,
+        invocation: &Invocation,
+        access: Option<&HelmAccess>,
+    ) -> Result<(Run<'_>, Vec<Value>), ProgramError> {
+        let mut outgrown = None;
+        loop {
+            let mut run = self.spawn(workdir, invocation, access, (ProgramStage::Rendering, outgrown)).await?;
+            match run.until_rendered().await? {
+                None => return run.read_objects().await.map(|objects| (run, objects)),
+                Some(Shortage::Crowded(size)) => outgrown = outgrown.max(Some(size)),
+                Some(shortage) => return Err(guard::error("helm", shortage)),
+            }
+            tracing::info!(release = %invocation.release, "helm starts again when there is more memory for it");
+        }
+    }
+
+    async fn spawn(
+        &self,
+        workdir: &Workdir,
+        invocation: &Invocation,
+        access: Option<&HelmAccess>,
+        (stage, outgrown): (ProgramStage, Option<u64>),
+    ) -> Result<Run<'_>, ProgramError> {
+        let mut guard = Guard::admit(stage, outgrown).await;
         let listener = relay::listen(workdir.path())?;
         let mut command = self.helm_command(workdir);
+        guard.advise(&mut command);
         // An empty file keeps Helm from finding credentials of its own.
         workdir.write(KUBECONFIG, access.map_or("", |access| &access.kubeconfig))?;
         command
@@ -62,6 +97,7 @@ impl Programs {
         command.env("GOGC", "200").env("GOMAXPROCS", "2").env("HELM_QPS", "200").env("HELM_BURST_LIMIT", "400");
         let started = command.arg(invocation.verb).args(&invocation.arguments).spawn();
         let mut child = started.map_err(|source| ProgramError::Start { program: "helm".into(), source })?;
+        guard.watch(child.id(), stage);
         tracing::debug!(verb = invocation.verb, arguments = ?invocation.arguments, "helm started");
         self.running.fetch_add(1, Ordering::Relaxed);
         Ok(Run {
@@ -69,6 +105,7 @@ impl Programs {
             invocation: invocation.clone(),
             errors: tokio::spawn(child::read_tail(child.stderr.take())),
             child,
+            guard,
             listener,
             plugin: None,
             kinds,
@@ -79,11 +116,11 @@ impl Programs {
 }
 
 impl Run<'_> {
-    /// Waits for what the chart renders, hooks included.
-    pub async fn rendered(&mut self) -> Result<Vec<Value>, ProgramError> {
+    /// Returns the shortage of memory that came first, if one did.
+    async fn until_rendered(&mut self) -> Result<Option<Shortage>, ProgramError> {
         let connected = tokio::select! {
             connected = timeout(RENDER_LIMIT, self.listener.accept()) => connected,
-            () = guard::until_too_large(self.child.id()) => return Err(ProgramError::failed(guard::out_of_memory())),
+            shortage = self.guard.shortage() => return Ok(Some(shortage)),
             _ = self.child.wait() => {
                 self.outcome().await?;
                 return Err(stopped("it ended before it had rendered the chart"));
@@ -95,7 +132,13 @@ impl Run<'_> {
                 RENDER_LIMIT.as_secs()
             )));
         };
-        let plugin = self.plugin.insert(connected?.0);
+        self.plugin = Some(connected?.0);
+        self.guard.advance(ProgramStage::Paused);
+        Ok(None)
+    }
+
+    async fn read_objects(&mut self) -> Result<Vec<Value>, ProgramError> {
+        let plugin = self.plugin.as_mut().ok_or_else(|| stopped("it has not rendered the chart"))?;
         let mut text = Vec::new();
         let limit = bundle::MAX_BYTES as u64;
         if plugin.take(limit + 1).read_to_end(&mut text).await? as u64 > limit {
@@ -105,6 +148,16 @@ impl Run<'_> {
             )));
         }
         Ok(bundle::objects(&text, "the rendered chart")?)
+    }
+
+    /// Keeps the paused Helm through `wait`, unless another needs its memory: `wait` may be for that very one.
+    pub async fn keep_through<T>(self, wait: impl Future<Output = T>) -> (Option<Self>, T) {
+        let mut wait = std::pin::pin!(wait);
+        tokio::select! {
+            done = &mut wait => return (Some(self), done),
+            () = guard::until_wanted() => drop(self),
+        }
+        (None, wait.await)
     }
 
     /// Hands `objects` to Helm in place of what it rendered. It then deletes what has left the release.
@@ -120,6 +173,7 @@ impl Run<'_> {
             tracing::debug!(%error, "cannot narrow Helm's cache of kinds");
         }
         let text = if objects.is_empty() { "---\n".into() } else { yaml::stream(objects) };
+        self.guard.advance(ProgramStage::Writing);
         if let Some(mut plugin) = self.plugin.take() {
             plugin.write_all(text.as_bytes()).await?;
             plugin.write_all(&[0]).await?;
@@ -137,7 +191,11 @@ impl Run<'_> {
     }
 
     async fn outcome(&mut self) -> Result<(), ProgramError> {
-        let status = self.child.wait().await?;
+        let status = tokio::select! {
+            biased;
+            status = self.child.wait() => status?,
+            shortage = self.guard.shortage() => return Err(guard::error("helm", shortage)),
+        };
         METRICS.helm_run(self.invocation.verb, status.success(), self.started.elapsed());
         if status.success() {
             return Ok(());

@@ -13,6 +13,7 @@ use crate::cleanup::orphans::OrphanMode;
 use crate::cluster::lease::Election;
 use crate::detect::kube_version;
 use crate::health::{HealthRules, Readiness};
+use crate::helm::guard;
 use crate::lifecycle::Config;
 use crate::lifecycle::brakes::Brakes;
 use crate::notify::Webhook;
@@ -198,7 +199,7 @@ impl Settings {
     pub(crate) fn for_lifecycle(&self) -> Config {
         Config {
             agent_namespace: self.namespace.clone(),
-            helm_processes: self.helm_processes,
+            helm_processes: self.helm_processes.min(guard::places()),
             brakes: self.brakes.clone(),
             offline_limit: self.offline_limit,
             delete_namespaces: self.delete_namespaces,

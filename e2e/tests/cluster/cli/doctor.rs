@@ -23,17 +23,11 @@ fn doctor_passes_a_sound_site_and_names_what_breaks() {
 }
 
 #[test]
-fn doctor_and_the_log_warn_of_a_helm_that_changes_block_text() {
-    let site = Site::builder().build();
-    let helm = site.files.script("outdated-helm", "echo v4.2.0");
-    site.agent.set("MOORING_HELM", &helm);
-    site.agent.start();
-    site.eventually("the log warns", || {
-        site.agent.log().lines().any(|line| ["WARN", "v4.2.0", "4.2.4"].iter().all(|word| line.contains(word)))
-    });
-
+fn doctor_fails_a_helm_that_changes_block_text() {
+    let site = Site::shared();
+    let helm = site.files.script("outdated-helm", "echo v4.2.3");
     let report = site.cli(&["doctor", "--helm", helm.to_str().unwrap()]).stdout;
-    assert!(report.starts_with("warning  helm") && report.contains("use helm 4.2.4 or later"), "{report}");
+    assert!(report.starts_with("failed  helm") && report.contains("4.2.4 or later is needed"), "{report}");
 }
 
 #[test]

@@ -10,12 +10,12 @@ use e2e::{Site, run};
 #[test]
 fn bad_start_up_input_stops_the_agent_with_its_cause() {
     let site = Site::builder().build();
-    let old_helm = site.files.script("old-helm", "echo v3.12.0");
+    let old_helm = site.files.script("old-helm", "echo v4.2.3");
     let garbage = site.files.write("garbage.kubeconfig", "clusters: [unclosed");
     let absent = site.files.join("absent");
     let variables: [(&str, &OsStr, &[&str]); 8] = [
         ("PATH", absent.as_ref(), &["helm", "PATH"]),
-        ("MOORING_HELM", old_helm.as_ref(), &["3.12", "4"]),
+        ("MOORING_HELM", old_helm.as_ref(), &["4.2.3", "4.2.4"]),
         ("KUBECONFIG", garbage.as_ref(), &["garbage.kubeconfig"]),
         ("KUBECONFIG", absent.as_ref(), &["absent"]),
         ("NAMESPACE", "".as_ref(), &["NAMESPACE"]),
