@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, ValueEnum};
+use controller_core::api::names;
 use controller_core::{
     Election, NotifyFormat, OrphanMode, Readiness, Rules, RulesError, Settings, Webhook, WebhookError, host_name,
     parse_duration,
@@ -18,6 +19,10 @@ pub enum FlagError {
         "the agent needs its own namespace; set NAMESPACE or --namespace, usually to cattle-fleet-system (see --help for the other commands)"
     )]
     NoNamespace,
+    #[error("{name:?} is not a valid name for a namespace; check {variable}")]
+    BadNamespace { variable: &'static str, name: String },
+    #[error("FLEET_AGENT_METRICS_BIND_ADDRESS and FLEET_AGENT_PROBE_BIND_ADDRESS must differ")]
+    SameAddress,
     #[error("--cluster-namespace needs --upstream-kubeconfig; with a registration, the manager chooses the namespace")]
     LoneClusterNamespace,
     #[error("the election's times must be such that 0 < retry period < renew deadline < lease duration")]
@@ -30,6 +35,30 @@ pub enum FlagError {
     Rules(#[from] RulesError),
     #[error(transparent)]
     Webhook(#[from] WebhookError),
+}
+
+impl FlagError {
+    /// The flags or variables that have a part in it.
+    pub fn settings(&self) -> Vec<&'static str> {
+        match self {
+            Self::NoNamespace => vec!["--namespace"],
+            Self::BadNamespace { variable, .. } => vec![variable],
+            Self::SameAddress => vec!["--metrics-bind-address", "--probe-bind-address"],
+            Self::LoneClusterNamespace => vec!["--cluster-namespace", "--upstream-kubeconfig"],
+            Self::ElectionTimes => vec!["--retry-period", "--renew-deadline", "--lease-duration"],
+            Self::NoOrphanNamespaces => vec!["--orphans", "--orphan-namespaces"],
+            Self::LoneNotifyKey => vec!["--notify-hmac-key", "--notify-url"],
+            Self::Rules(error) => vec![error.setting],
+            Self::Webhook(WebhookError::Url(_)) => vec!["--notify-url"],
+            Self::Webhook(WebhookError::BlankKey) => vec!["--notify-hmac-key"],
+            Self::Webhook(WebhookError::Event(_)) => vec!["--notify-events"],
+        }
+    }
+
+    /// To follow the names of those.
+    pub fn cause(&self) -> String {
+        if let Self::Rules(error) = self { error.cause.clone() } else { self.to_string() }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -63,6 +92,15 @@ impl From<ReadinessMode> for Readiness {
 /// Where to listen. Empty if the endpoint is off.
 #[derive(Clone)]
 pub struct Listen(pub Vec<SocketAddr>);
+
+impl Listen {
+    fn overlaps(&self, other: &Self) -> bool {
+        self.0.first().zip(other.0.first()).is_some_and(|(one, other)| {
+            let shares_address = one.ip() == other.ip() || one.ip().is_unspecified() || other.ip().is_unspecified();
+            shares_address && one.port() == other.port() && one.port() != 0
+        })
+    }
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Agent")]
@@ -366,6 +404,16 @@ fn set<T>(setting: &mut T, given: Option<impl Into<T>>) {
 impl AgentFlags {
     pub fn settings(self) -> Result<Settings, FlagError> {
         let mut settings = Settings::new(self.namespace.ok_or(FlagError::NoNamespace)?);
+        for (variable, name) in
+            [("NAMESPACE", Some(&settings.namespace)), ("MOORING_CLUSTER_NAMESPACE", self.cluster_namespace.as_ref())]
+        {
+            if let Some(name) = name.filter(|name| !names::is_dns_label(name)) {
+                return Err(FlagError::BadNamespace { variable, name: name.clone() });
+            }
+        }
+        if self.output.metrics_bind_address.overlaps(&self.output.probe_bind_address) {
+            return Err(FlagError::SameAddress);
+        }
         if self.cluster_namespace.is_some() && self.upstream_kubeconfig.is_none() {
             return Err(FlagError::LoneClusterNamespace);
         }

@@ -5,6 +5,7 @@ mod endpoints;
 mod flags;
 mod folder;
 mod inspect;
+mod launch;
 mod logging;
 mod serve;
 

@@ -9,7 +9,7 @@ use controller_core::{Probe, Settings};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::flags::{AgentFlags, OutputFlags};
-use crate::{endpoints, logging};
+use crate::{endpoints, launch, logging};
 
 /// How long `/healthz` fails before the agent exits by itself. The manager's own Deployment has no probes.
 const STUCK_LIMIT: Duration = Duration::from_secs(30);
@@ -17,7 +17,7 @@ const STUCK_LIMIT: Duration = Duration::from_secs(30);
 pub fn serve(flags: AgentFlags) -> ExitCode {
     let output = flags.output.clone();
     let settings = match flags.settings() {
-        Ok(settings) => settings,
+        Ok(settings) => Settings { launch_check: Some(launch::check), ..settings },
         Err(error) => {
             eprintln!("error: {error}");
             return ExitCode::from(2);

@@ -90,6 +90,7 @@ impl Inspector {
             history: &cluster.history(release).await.map_err(Cause::from)?,
             chart_crds: &rendered.crds.iter().map(|crd| (crd.clone(), false)).collect::<Vec<_>>(),
             upgrade_crds: false,
+            launch_check: None,
             has_namespace: namespace::check(cluster, &packed.deployment).await.is_ok_and(|found| found.is_some()),
         };
         let planned =

@@ -82,6 +82,7 @@ impl Trial {
             is_staged: version == Version::Staged,
             set_id: &super::preview::set_id(deployment.name(), &release.wanted),
             upgrade_crds: false,
+            launch_check: release.wanted.spec.agent_bundle.then_some(crate::launch::check_from_afar),
         };
         Box::pin(rehearsal.run(redactor)).await
     }

@@ -14,6 +14,7 @@ mod overlay;
 pub mod post_render;
 pub mod redact;
 pub mod sops;
+pub mod successor;
 mod values;
 
 #[cfg(test)]

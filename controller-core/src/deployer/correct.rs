@@ -40,6 +40,9 @@ pub enum CorrectionError {
     Irreplaceable(ApiError),
     #[error("it is not deleted, since {0}")]
     Protected(Protection),
+    /// Why the agent leaves its own Deployment as it is.
+    #[error("{0}")]
+    Withheld(String),
 }
 
 pub struct Correction<'a> {

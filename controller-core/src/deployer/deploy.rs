@@ -10,12 +10,13 @@ use super::inquiry::Inquiry;
 use super::progress::{End, Follower};
 use super::render::{self, Renderer};
 use super::session::Session;
-use super::{history, namespace};
+use super::{history, namespace, successor};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::ledger::Ledger;
 use crate::api::revision::Stamp;
 use crate::bundle::redact::Redactor;
+use crate::bundle::successor::LaunchCheck;
 use crate::bundle::{Layout, post_render};
 use crate::change::deploy::{self as planner, ChartCrd, DeployChange, Occasion};
 use crate::change::method::Method;
@@ -48,6 +49,8 @@ pub struct Deployer<'a> {
     pub originals: &'a [Value],
     pub upgrade_crds: bool,
     pub rules: &'a HealthRules,
+    /// Given for the agent's own bundle.
+    pub launch_check: Option<LaunchCheck>,
 }
 
 /// What Helm was started with, and can only change by starting over.
@@ -109,6 +112,7 @@ impl<'a> Deployer<'a> {
         if self.order.only_if_changed && self.renders_as_before(&transition) {
             return Ok(DeployOutcome::Unchanged);
         }
+        successor::admit(self.launch_check, self.cluster, &transition).await?;
         let claim = Claim::new(self.release, transition.footprint(&surroundings.ledger));
         let (mut run, order) = run.keep_through(session.ask(DeployReport::Claims(claim))).await;
         let Order::Deploy(request) = order else { return Ok(DeployOutcome::Stopped) };

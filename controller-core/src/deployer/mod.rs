@@ -23,6 +23,7 @@ pub mod rehearse;
 pub mod render;
 pub(crate) mod rollback;
 pub(crate) mod session;
+pub(crate) mod successor;
 
 /// How many requests one bundle has under way at once.
 pub const PARALLEL_REQUESTS: usize = 8;

@@ -8,12 +8,13 @@ use super::error::DeployError;
 use super::inputs::Inputs;
 use super::inquiry::Inquiry;
 use super::render::Renderer;
-use super::{history, load, namespace, render};
+use super::{history, load, namespace, render, successor};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::keys::ObjectKey;
 use crate::api::revision::Origin;
 use crate::bundle::Layout;
 use crate::bundle::redact::Redactor;
+use crate::bundle::successor::LaunchCheck;
 use crate::change::deletion::{DeleteDecision, DeleteReason, DeleteScope, RetentionTerms, Role};
 use crate::change::deploy::{ChartCrd, DeployChange, Occasion};
 use crate::change::method::Method;
@@ -39,6 +40,8 @@ pub struct Rehearsal<'a> {
     pub is_staged: bool,
     pub set_id: &'a str,
     pub upgrade_crds: bool,
+    /// Given for the agent's own bundle.
+    pub launch_check: Option<LaunchCheck>,
 }
 
 pub struct Rehearsed {
@@ -57,6 +60,7 @@ pub struct DeployPreview<'a> {
     pub chart_crds: &'a [ChartCrd],
     pub upgrade_crds: bool,
     pub has_namespace: bool,
+    pub launch_check: Option<LaunchCheck>,
 }
 
 impl DeployPreview<'_> {
@@ -69,6 +73,7 @@ impl DeployPreview<'_> {
     }
 
     async fn plan(&self, transition: &Transition) -> Result<Vec<(ObjectKey, DeleteDecision)>, DeployError> {
+        successor::admit(self.launch_check, self.cluster, transition).await?;
         let (spec, history) = (&self.deployment.spec, &self.history.revisions());
         let scope = &DeleteScope {
             release: transition.release.clone(),
@@ -159,6 +164,7 @@ impl Rehearsal<'_> {
             chart_crds: &render::chart_crds(&layout)?,
             upgrade_crds: self.upgrade_crds,
             has_namespace,
+            launch_check: self.launch_check,
         };
         forecast.of(objects, redactor).await
     }

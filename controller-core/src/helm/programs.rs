@@ -118,6 +118,11 @@ fn numbers(version: &str) -> [u32; 3] {
     [(); 3].map(|()| parts.next().unwrap_or(0))
 }
 
+/// Whether there is a program at this path, or of this name on `PATH`.
+pub fn exists(program: &Path) -> bool {
+    locate(Some(program), "").is_some()
+}
+
 fn locate(given: Option<&Path>, name: &str) -> Option<PathBuf> {
     let wanted = given.unwrap_or(Path::new(name));
     let is_program =

@@ -367,7 +367,7 @@ fn permits(state: &State, bundle: &BundleView, deploy: &DeployMachine, cx: &Cont
         complete: may_act && is_current,
         prune: corrects && is_current && !desired.keep_resources,
         unstick: admit(Write::PodRestart(bundle), cx).is_ok() && state.allows_correction() && *state != State::Foreign,
-        correct_by_deploy: desired.agent_bundle && can_deploy && is_current,
+        correct_by_deploy: desired.agent_bundle && can_deploy && is_current && cx.shared.manager_in_full().is_some(),
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -59,6 +60,8 @@ pub struct Agent {
     /// Wakes the version check.
     pub reconnected: Notify,
     pub has_default_account: AtomicBool,
+    /// The agent's own Deployment as this process found it, until it has deployed its own bundle.
+    pub deployment_at_start: Mutex<Option<Value>>,
     /// Cloned while a download runs, which may rightly take long.
     pub downloading: Arc<()>,
 }
@@ -84,6 +87,7 @@ impl Agent {
             kubelets: Mutex::default(),
             reconnected: Notify::new(),
             has_default_account: false.into(),
+            deployment_at_start: Mutex::default(),
             downloading: Arc::default(),
             objects,
             settings,

@@ -84,6 +84,7 @@ impl BundleDeploymentReconciler<'_> {
         let (layout, values) = loaded?;
         let mended = history::mend(&cluster, history).await?;
         let history = mended.as_ref().unwrap_or(history);
+        let is_own = order.origin.stamp.as_ref().is_some_and(|stamp| stamp.agent_bundle);
         let deploy = Deployer {
             layout,
             cluster: &cluster,
@@ -103,8 +104,13 @@ impl BundleDeploymentReconciler<'_> {
             originals: &inputs.originals,
             upgrade_crds: settings.upgrade_crds,
             rules: &settings.rules.health,
+            launch_check: settings.launch_check.filter(|_| is_own),
         };
-        Box::pin(deploy.run(session, self.redactor)).await
+        let outcome = Box::pin(deploy.run(session, self.redactor)).await;
+        if is_own && matches!(outcome, Ok(DeployOutcome::Installed | DeployOutcome::Upgraded)) {
+            agent.deployment_at_start.lock().take();
+        }
+        outcome
     }
 
     /// Tries the staged version.
@@ -112,6 +118,7 @@ impl BundleDeploymentReconciler<'_> {
         let (agent, staged) = (self.agent, Arc::new(self.deployment.staged()));
         let cluster =
             &BundleDeploymentReconciler { agent, deployment: &staged, redactor: self.redactor }.account().await?;
+        let is_own = agent.upstream()?.agent_bundle().as_deref() == Some(staged.name());
         let rehearsal = Rehearsal {
             cluster,
             access: cluster.helm_access(),
@@ -121,6 +128,7 @@ impl BundleDeploymentReconciler<'_> {
             is_staged: true,
             set_id: &names::set_id(staged.name(), &agent.settings.scope),
             upgrade_crds: agent.settings.upgrade_crds,
+            launch_check: agent.settings.launch_check.filter(|_| is_own),
         };
         let (kept, _downloading) =
             (agent.download_caches.of(&session.bundle, &agent.programs)?, agent.downloading.clone());

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::api::drift_monitor::IgnoreRule;
 use crate::api::rollout::Rollout;
 use crate::api::{lenient, yaml};
+use crate::bundle::successor::LaunchCheck;
 use crate::cleanup::orphans::OrphanMode;
 use crate::cluster::lease::Election;
 use crate::detect::kube_version;
@@ -52,6 +53,8 @@ pub struct Settings {
     pub intervals: Intervals,
     pub stuck_after: Duration,
     pub webhook: Option<Webhook>,
+    /// For the settings of a successor.
+    pub launch_check: Option<LaunchCheck>,
 }
 
 /// How often each background job runs. Zero turns a job off, but for the first two.
@@ -111,6 +114,7 @@ impl Settings {
             },
             stuck_after: Duration::from_mins(15),
             webhook: None,
+            launch_check: None,
         }
     }
 }
@@ -128,8 +132,8 @@ pub struct Rules {
 #[derive(Debug, thiserror::Error)]
 #[error("{setting}: {cause}")]
 pub struct RulesError {
-    setting: &'static str,
-    cause: String,
+    pub setting: &'static str,
+    pub cause: String,
 }
 
 fn wrong<E: ToString>(setting: &'static str) -> impl Fn(E) -> RulesError {

@@ -15,7 +15,7 @@ use super::probe::Probe;
 use super::settings::Settings;
 use super::{drift, effects, events, jobs, monitors, retained, takeover};
 use crate::api::error::ApiError;
-use crate::api::names;
+use crate::bundle::successor::AGENT_NAME;
 use crate::cluster::client::Client;
 use crate::cluster::downstream::{DEFAULT_ACCOUNT, Downstream};
 use crate::cluster::kubeconfig::{ConfigError, Target};
@@ -44,8 +44,6 @@ enum Fatal {
     Kubeconfig(#[from] ConfigError),
     #[error(transparent)]
     Config(#[from] AgentConfigError),
-    #[error("{0:?} is not a valid name for a namespace; check NAMESPACE and --cluster-namespace")]
-    BadNamespace(String),
     #[error("the agent's namespace {0} does not exist; create it, or set NAMESPACE to another")]
     NoNamespace(String),
     #[error("cannot use the cluster at {server}: {error}; check the kubeconfig, and that the agent is a cluster admin")]
@@ -120,13 +118,6 @@ async fn live(settings: Settings, probe: &Probe, stop: impl Future<Output = ()>)
 
 /// Finds whatever is wrong with the set-up, before anything is changed.
 async fn check(settings: Settings, signals: &Signals) -> Result<(Agent, Option<Upstream>), Fatal> {
-    if let Some(bad) = [Some(&settings.namespace), settings.cluster_namespace.as_ref()]
-        .into_iter()
-        .flatten()
-        .find(|name| !names::is_dns_label(name))
-    {
-        return Err(Fatal::BadNamespace(bad.clone()));
-    }
     let mut programs = Programs::find(settings.helm.as_deref(), settings.kustomize.as_deref())?;
     programs.remote_bases = settings.remote_bases;
     let connect = async {
@@ -146,7 +137,11 @@ async fn check(settings: Settings, signals: &Signals) -> Result<(Agent, Option<U
         Ok::<_, Fatal>((cluster, upstream))
     };
     let (_, (cluster, upstream)) = tokio::try_join!(async { Ok(programs.helm_version().await?) }, connect)?;
-    Ok((Agent::new(settings, cluster, programs, signals), upstream))
+    let own = Kind::namespaced("apps/v1", "Deployment", "deployments").one(&settings.namespace, AGENT_NAME);
+    let deployment = with_retry(&cluster, || cluster.find(&own)).await?;
+    let agent = Agent::new(settings, cluster, programs, signals);
+    *agent.deployment_at_start.lock() = deployment;
+    Ok((agent, upstream))
 }
 
 /// After a power cut the API server may come up later than the agent.

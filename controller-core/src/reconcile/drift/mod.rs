@@ -4,6 +4,7 @@ mod batch;
 mod causes;
 pub(super) mod fights;
 mod observe;
+mod own_deployment;
 mod release;
 mod remedy;
 mod schedule;
@@ -18,7 +19,7 @@ use futures::StreamExt;
 use self::batch::Batch;
 use self::tracker::{Memory, Tracker};
 use super::agent::Agent;
-use crate::api::keys::{BundleName, ReleaseKey};
+use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
 use crate::bundle::redact::Redactor;
 use crate::cluster::downstream::Downstream;
 use crate::compute;
@@ -51,6 +52,10 @@ pub struct DriftReconciler<'a> {
     error: Option<String>,
     /// When a deploy that was slowed may be asked for.
     wake_at: Option<Moment>,
+    /// The release is the agent's own, and holds the version that the manager wants at this moment.
+    is_wanted_now: bool,
+    /// The agent's own Deployment, and why it is not to be corrected.
+    protected: Option<(ObjectKey, String)>,
 }
 
 /// Turns each signal into an event. One long-lived stream, so that none is lost.
@@ -97,6 +102,8 @@ impl DriftReconciler<'_> {
             account: agent.acting_for(&order.wanted.spec.service_account),
             name: session.bundle.clone(),
             pass: Pass { pending: order.pending.clone(), ..Pass::default() },
+            is_wanted_now: order.permits.correct_by_deploy,
+            protected: None,
             order: *order,
             redactor: Redactor::default(),
             error: None,
@@ -149,6 +156,9 @@ impl DriftReconciler<'_> {
 
     /// Carries out the plan. Returns whether the batch must be examined again.
     async fn remedy(&mut self, batch: &mut Batch, detection: &Detection) -> bool {
+        if detection.findings.iter().any(|finding| finding.remediation.is_some()) {
+            self.protect_own_deployment().await;
+        }
         let was_unasked = self.order.permits.correct;
         loop {
             match plan(&detection.findings, self.order.permits) {

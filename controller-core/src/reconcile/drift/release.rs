@@ -6,6 +6,7 @@ use super::DriftReconciler;
 use super::tracker::{Baseline, Memory, Terms};
 use crate::api::names;
 use crate::bundle::redact::Redactor;
+use crate::bundle::successor;
 use crate::cluster::releases::{History, StorageError};
 use crate::cluster::resource::Kind;
 use crate::deployer::inputs::ValueSource;
@@ -74,6 +75,8 @@ impl DriftReconciler<'_> {
             self.learn_secret_values().await;
             self.memory.crds = manifest.objects.iter().any(desired::is_create_only).then(|| self.agent.kinds.share());
             (self.memory.inventory, self.memory.baseline) = (inventory::build(&manifest), baseline.map(Baseline::of));
+            self.memory.own_deployment =
+                manifest.objects.iter().find(|each| successor::is_agent(each)).cloned().map(Box::new);
             self.memory.schedule.forget_pods();
             self.memory.unknown_kinds = manifest.unknown_kinds;
             self.tracker.learn_release(manifest.redactor);

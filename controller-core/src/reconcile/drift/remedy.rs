@@ -83,6 +83,9 @@ impl DriftReconciler<'_> {
             let correction = self.examiner(&batch.wanted).correction(desired, object, dry_run);
             let result = match &object.live {
                 None => correction.create().await,
+                Some(_) if let Some((_, reason)) = self.protected.as_ref().filter(|(key, _)| *key == object.key) => {
+                    Err(CorrectionError::Withheld(reason.clone()))
+                }
                 Some(live) if object.extra => correction.prune(live, &self.order.request).await,
                 Some(live) => correction.patch(live, &self.order.request).await,
             };

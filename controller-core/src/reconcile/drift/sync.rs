@@ -21,6 +21,7 @@ const MAX_RESULTS: usize = 500;
 impl DriftReconciler<'_> {
     pub(super) async fn answer_sync(&mut self) {
         let Some(request) = self.order.sync.take() else { return };
+        self.protect_own_deployment().await;
         let (message, mut results) = self.sync(&request).await;
         let succeeded = message.is_empty() && results.iter().all(|each| each.result != "failed");
         results.sort_by_key(|each| each.result != "failed");

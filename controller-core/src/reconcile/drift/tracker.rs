@@ -42,6 +42,8 @@ pub(super) struct Memory {
     pub unknown_kinds: Vec<(String, String)>,
     /// Keeps CRDs watched while `inventory` has some that carry no label.
     pub crds: Option<Arc<Task>>,
+    /// The agent's own Deployment, if that is in `inventory`.
+    pub own_deployment: Option<Box<serde_json::Value>>,
     /// About the release as a whole.
     pub findings: Vec<Finding>,
     /// What the verdicts were made under.

@@ -45,6 +45,42 @@ fn the_own_bundle_adopts_the_deployment_is_always_corrected_and_is_never_uninsta
     assert_eq!(bundle.uid(DEPLOYMENT, "fleet-agent"), running["metadata"]["uid"]);
 }
 
+#[test]
+fn a_successor_that_cannot_start_is_refused_and_a_rescue_by_hand_is_not_undone() {
+    let agent = |image: &str, soak: &str| {
+        let mut agent = deployment("fleet-agent", image);
+        agent["spec"]["template"]["spec"]["containers"][0]["env"] = json!([{"name": "MOORING_SOAK", "value": soak}]);
+        agent
+    };
+    let site = Site::start();
+    let mut bundle = own_bundle(&site);
+    bundle.manifests([agent(IMAGE, "0"), config_map("settings", "wanted")]).deploy();
+    let says = |bundle: &Bundle, words: &str| site.eventually(words, || bundle.status().to_string().contains(words));
+    let set_image = |bundle: &Bundle, image: &str| {
+        bundle.edit(DEPLOYMENT, "fleet-agent", &json!([{"op": "replace", "path": IMAGE_FIELD, "value": image}]));
+    };
+    let image = |bundle: &Bundle| bundle.live(DEPLOYMENT, "fleet-agent").pointer(IMAGE_FIELD).cloned();
+
+    site.agent.stop();
+    set_image(&bundle, "stand-in/rescue");
+    site.agent.start();
+    site.eventually("the rescue is seen", || site.agent.log().contains("may have rescued it"));
+    bundle.edit_value("settings", "edited");
+    bundle.wait_value("settings", "wanted");
+    assert_eq!(image(&bundle), Some(json!("stand-in/rescue")));
+
+    bundle.manifests([agent(IMAGE, "1s")]).deploy();
+    assert_eq!(image(&bundle), Some(json!(IMAGE)));
+    bundle.manifests([agent(IMAGE, "10min")]).apply();
+    says(&bundle, "MOORING_SOAK");
+    set_image(&bundle, "stand-in/newer");
+    site.eventually("the old version stays away", || site.agent.log().contains("that the manager wants now"));
+    assert_eq!(image(&bundle), Some(json!("stand-in/newer")));
+
+    bundle.manifests([agent("rancher/fleet-agent:v0.14.0", "10min")]).apply();
+    bundle.wait_applied();
+}
+
 /// `meanwhile` happens after the pod was told to stop, while a hook still holds Helm. Gives the revisions at the end.
 fn replace_in_mid_deploy(meanwhile: impl FnOnce(&Site)) -> Vec<(u64, String)> {
     let site = with_short_lease().start();
