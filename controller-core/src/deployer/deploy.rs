@@ -10,12 +10,13 @@ use super::inquiry::Inquiry;
 use super::progress::{End, Follower};
 use super::render::{self, Renderer};
 use super::session::Session;
-use super::{history, namespace};
+use super::{history, namespace, successor};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::keys::{ObjectKey, ReleaseKey};
 use crate::api::ledger::Ledger;
 use crate::api::revision::Stamp;
 use crate::bundle::redact::Redactor;
+use crate::bundle::successor::LaunchCheck;
 use crate::bundle::{Layout, post_render};
 use crate::change::deploy::{self as planner, ChartCrd, DeployChange, Occasion};
 use crate::change::method::Method;
@@ -48,6 +49,8 @@ pub struct Deployer<'a> {
     pub originals: &'a [Value],
     pub upgrade_crds: bool,
     pub rules: &'a HealthRules,
+    /// Given for the agent's own bundle.
+    pub launch_check: Option<LaunchCheck>,
 }
 
 /// What Helm was started with, and can only change by starting over.
@@ -108,19 +111,19 @@ impl<'a> Deployer<'a> {
         if self.order.only_if_changed && self.renders_as_before(&transition) {
             return Ok(DeployOutcome::Unchanged);
         }
+        successor::admit(self.launch_check, self.cluster, &transition).await?;
         let claim = Claim::new(self.release, transition.footprint(&surroundings.ledger));
-        let Order::Deploy(request) = session.ask(DeployReport::Claims(claim)).await else {
-            return Ok(DeployOutcome::Stopped);
-        };
+        let (mut run, order) = run.keep_through(session.ask(DeployReport::Claims(claim))).await;
+        let Order::Deploy(request) = order else { return Ok(DeployOutcome::Stopped) };
         let mut execution = Execution::new(self.cluster, &request, self.history);
         execution.ledger.clone_from(&surroundings.ledger);
 
-        let mut run = Some(run);
         let mut plan = execution
             .plan(&transition, |change, facts| self.planner(change, &surroundings, Round::First).plan(facts))
             .await?;
         if plan.continues {
             execution.carry_out(&plan, &transition, session).await?;
+            drop(run);
             // A template may ask which kinds there are.
             let again = self.render(guess, redactor).await?;
             (run, transition) = (Some(again.run), again.transition);
@@ -243,9 +246,7 @@ impl<'a> Deployer<'a> {
             skips_crds,
         };
         let access = self.cluster.helm_access();
-        let mut run = self.renderer.programs.start(self.renderer.workdir, &command.invocation(), Some(&access))?;
-        let rendered = run.rendered().await?;
-        Ok((run, rendered))
+        Ok(self.renderer.programs.render(self.renderer.workdir, &command.invocation(), Some(&access)).await?)
     }
 
     async fn render(&self, start: Start, redactor: &mut Redactor) -> Result<Rendered<'a>, DeployError> {

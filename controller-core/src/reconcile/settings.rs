@@ -9,10 +9,12 @@ use serde_json::Value;
 use crate::api::drift_monitor::IgnoreRule;
 use crate::api::rollout::Rollout;
 use crate::api::{lenient, yaml};
+use crate::bundle::successor::LaunchCheck;
 use crate::cleanup::orphans::OrphanMode;
 use crate::cluster::lease::Election;
 use crate::detect::kube_version;
 use crate::health::{HealthRules, Readiness};
+use crate::helm::guard;
 use crate::lifecycle::Config;
 use crate::lifecycle::brakes::Brakes;
 use crate::notify::Webhook;
@@ -51,6 +53,8 @@ pub struct Settings {
     pub intervals: Intervals,
     pub stuck_after: Duration,
     pub webhook: Option<Webhook>,
+    /// For the settings of a successor.
+    pub launch_check: Option<LaunchCheck>,
 }
 
 /// How often each background job runs. Zero turns a job off, but for the first two.
@@ -110,6 +114,7 @@ impl Settings {
             },
             stuck_after: Duration::from_mins(15),
             webhook: None,
+            launch_check: None,
         }
     }
 }
@@ -127,8 +132,8 @@ pub struct Rules {
 #[derive(Debug, thiserror::Error)]
 #[error("{setting}: {cause}")]
 pub struct RulesError {
-    setting: &'static str,
-    cause: String,
+    pub setting: &'static str,
+    pub cause: String,
 }
 
 fn wrong<E: ToString>(setting: &'static str) -> impl Fn(E) -> RulesError {
@@ -198,7 +203,7 @@ impl Settings {
     pub(crate) fn for_lifecycle(&self) -> Config {
         Config {
             agent_namespace: self.namespace.clone(),
-            helm_processes: self.helm_processes,
+            helm_processes: self.helm_processes.min(guard::places()),
             brakes: self.brakes.clone(),
             offline_limit: self.offline_limit,
             delete_namespaces: self.delete_namespaces,

@@ -7,6 +7,7 @@ use super::tracker::{Baseline, Memory, Terms};
 use crate::api::fingerprint::Fingerprint;
 use crate::api::names;
 use crate::bundle::redact::{Inputs, Redactor};
+use crate::bundle::successor;
 use crate::cluster::releases::{History, StorageError};
 use crate::cluster::resource::Kind;
 use crate::deployer::inputs::ValueSource;
@@ -84,6 +85,8 @@ impl DriftReconciler<'_> {
             };
             self.memory.crds = manifest.objects.iter().any(desired::is_create_only).then(|| self.agent.kinds.share());
             (self.memory.inventory, self.memory.baseline) = (inventory::build(&manifest), baseline.map(Baseline::of));
+            self.memory.own_deployment =
+                manifest.objects.iter().find(|each| successor::is_agent(each)).cloned().map(Box::new);
             self.memory.schedule.forget_pods();
             self.memory.unknown_kinds = manifest.unknown_kinds;
         }
