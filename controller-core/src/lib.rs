@@ -22,6 +22,7 @@ pub mod lifecycle;
 
 mod compute;
 mod metrics;
+mod tls;
 
 pub mod helm;
 

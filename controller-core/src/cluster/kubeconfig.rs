@@ -4,12 +4,11 @@ use std::path::Path;
 
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 use super::proxy;
 use crate::api::error::causes;
 use crate::api::yaml;
+use crate::tls::Trust;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -26,8 +25,8 @@ pub enum ConfigError {
 #[derive(Clone)]
 pub struct Target {
     pub config: Config,
-    /// For a proxy that is itself reached by TLS.
-    pub proxy_roots: Vec<Vec<u8>>,
+    /// Whether they count beside a CA in the kubeconfig.
+    adds_system_roots: bool,
     pub compresses: bool,
 }
 
@@ -77,11 +76,7 @@ impl Target {
     }
 
     fn new(config: Config) -> Self {
-        // It may be installed already.
-        #[allow(deprecated, reason = "ring is the one provider in this program")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let uses_tls = config.proxy_url.as_ref().is_some_and(|proxy| proxy.scheme_str() == Some("https"));
-        Self { proxy_roots: if uses_tls { system_roots() } else { Vec::new() }, config, compresses: false }
+        Self { config, adds_system_roots: false, compresses: false }
     }
 
     /// Asks for large answers to be compressed. That costs both sides time, so it is only for a thin link.
@@ -90,15 +85,25 @@ impl Target {
     }
 
     /// Trusts the system's roots as well as the kubeconfig's CA.
-    pub fn with_system_roots(mut self) -> Self {
-        self.config.root_cert.get_or_insert_default().extend(system_roots());
-        self
+    pub fn with_system_roots(self) -> Self {
+        Self { adds_system_roots: true, ..self }
     }
 
     /// Trusts the kubeconfig's CA alone, and so nothing if it names none.
     pub fn with_given_roots_only(mut self) -> Self {
         self.config.root_cert.get_or_insert_default();
         self
+    }
+
+    pub(super) fn trust(&self) -> Trust {
+        let Config { root_cert, root_cert_file, accept_invalid_certs, .. } = &self.config;
+        let trust = match root_cert {
+            _ if self.adds_system_roots => public_trust(),
+            None => Trust::default().with_system_roots(),
+            Some(_) => Trust::default(),
+        };
+        let given = root_cert.as_deref().unwrap_or_default();
+        trust.with_der(given).with_file(root_cert_file.clone()).accepting_anyone(*accept_invalid_certs)
     }
 }
 
@@ -120,9 +125,7 @@ pub fn proxy_ca_bundle() -> Vec<u8> {
     std::env::var("PROXY_CA_BUNDLE").unwrap_or_default().into_bytes()
 }
 
-fn system_roots() -> Vec<Vec<u8>> {
-    let proxy: Vec<CertificateDer<'_>> = CertificateDer::pem_slice_iter(&proxy_ca_bundle()).flatten().collect();
-    let all = rustls_native_certs::load_native_certs().certs.into_iter().chain(proxy);
-    // One root that rustls cannot use would fail the whole connection.
-    all.filter(|root| rustls::RootCertStore::empty().add(root.clone()).is_ok()).map(|root| root.to_vec()).collect()
+/// The system's roots, and those of a proxy that opens TLS.
+pub(super) fn public_trust() -> Trust {
+    Trust::default().with_system_roots().with_pem(&proxy_ca_bundle())
 }

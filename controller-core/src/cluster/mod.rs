@@ -1,9 +1,11 @@
 //! The connections to the two clusters: requests, discovery, watches, rate limit and lease.
 
 pub(crate) mod answer;
+mod busy;
 pub mod client;
 pub(crate) mod discovery;
 pub mod downstream;
+mod identity;
 pub mod kubeconfig;
 pub mod lease;
 mod ledgers;

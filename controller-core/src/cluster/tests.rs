@@ -1,11 +1,14 @@
 //! The whole client against a server that gives one fixed answer.
 
-use std::io::Read;
+use std::io::{BufRead, Read, Write};
 use std::num::NonZeroU32;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::read::GzEncoder;
 use futures::TryStreamExt;
+use openssl::nid::Nid;
+use openssl::ssl::SslVerifyMode;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -14,6 +17,7 @@ use super::client::Client;
 use super::kubeconfig::Target;
 use super::resource::Kind;
 use crate::api::error::ApiError;
+use crate::tls::tests::{Role, curve, issue};
 
 /// `head` is the status and any headers.
 async fn list_from(head: &str, body: &[u8]) -> Result<Vec<Value>, ApiError> {
@@ -62,4 +66,37 @@ async fn a_compressed_answer_must_be_whole() {
     GzEncoder::new(&br#"{"items": [{}]}"#[..], Compression::fast()).read_to_end(&mut packed).unwrap();
     assert_eq!(list_from(head, &packed).await.unwrap(), [json!({"apiVersion": "v1", "kind": "Secret"})]);
     assert!(list_from(head, &packed[..packed.len() - 1]).await.is_err());
+}
+
+#[tokio::test]
+async fn a_self_signed_server_is_shown_the_client_certificate_and_waited_for() {
+    let ca = issue(Role::Ca, curve(Nid::SECP521R1), None);
+    let user = issue(Role::Ancient, curve(Nid::X9_62_PRIME256V1), Some(&ca));
+    let mut acceptor = ca.acceptor();
+    acceptor.cert_store_mut().add_cert(ca.certificate.clone()).unwrap();
+    acceptor.set_verify(SslVerifyMode::PEER | SslVerifyMode::FAIL_IF_NO_PEER_CERT);
+    acceptor.set_session_id_context(b"test").unwrap();
+    let (acceptor, listener) = (acceptor.build(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let kubeconfig = json!({
+        "current-context": "it",
+        "clusters": [{"name": "it", "cluster": {
+            "server": format!("https://{}", listener.local_addr().unwrap()),
+            "certificate-authority-data": BASE64_STANDARD.encode(ca.pem()),
+        }}],
+        "users": [{"name": "it", "user": {
+            "client-certificate-data": BASE64_STANDARD.encode(user.pem()),
+            "client-key-data": BASE64_STANDARD.encode(user.key.private_key_to_pem_pkcs8().unwrap()),
+        }}],
+        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+    });
+    std::thread::spawn(move || {
+        for head in ["429 Busy\r\nRetry-After: 0", "200 OK"] {
+            let mut stream = acceptor.accept(listener.accept().unwrap().0).unwrap();
+            std::io::BufReader::new(&mut stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            write!(stream, "HTTP/1.1 {head}\r\nConnection: close\r\nContent-Length: 2\r\n\r\n{{}}").unwrap();
+        }
+    });
+    let target = Target::from_text(kubeconfig.to_string().as_bytes(), "of the test").await.unwrap();
+    let client = Client::new(target, "upstream", NonZeroU32::MIN).unwrap();
+    assert_eq!(client.get(&Kind::secrets().one("shop", "login")).await.unwrap(), json!({}));
 }

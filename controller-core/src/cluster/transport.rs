@@ -1,7 +1,7 @@
 //! The HTTP stack under a client: TLS, proxy, HTTP/2 with pings, the rate limit and deadlines.
 //!
 //! kube's own stack speaks only HTTP/1.1, which costs a connection for each watch and has no pings, and it checks a
-//! proxy's certificate against the cluster's CA. Its TLS settings and its layers for URL and credentials are used.
+//! proxy's certificate against the cluster's CA. Its layers for URL and credentials are used.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -21,9 +21,10 @@ use tokio::time::timeout;
 use tower::{BoxError, Service, ServiceBuilder, ServiceExt};
 use tower_http::decompression::Decompression;
 
-use super::answer;
-use super::kubeconfig::Target;
+use super::kubeconfig::{Target, public_trust};
+use super::{answer, busy, identity};
 use crate::metrics::METRICS;
+use crate::tls;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// Until the answer's headers. Longer than a webhook may take.
@@ -50,7 +51,7 @@ impl Transport {
 
     /// A client with connections of its own.
     pub fn connect(&self) -> Result<kube::Client, BoxError> {
-        let Target { config, proxy_roots, .. } = &self.target;
+        let config = &self.target.config;
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -59,10 +60,7 @@ impl Transport {
         let proxy = Matcher::builder().all(proxy.to_string()).build().intercept(&config.cluster_url);
         let proxy = proxy.filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https")));
         let proxy = proxy.ok_or("the proxy's URL must start with http:// or https://")?;
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(proxy_roots.iter().map(|der| der.as_slice().into()));
-        #[allow(deprecated, reason = "`Target` has installed the one provider")]
-        let tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let tls = tls::client_config(public_trust())?;
         let to_proxy =
             HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().wrap_connector(tcp);
         let tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
@@ -80,7 +78,9 @@ impl Transport {
         C::Error: Into<BoxError>,
     {
         let config = &self.target.config;
-        let mut tls = HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?).https_or_http();
+        let mut tls = tls::client_config(self.target.trust())?;
+        tls.client_auth_cert_resolver = identity::client_certificate(config)?;
+        let mut tls = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
         if let Some(name) = &config.tls_server_name {
             tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
         }
@@ -96,7 +96,7 @@ impl Transport {
             .build::<_, Body>(connector);
         let http = Decompression::new(http).gzip(self.target.compresses).boxed_clone();
         let (limiter, cluster) = (self.limiter.clone(), self.cluster);
-        let send = tower::service_fn(move |request: Request<Body>| {
+        let send_once = move |request: Request<Body>| {
             let (http, limiter) = (http.clone(), limiter.clone());
             async move {
                 let (method, uri) = (request.method().clone(), request.uri().clone());
@@ -113,9 +113,13 @@ impl Transport {
                 METRICS.request(cluster, status.as_ref().map_or("error", StatusCode::as_str));
                 let url = uri.path_and_query().map(http::uri::PathAndQuery::as_str);
                 tracing::debug!(cluster, %method, url, code = status.map(u16::from), "request");
-                let is_watch = uri.query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
-                answer::check(answer?, is_watch).await
+                answer
             }
+        };
+        let send = tower::service_fn(move |request: Request<Body>| {
+            let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+            let answer = busy::send_patiently(request, send_once.clone());
+            async move { answer::check(answer.await?, is_watch).await }
         });
         let service = ServiceBuilder::new()
             .layer(config.base_uri_layer())

@@ -62,6 +62,11 @@ fn compile(arch: &str, profile: &str) -> Result<PathBuf, Error> {
     if cpu != env::consts::ARCH && env::var_os(&linker).is_none() {
         cargo.env(linker, format!("{cpu}-linux-gnu-gcc"));
     }
+    cargo.env("OPENSSL_STATIC", "1");
+    // pkg-config answers for this machine only. Debian's package for the other architecture lies here.
+    if cpu != env::consts::ARCH && env::var_os("OPENSSL_LIB_DIR").is_none() && env::var_os("OPENSSL_DIR").is_none() {
+        cargo.env("OPENSSL_LIB_DIR", format!("/usr/lib/{cpu}-linux-gnu")).env("OPENSSL_INCLUDE_DIR", "/usr/include");
+    }
     step(cargo.args(["--", "-C", "target-feature=+crt-static"]))?;
     Ok(folder.join(target).join(if profile == "dev" { "debug" } else { profile }).join("mooring"))
 }

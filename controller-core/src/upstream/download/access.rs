@@ -7,6 +7,7 @@ use reqwest::header::HeaderValue;
 
 use super::error::DownloadError;
 use crate::api::bundle_deployment::HelmChartOptions;
+use crate::tls::Trust;
 
 /// Has no `Debug`, since it holds a password.
 #[derive(Clone, Default)]
@@ -17,8 +18,8 @@ pub struct DownloadAccess {
     pub(super) plain_http: bool,
     pub(super) insecure: bool,
     /// PEM, trusted beside the system's roots.
-    pub(super) roots: Vec<u8>,
-    pub(super) proxy_roots: Vec<u8>,
+    roots: Vec<u8>,
+    proxy_roots: Vec<u8>,
 }
 
 impl DownloadAccess {
@@ -57,6 +58,11 @@ impl DownloadAccess {
     pub fn with_extra_roots(mut self, pem: &[u8]) -> Self {
         self.proxy_roots.extend(pem.iter().chain(b"\n"));
         self
+    }
+
+    pub(super) fn trust(&self) -> Trust {
+        let trust = Trust::default().with_system_roots().with_pem(&self.roots).with_pem(&self.proxy_roots);
+        trust.accepting_anyone(self.insecure)
     }
 
     pub(super) fn basic(&self) -> Option<HeaderValue> {

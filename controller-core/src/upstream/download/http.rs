@@ -8,8 +8,9 @@ use reqwest::{Client, ClientBuilder, Proxy, Response, StatusCode, Url, redirect}
 
 use super::access::DownloadAccess;
 use super::error::{DownloadError, shown, without_user};
-use super::{link_local, tls};
+use super::link_local;
 use crate::cluster::proxy;
+use crate::tls;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
 const STALL_DEADLINE: Duration = Duration::from_secs(30);
@@ -41,8 +42,7 @@ impl Http {
     }
 
     async fn client(builder: ClientBuilder, access: &DownloadAccess) -> Result<Client, DownloadError> {
-        let access = access.clone();
-        let tls = tokio::task::spawn_blocking(move || tls::config(&access)).await.map_err(DownloadError::local)??;
+        let tls = tls::client_config(access.trust()).map_err(DownloadError::local)?;
         builder
             .tls_backend_preconfigured(tls)
             .user_agent(concat!("mooring/", env!("CARGO_PKG_VERSION")))

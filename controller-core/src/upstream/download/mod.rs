@@ -17,7 +17,6 @@ mod remote_bases;
 mod repository;
 #[cfg(test)]
 mod tests;
-mod tls;
 mod version;
 
 use std::fs::File;

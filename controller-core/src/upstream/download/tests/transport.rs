@@ -115,7 +115,7 @@ async fn a_server_is_trusted_by_a_given_certificate_or_on_request() {
 
 #[tokio::test]
 async fn a_given_certificate_must_still_be_current_and_name_the_server() {
-    for (name, last_year, cause) in [("127.0.0.1", 2001, "expired"), ("registry.example", 4000, "not valid for name")] {
+    for (name, last_year, cause) in [("127.0.0.1", 2001, "expired"), ("registry.example", 4000, "mismatch")] {
         let (url, pem) = self_signed(name, last_year);
         assert_fails(get(&url, &secret(&[("cacerts", &pem)])).await, "ServerUnreachable", true, cause);
     }
