@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, ValueEnum};
+use controller_core::cluster::host_list::HostList;
 use controller_core::{
     Election, NotifyFormat, OrphanMode, Readiness, Rules, RulesError, Settings, Webhook, WebhookError, host_name,
     parse_duration,
@@ -95,6 +96,9 @@ pub struct AgentFlags {
     /// Fetch the remote files and bases of a kustomization [default: true]
     #[arg(long, env = "MOORING_REMOTE_BASES", value_parser = BoolishValueParser::new(), num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     remote_bases: Option<bool>,
+    /// The private hosts that a bundle with a tenant's account may download from, by name, address or CIDR
+    #[arg(long, env = "MOORING_TENANT_HOSTS", value_name = "A,B")]
+    tenant_hosts: Option<HostList>,
 
     #[command(flatten)]
     drift: DriftFlags,
@@ -372,6 +376,7 @@ impl AgentFlags {
         set(&mut settings.scope, self.agent_scope);
         set(&mut settings.upgrade_crds, self.upgrade_crds);
         set(&mut settings.remote_bases, self.remote_bases);
+        set(&mut settings.tenant_hosts, self.tenant_hosts);
         (settings.kubeconfig, settings.upstream_kubeconfig) = (self.kubeconfig, self.upstream_kubeconfig);
         (settings.cluster_namespace, settings.helm, settings.kustomize) =
             (self.cluster_namespace, self.helm, self.kustomize);

@@ -88,6 +88,7 @@ mooring:
   deleteNamespaces: null
   upgradeCrds: null
   remoteBases: null
+  tenantHosts: null
   strict: null
   ignoreRules: null
   healthRules: null

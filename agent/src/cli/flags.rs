@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::inspect::{Access, Bundles, Folder, HubQuery, InspectError, Tools};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Subcommand, ValueHint};
+use controller_core::cluster::host_list::HostList;
 use controller_core::parse_duration;
 
 use super::manager::{ManagerFlags, variable};
@@ -333,6 +334,9 @@ pub struct ToolFlags {
     helm: Option<PathBuf>,
     #[arg(long, help = "The kustomize program [default: $MOORING_KUSTOMIZE, else from PATH]", value_name = "FILE")]
     kustomize: Option<PathBuf>,
+    /// The private hosts that the agent allows to tenants
+    #[arg(long, env = "MOORING_TENANT_HOSTS", value_name = "A,B")]
+    tenant_hosts: Option<HostList>,
 }
 
 #[derive(Args)]
@@ -383,6 +387,7 @@ impl ToolFlags {
         Tools {
             helm: self.helm.or_else(|| variable("MOORING_HELM")),
             kustomize: self.kustomize.or_else(|| variable("MOORING_KUSTOMIZE")),
+            tenant_hosts: self.tenant_hosts.unwrap_or_default(),
         }
     }
 }

@@ -11,6 +11,7 @@ use controller_core::api::names;
 use controller_core::api::revision::Revision;
 use controller_core::bundle::redact::Redactor;
 use controller_core::cluster::downstream::Downstream;
+use controller_core::cluster::host_list::HostList;
 use controller_core::cluster::releases::History;
 use controller_core::cluster::resource::{Kind, Url};
 use controller_core::deployer::PARALLEL_REQUESTS;
@@ -20,6 +21,7 @@ use controller_core::detect::release_state::Known;
 use controller_core::detect::snapshot::{Observed, ObservedObject, Wanted};
 use controller_core::monitor::examine::{self, Examiner};
 use controller_core::monitor::release::Manifest;
+use controller_core::upstream::download::Reach;
 
 pub(super) struct Release {
     pub wanted: Wanted,
@@ -119,6 +121,11 @@ pub(super) async fn acting_for(cluster: &Downstream, named: &str) -> Downstream 
         }
         _ => cluster.clone(),
     }
+}
+
+/// What the agent would let the bundle download from, whether or not the user may act as its account.
+pub(super) async fn reach_for(cluster: &Downstream, named: &str, tenant_hosts: &HostList) -> Reach {
+    cluster.for_bundle(named).await.map(|account| Reach::of(&account, tenant_hosts)).unwrap_or_default()
 }
 
 /// Where a Secret cannot be read, any of the release's values may have come from it.

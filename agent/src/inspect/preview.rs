@@ -7,7 +7,7 @@ use super::agents::Inspector;
 use super::diff::{Diff, ObjectDiff};
 use super::error::{Cause, InspectError};
 use super::mask;
-use super::observe::{Release, acting_for};
+use super::observe::{Release, acting_for, reach_for};
 use super::preflight::is_about_the_bundle;
 use super::render::{Rendering, Tools};
 use crate::folder::Packed;
@@ -79,6 +79,7 @@ impl Inspector {
             agent_namespace: cluster.agent_namespace(),
             set_id,
             cluster: Some(account),
+            reach: &reach_for(cluster, &packed.deployment.spec.options.service_account, &tools.tenant_hosts).await,
             is_upgrade,
         };
         let mut rendered = rendering.run(tools, &mut redactor).await?;

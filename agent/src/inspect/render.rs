@@ -15,13 +15,15 @@ use controller_core::bundle::redact::Redactor;
 use controller_core::bundle::sops::{self, Decrypted, DecryptionKeys};
 use controller_core::bundle::{self, BundleError, Files, post_render};
 use controller_core::cluster::downstream::Downstream;
+use controller_core::cluster::host_list::HostList;
 use controller_core::deployer::error::DeployError;
 use controller_core::deployer::inputs::value_sources;
+use controller_core::deployer::load;
 use controller_core::deployer::render::Renderer;
 use controller_core::helm::programs::Programs;
 use controller_core::helm::workdir::Workdir;
 use controller_core::helm::{command, run};
-use controller_core::upstream::download;
+use controller_core::upstream::download::{self, DownloadAccess, Reach};
 use controller_core::upstream::sources::SourceError;
 
 pub(super) const USUAL_NAMESPACE: &str = "cattle-fleet-system";
@@ -34,6 +36,8 @@ pub struct Tools {
     pub helm: Option<PathBuf>,
     /// Only a kustomization needs it.
     pub kustomize: Option<PathBuf>,
+    /// As the agent has them.
+    pub tenant_hosts: HostList,
 }
 
 pub(super) struct Rendering<'a> {
@@ -42,6 +46,7 @@ pub(super) struct Rendering<'a> {
     pub set_id: &'a str,
     /// For `valuesFrom`, `lookup` and the cluster's capabilities.
     pub cluster: Option<&'a Downstream>,
+    pub reach: &'a Reach,
     pub is_upgrade: bool,
 }
 
@@ -60,8 +65,14 @@ impl Folder {
     pub(super) async fn render_packed(packed: Packed, tools: &Tools) -> Result<Objects, InspectError> {
         let mut redactor = Redactor::default();
         let set_id = &names::set_id(packed.deployment.name(), "");
-        let rendering =
-            Rendering { packed: &packed, agent_namespace: USUAL_NAMESPACE, set_id, cluster: None, is_upgrade: false };
+        let rendering = Rendering {
+            packed: &packed,
+            agent_namespace: USUAL_NAMESPACE,
+            set_id,
+            cluster: None,
+            reach: &Reach::default(),
+            is_upgrade: false,
+        };
         let Rendered { crds, objects, warnings } = rendering.run(tools, &mut redactor).await?;
         Ok(Objects { items: crds.iter().chain(&objects).map(|each| mask::masked(each, &redactor)).collect(), warnings })
     }
@@ -125,9 +136,9 @@ impl Rendering<'_> {
             bundle::merge_values(&mut values, layer);
         }
 
-        let layout = bundle::layout(decrypted.files, deployment)?;
-        let Self { set_id, agent_namespace, cluster, .. } = *self;
-        let renderer = Renderer { programs, workdir, options, set_id, agent_namespace, cluster };
+        let layout = load::lay_out(decrypted.files, deployment, self.reach).await?;
+        let Self { set_id, agent_namespace, cluster, reach, .. } = *self;
+        let renderer = Renderer { programs, workdir, options, reach, set_id, agent_namespace, cluster };
         renderer.stage(&layout, &std::collections::BTreeMap::new(), &values)?;
         let invocation = command::template(&deployment.release(), &options.helm, cluster.is_some(), self.is_upgrade);
         let access = cluster.map(|cluster| with_our_environment(cluster.helm_access()));
@@ -155,7 +166,7 @@ impl Rendering<'_> {
             return Ok(files.clone());
         }
         let (options, kept) = (&deployment.spec.options, download::DownloadCache::new(workdir.path().into()));
-        let archive = download::chart(&options.helm, &download::DownloadAccess::default(), &kept)
+        let archive = download::chart(&options.helm, &DownloadAccess::default().within(self.reach.clone()), &kept)
             .await
             .map_err(SourceError::from)?;
         Ok(bundle::decode_chart_archive(BufReader::new(archive), options)?)

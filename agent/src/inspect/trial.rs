@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::error::Cause;
-use super::observe::{Release, acting_for};
+use super::observe::{Release, acting_for, reach_for};
 use super::render::{Tools, with_our_environment};
 use controller_core::api::bundle_deployment::BundleDeployment;
 use controller_core::bundle::redact::Redactor;
 use controller_core::cluster::downstream::Downstream;
+use controller_core::cluster::host_list::HostList;
 use controller_core::deployer::error::DeployError;
 use controller_core::deployer::inputs::Inputs;
 use controller_core::deployer::rehearse::{Rehearsal, Rehearsed};
@@ -18,6 +19,7 @@ pub(super) struct Trial {
     pub cluster: Downstream,
     pub upstream: Upstream,
     programs: Programs,
+    tenant_hosts: HostList,
 }
 
 /// One of the two versions that a BundleDeployment names.
@@ -37,7 +39,7 @@ impl Trial {
     pub async fn new(cluster: Downstream, upstream: Upstream, tools: &Tools) -> Result<Self, Cause> {
         let programs = Programs::find(tools.helm.as_deref(), tools.kustomize.as_deref())?;
         programs.helm_version().await?;
-        Ok(Self { cluster, upstream, programs })
+        Ok(Self { cluster, upstream, programs, tenant_hosts: tools.tenant_hosts.clone() })
     }
 
     /// The version that is deployed next, unless the release holds all that the manager has announced.
@@ -78,6 +80,7 @@ impl Trial {
             access: with_our_environment(cluster.helm_access()),
             upstream: &self.upstream,
             programs: &self.programs,
+            reach: &reach_for(&self.cluster, named, &self.tenant_hosts).await,
             deployment: &Arc::new(deployment.clone()),
             is_staged: version == Version::Staged,
             set_id: &super::preview::set_id(deployment.name(), &release.wanted),

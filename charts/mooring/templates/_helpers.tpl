@@ -73,7 +73,7 @@ labels:
 {{- $_ := set $variables "MOORING_DEBUG_LEVEL" $values.debugLevel }}
 {{- end }}
 {{- range $key, $value := omit $values.mooring "notifyUrl" "notifyHmacKey" }}
-{{- if and (has $key (list "orphanNamespaces" "notifyEvents")) (kindIs "slice" $value) }}{{ $value = join "," $value }}{{ end }}
+{{- if and (has $key (list "orphanNamespaces" "notifyEvents" "tenantHosts")) (kindIs "slice" $value) }}{{ $value = join "," $value }}{{ end }}
 {{- /* YAML reads a bare `off` as false. */}}
 {{- if and (eq $key "orphans") (kindIs "bool" $value) }}{{ $value = "off" }}{{ end }}
 {{- $_ := set $variables (printf "MOORING_%s" (snakecase $key | upper)) $value }}

@@ -20,7 +20,7 @@ mod values;
 pub(crate) mod fixtures;
 
 pub use self::archive::decode_chart_archive;
-pub use self::chart::{Chart, download_folder};
+pub use self::chart::{Chart, RemoteSchemas, SCHEMA_FOLDER, download_folder};
 pub use self::content::{decode_content, decode_json, encode_content};
 pub use self::error::BundleError;
 pub use self::files::{Collector, Files, MAX_BYTES, join, resolve};

@@ -5,6 +5,7 @@ mod busy;
 pub mod client;
 pub(crate) mod discovery;
 pub mod downstream;
+pub mod host_list;
 mod identity;
 pub mod kubeconfig;
 pub mod lease;

@@ -2,9 +2,9 @@
 //!
 //! kube and reqwest each have rules of their own, which differ from Go's in ports, wildcards and leading dots.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
-use ipnet::IpNet;
+use super::host_list::HostList;
 
 /// The proxy's URL for a request, if it needs one.
 pub fn from_environment(scheme: &str, host: &str, port: Option<u16>) -> Option<String> {
@@ -17,29 +17,11 @@ fn choose(scheme: &str, host: &str, port: Option<u16>, variable: impl Fn(&str) -
     let (host, port) = (host.trim_matches(['[', ']']).to_lowercase(), port.unwrap_or(usual_port));
     let address = host.parse().ok().map(|address: IpAddr| address.to_canonical());
     let is_local = host == "localhost" || address.is_some_and(|address| address.is_loopback());
-    let exceptions = read("NO_PROXY").unwrap_or_default().to_lowercase();
-    if is_local || exceptions.split(',').any(|entry| covers(entry.trim(), &host, address, port)) {
+    let exceptions = HostList::lenient(&read("NO_PROXY").unwrap_or_default());
+    if is_local || exceptions.covers(&host, port) {
         return None;
     }
     Some(if proxy.contains("://") { proxy } else { format!("http://{proxy}") })
-}
-
-fn covers(entry: &str, host: &str, address: Option<IpAddr>, port: u16) -> bool {
-    if entry == "*" {
-        return true;
-    }
-    if let Some(address) = address {
-        return entry.parse().is_ok_and(|network: IpNet| network.contains(&address))
-            || entry.parse() == Ok(address)
-            || entry.parse() == Ok(SocketAddr::new(address, port));
-    }
-    let (name, only_port) = entry.split_once(':').unwrap_or((entry, ""));
-    let is_below = |domain: &str| !domain.is_empty() && host.ends_with(&format!(".{domain}"));
-    let has_name = match name.strip_prefix("*.").or(name.strip_prefix('.')) {
-        Some(domain) => is_below(domain),
-        None => host == name || is_below(name),
-    };
-    has_name && (only_port.is_empty() || only_port.parse() == Ok(port))
 }
 
 #[cfg(test)]

@@ -9,12 +9,13 @@ use crate::api::options::{KeyRef, Options};
 use crate::api::secret;
 use crate::bundle::redact::Redactor;
 use crate::bundle::sops::{self, Decrypted, DecryptionKeys};
-use crate::bundle::{self, BundleError, Layout};
+use crate::bundle::{self, BundleError, Files, Layout};
 use crate::change::refusal::{Fault, Refusal};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
 use crate::compute;
-use crate::upstream::sources::Source;
+use crate::upstream::download::{self, Reach};
+use crate::upstream::sources::{Source, SourceError};
 
 const KEY_SECRET: &str = "sops-age";
 
@@ -36,6 +37,7 @@ pub async fn load(
     deployment: &BundleDeployment,
     (source, mut values): (Source, Map<String, Value>),
     inputs: &Inputs,
+    reach: &Reach,
     redactor: &mut Redactor,
 ) -> Result<(Layout, Map<String, Value>), DeployError> {
     compute::step_aside().await;
@@ -53,7 +55,14 @@ pub async fn load(
     };
     redactor.extend(&learnt);
     bundle::merge_values(&mut values, decrypted);
-    Ok((bundle::layout(files, deployment)?, inputs.merged_over(values)))
+    Ok((lay_out(files, deployment, reach).await?, inputs.merged_over(values)))
+}
+
+/// The layout, with the schemas that its chart names on servers.
+pub async fn lay_out(files: Files, deployment: &BundleDeployment, reach: &Reach) -> Result<Layout, DeployError> {
+    let mut layout = bundle::layout(files, deployment)?;
+    download::remote_schemas(&mut layout.chart.remote_schemas, reach).await.map_err(SourceError::from)?;
+    Ok(layout)
 }
 
 /// Also returns why some could not be had, which matters only if the right one is not among the rest.

@@ -15,7 +15,7 @@ mod handover;
 pub mod history;
 pub mod inputs;
 pub(crate) mod inquiry;
-pub(crate) mod load;
+pub mod load;
 pub mod namespace;
 pub(crate) mod pods;
 mod progress;

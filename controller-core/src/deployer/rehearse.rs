@@ -24,7 +24,7 @@ use crate::cluster::releases::History;
 use crate::helm::command;
 use crate::helm::programs::Programs;
 use crate::helm::run::HelmAccess;
-use crate::upstream::download::DownloadCache;
+use crate::upstream::download::{DownloadCache, Reach};
 use crate::upstream::manager::Upstream;
 
 pub struct Rehearsal<'a> {
@@ -34,6 +34,7 @@ pub struct Rehearsal<'a> {
     pub access: HelmAccess,
     pub upstream: &'a Upstream,
     pub programs: &'a Programs,
+    pub reach: &'a Reach,
     pub deployment: &'a Arc<BundleDeployment>,
     /// Whether it is the staged version, in place of the one that the manager wants now.
     pub is_staged: bool,
@@ -119,8 +120,8 @@ impl Rehearsal<'_> {
         let has_namespace = namespace::check(cluster, deployment).await?.is_some();
         let inputs = Inputs::resolve(cluster, self.upstream, deployment).await?;
         redactor.extend(&inputs.redactor);
-        let source = self.upstream.source(deployment, kept).await?;
-        let (layout, values) = load::load(cluster, deployment, (source, values), &inputs, redactor).await?;
+        let source = self.upstream.source(deployment, self.reach, kept).await?;
+        let (layout, values) = load::load(cluster, deployment, (source, values), &inputs, self.reach, redactor).await?;
         Ok(Loaded { deployment: deployment.clone(), has_namespace, layout, values })
     }
 
@@ -134,6 +135,7 @@ impl Rehearsal<'_> {
             programs,
             workdir,
             options,
+            reach: self.reach,
             set_id,
             agent_namespace: cluster.agent_namespace(),
             cluster: Some(cluster),

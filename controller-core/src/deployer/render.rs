@@ -15,13 +15,14 @@ use crate::helm::command;
 use crate::helm::programs::Programs;
 use crate::helm::workdir::Workdir;
 use crate::plan::desired;
-use crate::upstream::download::remote_bases;
+use crate::upstream::download::{Reach, remote_bases};
 
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
     pub programs: &'a Programs,
     pub workdir: &'a Workdir,
     pub options: &'a Options,
+    pub reach: &'a Reach,
     pub set_id: &'a str,
     pub agent_namespace: &'a str,
     /// Without one, only CRDs in the bundle and the common built-in kinds are known to be cluster-scoped.
@@ -52,6 +53,7 @@ impl Renderer<'_> {
         values: &Map<String, Value>,
     ) -> Result<(), DeployError> {
         self.workdir.write_tree(command::CHART, layout.chart.files(annotations))?;
+        self.workdir.write_tree(bundle::SCHEMA_FOLDER, layout.chart.remote_schemas.files().iter())?;
         Ok(self.workdir.write(command::VALUES, crate::api::yaml::stream(&[Value::Object(values.clone())]))?)
     }
 
@@ -59,7 +61,7 @@ impl Renderer<'_> {
     pub async fn finish(&self, layout: &Layout, rendered: Vec<Value>) -> Result<Vec<Value>, DeployError> {
         let mut objects = match &layout.kustomization {
             Some(kustomization) => {
-                let resolved = remote_bases(kustomization, self.programs.remote_bases).await?;
+                let resolved = remote_bases(kustomization, self.programs.remote_bases, self.reach).await?;
                 self.programs.kustomize(self.workdir, &resolved, &rendered).await?
             }
             None => rendered,

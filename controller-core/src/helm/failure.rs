@@ -15,6 +15,10 @@ static QUOTED_DATA: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&forms.join("|")).ok()
 });
 
+/// How Helm repeats the cause that the agent has left in place of a schema.
+static UNAVAILABLE_SCHEMA: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"failing loading "unavailable: ([^"]*)": no URLLoader registered for "[^"]*""#).ok());
+
 /// The error itself, without the log lines before it and without any Secret's data.
 pub fn message(stderr: &str) -> String {
     // Go's runtime has several ways to say it, with figures that differ from run to run.
@@ -33,6 +37,7 @@ pub fn message(stderr: &str) -> String {
     };
     let text =
         ["INSTALLATION FAILED: ", "UPGRADE FAILED: "].iter().fold(text, |text, noise| text.trim_start_matches(noise));
+    let text = UNAVAILABLE_SCHEMA.as_ref().map_or(text.into(), |form| form.replace_all(text, "$1"));
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("Use --debug flag"));
     lines.collect::<Vec<_>>().join(" ")
 }

@@ -114,7 +114,7 @@ impl Programs {
     }
 
     pub(super) fn helm_command(&self, workdir: &Workdir) -> Command {
-        // PATH is for a kubeconfig's credential plugin; the rest, for schemas that a chart names by URL.
+        // For a kubeconfig's credential plugin, and a cluster whose kubeconfig names no CA.
         const PASSED: [&str; 7] =
             ["PATH", "HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"];
         let mut command = self.command(&self.helm, workdir.path());

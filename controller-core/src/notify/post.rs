@@ -31,8 +31,7 @@ pub struct Poster {
 
 impl Poster {
     pub async fn post(&self, url: &Url, payload: &Payload) -> Result<(), PostError> {
-        let connect =
-            || async { download::client(&DownloadAccess::default().with_extra_roots(&proxy_ca_bundle())).await };
+        let connect = || async { download::client(&DownloadAccess::default().with_extra_roots(&proxy_ca_bundle())) };
         let client = self.client.get_or_try_init(connect).await;
         let client = client.map_err(|error| PostError::Unreachable(error.to_string()))?;
         let mut request = client.post(url.clone()).timeout(DEADLINE).header(CONTENT_TYPE, payload.content_type);

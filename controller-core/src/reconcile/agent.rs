@@ -30,6 +30,7 @@ use crate::lifecycle::Lifecycle;
 use crate::lifecycle::effect::Effect;
 use crate::lifecycle::event::Event;
 use crate::lifecycle::time::Now;
+use crate::upstream::download::Reach;
 use crate::upstream::manager::Upstream;
 
 pub struct Agent {
@@ -108,6 +109,11 @@ impl Agent {
 
     pub fn upstream(&self) -> Result<Upstream, DeployError> {
         self.link.upstream().ok_or_else(|| DeployError::Unmet("the link to the manager is down".into()))
+    }
+
+    /// What a bundle that is deployed as `account` may download from.
+    pub fn reach_of(&self, account: &Downstream) -> Reach {
+        Reach::of(account, &self.settings.tenant_hosts)
     }
 
     /// The cluster as the account that a bundle names, without a request.

@@ -75,7 +75,8 @@ impl BundleDeploymentReconciler<'_> {
             return Ok(DeployOutcome::Stopped);
         };
         let settings = &agent.settings;
-        let loaded = load::load(&cluster, deployment, (source, values), &inputs, self.redactor).await;
+        let reach = &agent.reach_of(&cluster);
+        let loaded = load::load(&cluster, deployment, (source, values), &inputs, reach, self.redactor).await;
         let mut watched = inputs::value_sources(&deployment.spec.options);
         if loaded.as_ref().is_err_and(|error| error.fault() == Fault::MissingKey) {
             watched.extend(load::key_sources(&deployment.spec.options, &settings.namespace));
@@ -91,6 +92,7 @@ impl BundleDeploymentReconciler<'_> {
                 programs: &agent.programs,
                 workdir: &agent.programs.workdir()?,
                 options: &deployment.spec.options,
+                reach,
                 set_id: &names::set_id(deployment.name(), &settings.scope),
                 agent_namespace: &settings.namespace,
                 cluster: Some(&cluster),
@@ -117,6 +119,7 @@ impl BundleDeploymentReconciler<'_> {
             access: cluster.helm_access(),
             upstream: &agent.upstream()?,
             programs: &agent.programs,
+            reach: &agent.reach_of(cluster),
             deployment: self.deployment,
             is_staged: true,
             set_id: &names::set_id(staged.name(), &agent.settings.scope),
@@ -167,7 +170,7 @@ impl BundleDeploymentReconciler<'_> {
         }
         let kept = self.agent.download_caches.of(&self.deployment.name().into(), &self.agent.programs)?;
         let _downloading = self.agent.downloading.clone();
-        let source = upstream.source(self.deployment, &kept).await;
+        let source = upstream.source(self.deployment, &self.agent.reach_of(&cluster), &kept).await;
         if self.deployment.spec.is_downloaded() {
             jobs::note_source(self.agent, self.deployment.name(), source.as_ref().err());
         }

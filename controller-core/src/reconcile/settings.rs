@@ -10,6 +10,7 @@ use crate::api::drift_monitor::IgnoreRule;
 use crate::api::rollout::Rollout;
 use crate::api::{lenient, yaml};
 use crate::cleanup::orphans::OrphanMode;
+use crate::cluster::host_list::HostList;
 use crate::cluster::lease::Election;
 use crate::detect::kube_version;
 use crate::health::{HealthRules, Readiness};
@@ -38,6 +39,8 @@ pub struct Settings {
     pub delete_namespaces: bool,
     pub upgrade_crds: bool,
     pub remote_bases: bool,
+    /// The loopback and private hosts that a bundle with a tenant's account may download from.
+    pub tenant_hosts: HostList,
     pub strict: bool,
     pub rules: Rules,
     /// Zero is no limit.
@@ -86,6 +89,7 @@ impl Settings {
             delete_namespaces: false,
             upgrade_crds: false,
             remote_bases: true,
+            tenant_hosts: HostList::default(),
             strict: false,
             rules: Rules::default(),
             offline_limit: Duration::ZERO,

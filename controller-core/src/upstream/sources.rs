@@ -5,7 +5,7 @@ use std::io::BufReader;
 
 use serde_json::{Map, Value};
 
-use super::download::{self, DownloadAccess, DownloadCache};
+use super::download::{self, DownloadAccess, DownloadCache, Reach};
 use super::manager::Upstream;
 pub use super::source_error::SourceError;
 use crate::api::bundle_deployment::BundleDeployment;
@@ -57,12 +57,17 @@ impl Upstream {
     }
 
     /// Downloads only what is not `kept` already.
-    pub async fn source(&self, deployment: &BundleDeployment, kept: &DownloadCache) -> Result<Source, SourceError> {
+    pub async fn source(
+        &self,
+        deployment: &BundleDeployment,
+        reach: &Reach,
+        kept: &DownloadCache,
+    ) -> Result<Source, SourceError> {
         let (spec, name) = (&deployment.spec, deployment.spec.content_name());
         if !spec.is_downloaded() {
             return Ok(Source::Content(self.content(name, kept).await?));
         }
-        let (access, helm) = (&self.access(deployment).await?, &spec.options.helm);
+        let (access, helm) = (&self.access(deployment, reach).await?, &spec.options.helm);
         if spec.oci_contents {
             let file = self.transfers.run(host_of(&access.reference), Box::pin(download::contents(name, access, kept)));
             return Ok(Source::OciContents(file.await?));
@@ -73,7 +78,7 @@ impl Upstream {
 
     /// The API server sends no part of an object, so a Content is kept only once it is whole.
     async fn content(&self, name: &str, kept: &DownloadCache) -> Result<File, SourceError> {
-        let mut slot = kept.slot(name, Vec::new()).await;
+        let mut slot = kept.slot(&Reach::default(), name, Vec::new()).await;
         if let Some(file) = slot.get() {
             return Ok(file);
         }
@@ -86,20 +91,27 @@ impl Upstream {
     }
 
     /// Whether a download would work now.
-    pub async fn check_source(&self, deployment: &BundleDeployment, kept: &DownloadCache) -> Result<(), SourceError> {
-        let (spec, access) = (&deployment.spec, self.access(deployment).await?);
+    pub async fn check_source(
+        &self,
+        deployment: &BundleDeployment,
+        reach: &Reach,
+        kept: &DownloadCache,
+    ) -> Result<(), SourceError> {
+        let (spec, access) = (&deployment.spec, self.access(deployment, reach).await?);
         if spec.oci_contents {
             return Ok(download::check_contents(spec.content_name(), &access, kept).await?);
         }
         Ok(download::check_chart(&spec.options.helm, &access, kept).await?)
     }
 
-    async fn access(&self, deployment: &BundleDeployment) -> Result<DownloadAccess, SourceError> {
+    async fn access(&self, deployment: &BundleDeployment, reach: &Reach) -> Result<DownloadAccess, SourceError> {
         let chart = deployment.spec.helm_chart_options.as_ref().filter(|_| !deployment.spec.oci_contents);
         let name = chart.map_or(deployment.spec.content_name(), |options| &options.secret_name);
         let data =
             if name.is_empty() { Data::new() } else { secret::data(&self.require(&Kind::secrets(), name).await?) };
         let access = DownloadAccess::from_secret(&data).with_extra_roots(&proxy_ca_bundle());
+        // The manager chooses the registry for contents, and their name is their hash.
+        let access = if deployment.spec.oci_contents { access } else { access.within(reach.clone()) };
         Ok(match chart {
             Some(options) => access.with_chart_options(options)?,
             None => access,

@@ -10,6 +10,7 @@ mod helm_options;
 mod limits;
 mod moves;
 mod namespaces;
+mod reach;
 mod remote_bases;
 mod values;
 

@@ -11,6 +11,7 @@ use controller_core::deployer::error::DeployError;
 use controller_core::detect::finding::{Finding, FindingId, Remediation};
 use controller_core::helm::ProgramError;
 use controller_core::lifecycle::verdicts::MAX_IN_STATUS;
+use controller_core::upstream::sources::SourceError;
 
 const AWAITS_DEPENDENCIES: &str = "dependent bundle(s) are not ready";
 
@@ -34,7 +35,8 @@ pub fn is_about_the_bundle(error: &DeployError, message: &str, agent_namespace: 
         error,
         DeployError::Unmet(_) | DeployError::Refused(_) | DeployError::Program(ProgramError::Failed(_))
     );
-    !user_lacks_rights && (is_verdict || error.fault() == Fault::Bundle)
+    let is_out_of_reach = matches!(error, DeployError::Source(SourceError::Download(cause)) if cause.is_out_of_reach());
+    !user_lacks_rights && (is_verdict || is_out_of_reach || error.fault() == Fault::Bundle)
 }
 
 impl Evidence<'_> {

@@ -12,6 +12,7 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
+pub use self::schema::{RemoteSchemas, SCHEMA_FOLDER};
 use super::error::BundleError;
 use super::files::{Collector, Files, below, extension, is_folder, join, resolve};
 use super::{go_fields, manifests};
@@ -46,6 +47,7 @@ pub struct Chart {
     annotations: Map<String, Value>,
     /// All other files. Subcharts are unpacked.
     files: Files,
+    pub remote_schemas: RemoteSchemas,
 }
 
 impl Chart {
@@ -55,13 +57,14 @@ impl Chart {
         helm: &HelmOptions,
         budget: &mut Budget,
     ) -> Result<Self, BundleError> {
+        let mut remote_schemas = RemoteSchemas::default();
         for folder in subcharts::unpack(&mut bundle, root)? {
             let name = join(&folder, "values.schema.json");
             if helm.skip_schema_validation {
                 // It is not checked here, so no run of Helm may find it.
                 bundle.take(&name);
             } else if let Some(schema) = bundle.files().get(&name)
-                && let Some(confined) = schema::confine(schema, &name, budget)?
+                && let Some(confined) = remote_schemas.confine(schema, &name, budget)?
             {
                 bundle.take(&name);
                 bundle.add(&name, confined)?;
@@ -70,7 +73,8 @@ impl Chart {
         let prefix = join(root, "");
         let inside =
             bundle.finish().into_iter().filter_map(|(name, data)| Some((name.strip_prefix(&prefix)?.into(), data)));
-        let mut chart = Self { metadata: Map::new(), annotations: Map::new(), files: for_folder(inside)? };
+        let mut chart =
+            Self { metadata: Map::new(), annotations: Map::new(), files: for_folder(inside)?, remote_schemas };
         chart.metadata = chart.take_metadata(root, CHART_YAML, budget)?.unwrap_or_default();
         // Helm reads this file over Chart.yaml, so its annotations would replace those that identify the release.
         if let Some(requirements) = chart.take_metadata(root, "requirements.yaml", budget)? {
@@ -130,7 +134,12 @@ impl Chart {
         if reads_files {
             files.extend(literal.into_iter().map(|(name, data)| (join(LITERAL, &name), data)));
         }
-        Ok(Self { metadata, annotations: Map::new(), files: for_folder(files)? })
+        Ok(Self {
+            metadata,
+            annotations: Map::new(),
+            files: for_folder(files)?,
+            remote_schemas: RemoteSchemas::default(),
+        })
     }
 
     /// What to write into a folder for Helm, with `annotations` over those of `Chart.yaml`.
@@ -159,11 +168,7 @@ impl Chart {
 
     /// Whether a schema of its values refers to a server.
     pub fn has_remote_schema(&self) -> bool {
-        let mut schemas = self.files.iter().filter(|(name, _)| name.ends_with("values.schema.json"));
-        let is_remote = |text: &str| {
-            text.split("\"$ref\"").skip(1).any(|rest| !rest.split('"').nth(1).is_some_and(|to| to.starts_with('#')))
-        };
-        schemas.any(|(_, data)| is_remote(&String::from_utf8_lossy(data)))
+        self.remote_schemas.names_a_server
     }
 
     /// The objects in `crds/`, each with whether it is a subchart's, which the values may switch off.

@@ -106,48 +106,60 @@ fn with_schema(schema: &Value) -> Result<Layout, BundleError> {
     lay_out(&[("Chart.yaml", CHART), ("values.schema.json", &schema.to_string())], &json!({}))
 }
 
+/// The schema as Helm gets it, and the URLs to fetch for it.
+fn confined(schema: &Value) -> (Value, Vec<String>) {
+    let chart = with_schema(schema).unwrap().chart;
+    let wanted = chart.remote_schemas.wanted().into_iter().map(String::from).collect();
+    (serde_json::from_str(&written(&chart)["values.schema.json"]).unwrap(), wanted)
+}
+
+const ALIAS: &str = "file:///proc/self/cwd/schemas/";
+
 #[test]
-fn a_schema_may_refer_to_itself_and_to_the_web() {
+fn a_schema_that_names_only_its_own_parts_is_left_alone() {
     for schema in [
-        json!({"$schema": "http://json-schema.org/schema#", "$id": "root", "$ref": "#/$defs/a"}),
-        json!({"items": {"$ref": "https://schemas.example/a.json#/b"}, "properties": {"$ref": {"type": "string"}}}),
-        json!({"$id": "https://schemas.example/a.json", "items": {"$ref": "b.json"}}),
-        json!({"items": {"$ref": "values.schema.json#/$defs/a"}}),
+        json!({"$schema": "http://json-schema.org/schema#", "$ref": "#/$defs/a", "properties": {"$ref": {}}}),
+        json!({"$schema": "json-schema.org/draft-04/schema", "items": {"$ref": "#"}, "enum": [{"id": "data"}]}),
         json!({"$ref": "urn:example:a"}),
     ] {
-        assert!(with_schema(&schema).is_ok(), "{schema}");
+        assert_eq!(confined(&schema), (schema.clone(), Vec::new()));
     }
 }
 
 #[test]
-fn relative_references_get_a_base_that_is_not_on_disk() {
-    let (relative, base) = (json!({"$ref": "tmp/a.json"}), "chart:///values.schema.json");
-    for (schema, key, id) in [
-        (json!({"$defs": {"a": {"$id": "tmp/a.json"}}, "items": relative}), "$id", base),
-        (json!({"$ref": "#/default", "default": relative}), "$id", base),
-        (json!({"$id": "/tmp/", "allOf": [{"$dynamicRef": "/tmp/a.json"}]}), "$id", "chart:///tmp/"),
-        (json!({"$schema": "http://json-schema.org/draft-04/schema#", "items": relative}), "id", base),
+fn helm_is_given_no_url_but_an_alias() {
+    let (web, relative) = ("https://schemas.example/a.json", json!({"$ref": "b.json#/c"}));
+    let (sibling, old) = ("https://schemas.example/b.json", "http://json-schema.org/draft-07/schema#");
+    for (schema, wanted) in [
+        (json!({"items": {"$dynamicRef": web}}), vec![web]),
+        (json!({"$schema": web}), vec![web]),
+        (json!({"$id": web, "items": relative}), vec![sibling]),
+        (json!({"$schema": "http://json-schema.org/draft-04/schema#", "id": web, "items": relative}), vec![sibling]),
+        (json!({"$id": web, "items": relative, "$defs": {"b": {"$id": sibling}}}), vec![]),
+        (json!({"$id": web, "$schema": old, "$ref": "b.json"}), vec![]),
+        (json!({"$id": format!("{web}?"), "items": {"$ref": "#"}}), vec![]),
+        (json!({"$id": "FILE:///tmp/", "default": relative}), vec![]),
+        (json!({"$schema": "/tmp/a.json"}), vec![]),
     ] {
-        let chart = with_schema(&schema).unwrap().chart;
-        let given = written(&chart);
-        assert_eq!(serde_json::from_str::<Value>(&given["values.schema.json"]).unwrap()[key], id, "{schema}");
+        let (given, fetched) = confined(&schema);
+        let text = given.to_string();
+        assert!(text.contains(ALIAS) && !text.contains("schemas.example") && !text.contains("/tmp"), "{text}");
+        assert_eq!(fetched, wanted, "{schema}");
     }
+}
+
+#[test]
+fn a_part_is_still_found_by_its_id() {
+    let (given, _) = confined(&json!({"items": {"$ref": "b.json"}, "$defs": {"b": {"$id": "b.json"}}}));
+    assert_eq!(given["items"]["$ref"], given["$defs"]["b"]["$id"]);
+    let (given, _) = confined(&json!({"$ref": "values.schema.json#/$defs/a"}));
+    assert_eq!(given["$ref"], "file:///values.schema.json#/$defs/a");
 }
 
 #[test]
 fn a_schema_may_not_refer_to_a_file() {
-    let (web, relative) = ("https://schemas.example/a.json", json!({"$ref": "tmp/a.json"}));
     let on_disk = json!({"$ref": "file:///tmp/a.json"});
-    for schema in [
-        on_disk.clone(),
-        json!({"$schema": "tmp/a.json"}),
-        json!({"$id": "FILE:///tmp/a.json"}),
-        json!({"$id": web, "$schema": "http://json-schema.org/draft-07/schema#", "$ref": "tmp/a.json"}),
-        json!({"$id": web, "$schema": web, "items": relative}),
-        json!({"$id": web, "items": {"id": "file:///", "items": relative}}),
-    ] {
-        assert_refused(with_schema(&schema), &["values.schema.json", "tmp/a.json", "outside the chart"]);
-    }
+    assert_refused(with_schema(&on_disk), &["values.schema.json", "tmp/a.json", "outside the chart"]);
     assert_refused(nested(&[("lib/values.schema.json", &on_disk.to_string())]), &["lib.tgz", "tmp/a.json"]);
     assert_refused(nested(&[("lib/values.schema.json", "{hunter2")]), &["invalid JSON at line 1"]);
 }

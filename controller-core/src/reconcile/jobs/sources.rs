@@ -21,7 +21,9 @@ impl BackgroundJob for SourceCheck {
             agent.view(|all| all.deployments().filter(|each| each.spec.is_downloaded()).cloned().collect());
         for deployment in downloaded {
             let kept = DownloadCache::new(agent.programs.folder()?);
-            note_source(agent, deployment.name(), upstream.check_source(&deployment, &kept).await.err().as_ref());
+            let reach = agent.reach_of(&agent.acting_for(&deployment.spec.options.service_account));
+            let checked = upstream.check_source(&deployment, &reach, &kept).await;
+            note_source(agent, deployment.name(), checked.err().as_ref());
         }
         Ok(())
     }

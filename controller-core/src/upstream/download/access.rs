@@ -1,4 +1,4 @@
-//! How to get into a source: its credential, and whom to trust.
+//! How to get into a source: its credential, whom to trust, and where to connect.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::HeaderValue;
 
 use super::error::DownloadError;
+use super::reach::Reach;
 use crate::api::bundle_deployment::HelmChartOptions;
 use crate::tls::Trust;
 
@@ -20,6 +21,7 @@ pub struct DownloadAccess {
     /// PEM, trusted beside the system's roots.
     roots: Vec<u8>,
     proxy_roots: Vec<u8>,
+    pub(super) reach: Reach,
 }
 
 impl DownloadAccess {
@@ -38,7 +40,7 @@ impl DownloadAccess {
             plain_http: is_set(&["basicHTTP", "http"]),
             insecure: is_set(&["insecureSkipTLS", "insecure"]),
             roots: first(&["cacerts"]),
-            proxy_roots: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -58,6 +60,11 @@ impl DownloadAccess {
     pub fn with_extra_roots(mut self, pem: &[u8]) -> Self {
         self.proxy_roots.extend(pem.iter().chain(b"\n"));
         self
+    }
+
+    #[must_use]
+    pub fn within(self, reach: Reach) -> Self {
+        Self { reach, ..self }
     }
 
     pub(super) fn trust(&self) -> Trust {

@@ -13,7 +13,7 @@ use super::error::{DownloadError, MIB};
 use super::http;
 use crate::compute;
 
-const FILE_LIMIT: u64 = 100 * MIB;
+pub const FILE_LIMIT: u64 = 100 * MIB;
 /// For manifests, tokens and pages of tags. Registries need not accept a larger manifest.
 const MEMORY_LIMIT: u64 = 4 * MIB;
 /// An answer that trickles is ended. One that flows may take as long as it needs.
@@ -40,6 +40,10 @@ impl Artifact {
         Ok(artifact)
     }
 
+    pub fn limited_to(self, limit: u64) -> Self {
+        Self { limit, ..self }
+    }
+
     /// No write is still under way when this is dropped, so the file's length says how far it got.
     pub async fn write(mut self, file: &mut File) -> Result<(), DownloadError> {
         compute::weigh(self.response.content_length().and_then(|size| size.try_into().ok()).unwrap_or(usize::MAX))
@@ -59,11 +63,10 @@ impl Artifact {
         Ok(body)
     }
 
-    pub async fn json<T: serde::de::DeserializeOwned>(mut self) -> Result<T, DownloadError> {
-        self.limit = MEMORY_LIMIT;
+    pub async fn json<T: serde::de::DeserializeOwned>(self) -> Result<T, DownloadError> {
         let url = self.response.url().clone();
         // Serde's own message quotes the value, which may be a token.
-        serde_json::from_slice(&self.bytes().await?)
+        serde_json::from_slice(&self.limited_to(MEMORY_LIMIT).bytes().await?)
             .map_err(|_| DownloadError::answer(&url, "it is not the JSON that a registry sends"))
     }
 

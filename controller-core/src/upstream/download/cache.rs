@@ -2,30 +2,35 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use flate2::read::GzDecoder;
 use reqwest::Url;
-use reqwest::header::{CONTENT_RANGE, ETAG, HeaderMap, HeaderValue, IF_NONE_MATCH, IF_RANGE, RANGE};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_RANGE, ETAG, HeaderMap, HeaderValue, IF_NONE_MATCH, IF_RANGE, RANGE};
 use tempfile::{NamedTempFile, TempPath};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::artifact::Artifact;
+use super::artifact::{Artifact, FILE_LIMIT};
 use super::checksum::Checksum;
-use super::error::DownloadError;
+use super::error::{DownloadError, shown};
 use super::http::HttpResponse;
+use super::reach::Reach;
 use crate::compute;
 
 /// An index, the version that is wanted, and the one that is staged.
 const PLACES: usize = 3;
 
+/// Whether a file is for a tenant, and its checksum or URL.
+type Key = (bool, String);
+
 /// Dropping it deletes its files.
 pub struct DownloadCache {
     folder: PathBuf,
-    /// By checksum or URL. The last is the one that was used last.
-    items: parking_lot::Mutex<VecDeque<(String, Arc<Mutex<Item>>)>>,
+    /// The last is the one that was used last.
+    items: parking_lot::Mutex<VecDeque<(Key, Arc<Mutex<Item>>)>>,
 }
 
 #[derive(Default)]
@@ -33,7 +38,10 @@ struct Item {
     path: Option<TempPath>,
     /// A strong one, which says that the server still has the same bytes.
     etag: Option<HeaderValue>,
+    encoding: Option<HeaderValue>,
     is_whole: bool,
+    /// It has arrived in one piece, with another digest than the index lists.
+    has_stale_digest: bool,
 }
 
 /// The place of one file, which nobody else writes to meanwhile.
@@ -41,6 +49,8 @@ pub struct Slot {
     folder: PathBuf,
     item: OwnedMutexGuard<Item>,
     checksums: Vec<Checksum>,
+    /// Whether the checksums vouch only for parts that are joined.
+    may_be_stale: bool,
     /// How many bytes of it are there.
     length: u64,
 }
@@ -64,8 +74,10 @@ impl DownloadCache {
     }
 
     /// For the file with these checksums, or if there are none, for what `name` stands for.
-    pub async fn slot(&self, name: &str, checksums: Vec<Checksum>) -> Slot {
-        let key = checksums.first().map_or(name, Checksum::expected).to_owned();
+    ///
+    /// A bundle's account can change, and a tenant never gets what was downloaded with a wider reach.
+    pub async fn slot(&self, reach: &Reach, name: &str, checksums: Vec<Checksum>) -> Slot {
+        let key = (reach.is_tenant(), checksums.first().map_or(name, Checksum::expected).to_owned());
         let item = {
             let mut items = self.items.lock();
             let known = items.iter().position(|(each, _)| *each == key).and_then(|at| items.remove(at));
@@ -78,11 +90,17 @@ impl DownloadCache {
         };
         let item = item.lock_owned().await;
         let length = item.path.as_ref().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len());
-        Slot { folder: self.folder.clone(), item, checksums, length }
+        Slot { folder: self.folder.clone(), item, checksums, may_be_stale: false, length }
     }
 }
 
 impl Slot {
+    /// An index's digest may be that of an earlier packaging, and Helm never checks it. So it only helps to resume.
+    pub(super) fn with_listed_digest(self, digest: Option<Checksum>) -> Self {
+        let is_of_use = self.item.etag.is_none() && !self.item.has_stale_digest;
+        Self { checksums: digest.into_iter().filter(|_| is_of_use).collect(), may_be_stale: true, ..self }
+    }
+
     /// What [`Self::put`] has stored.
     pub fn get(&self) -> Option<File> {
         File::open(self.item.path.as_ref()?).ok()
@@ -114,7 +132,9 @@ impl Slot {
         let range = headers.get(CONTENT_RANGE).and_then(|range| range.to_str().ok()).unwrap_or_default();
         // Some proxies serve a range whatever `If-Range` says.
         let is_same_file = has_checksum || headers.get(ETAG) == self.item.etag.as_ref();
-        let is_the_rest = is_same_file && range.starts_with(&format!("bytes {}-", self.length));
+        let encoding = headers.get(CONTENT_ENCODING).cloned();
+        let is_the_rest =
+            is_same_file && encoding == self.item.encoding && range.starts_with(&format!("bytes {}-", self.length));
         let rest = match answer.response.status().as_u16() {
             304 if asked.contains_key(IF_NONE_MATCH) => None,
             206 if has_asked && is_the_rest => Some(answer.response),
@@ -127,7 +147,7 @@ impl Slot {
             _ => {
                 let etag = headers.get(ETAG).filter(|etag| etag.as_bytes().starts_with(b"\"")).cloned();
                 let response = answer.success()?;
-                (*self.item, self.length) = (Item { etag, ..Item::default() }, 0);
+                (*self.item, self.length) = (Item { etag, encoding, ..Item::default() }, 0);
                 self.put(&[]).map_err(DownloadError::local)?;
                 Some(response)
             }
@@ -162,13 +182,24 @@ impl Arriving {
         if let Some((rest, path)) = rest.zip(slot.item.path.as_ref()) {
             rest.write(&mut File::options().append(true).open(path).map_err(DownloadError::local)?).await?;
         }
-        if let Err(cause) = slot.verify().await {
-            *slot.item = Item::default();
-            return Err(DownloadError::answer(&url, cause));
+        match slot.verify().await {
+            Ok(()) => {}
+            Err(cause) if slot.may_be_stale && slot.length == 0 && is_sound_gzip(slot.get()).await => {
+                tracing::warn!(url = shown(&url), cause, "the index has a stale digest");
+                slot.item.has_stale_digest = true;
+            }
+            Err(cause) => {
+                *slot.item = Item::default();
+                return Err(DownloadError::answer(&url, cause));
+            }
         }
         slot.item.is_whole = true;
-        slot.get().ok_or_else(|| {
-            DownloadError::Local(format!("the copy of {} is gone", crate::upstream::download::error::shown(&url)))
-        })
+        slot.get().ok_or_else(|| DownloadError::Local(format!("the copy of {} is gone", shown(&url))))
     }
+}
+
+/// Tells an archive that was packed anew from one that was cut short. What lies past the limit is refused later.
+async fn is_sound_gzip(file: Option<File>) -> bool {
+    compute::step_aside().await;
+    file.is_some_and(|file| io::copy(&mut GzDecoder::new(file).take(FILE_LIMIT), &mut io::sink()).is_ok())
 }

@@ -1,6 +1,9 @@
 //! Why a download failed. A `url` here has no user, password or query.
 
 use reqwest::Url;
+
+use super::reach::AddressRefusal;
+
 pub(super) const MIB: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -13,6 +16,8 @@ pub enum DownloadError {
     NotFound(String),
     #[error("cannot reach {url}: {cause}")]
     Unreachable { url: String, cause: String },
+    #[error("{url} is refused: {cause}")]
+    OutOfReach { url: String, cause: AddressRefusal },
     /// The bundle is wrong.
     #[error("{0}")]
     Address(String),
@@ -37,17 +42,29 @@ impl DownloadError {
             Self::RemoteBase { cause, .. } => cause.reason(),
             Self::NotFound(_) => "ChartNotFound",
             Self::Unreachable { .. } => "ServerUnreachable",
-            Self::Address(_) | Self::Secret(_) | Self::TooLarge { .. } | Self::Answer { .. } | Self::Local(_) => {
-                "Invalid"
-            }
+            Self::OutOfReach { .. }
+            | Self::Address(_)
+            | Self::Secret(_)
+            | Self::TooLarge { .. }
+            | Self::Answer { .. }
+            | Self::Local(_) => "Invalid",
         }
     }
 
-    /// Whether to retry. A Secret is mended and a chart is published with no change to the bundle.
+    /// Whether to retry. A Secret is mended, a chart is published and a host is allowed with no change to the bundle.
     pub fn is_transient(&self) -> bool {
         match self {
             Self::RemoteBase { cause, .. } => cause.is_transient(),
+            Self::OutOfReach { cause, .. } => *cause == AddressRefusal::Private,
             other => !matches!(other, Self::Address(_) | Self::TooLarge { .. }),
+        }
+    }
+
+    /// Whether the agent itself refuses to connect.
+    pub fn is_out_of_reach(&self) -> bool {
+        match self {
+            Self::RemoteBase { cause, .. } => cause.is_out_of_reach(),
+            other => matches!(other, Self::OutOfReach { .. }),
         }
     }
 

@@ -1,14 +1,18 @@
 //! GET with deadlines, and redirects that leave the credential behind.
 
+use std::collections::HashMap;
 use std::error::Error;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Client, ClientBuilder, Proxy, Response, StatusCode, Url, redirect};
+use rustls::ClientConfig;
+use url::Origin;
 
 use super::access::DownloadAccess;
 use super::error::{DownloadError, shown, without_user};
-use super::link_local;
+use super::reach::{AddressRefusal, Reach};
 use crate::cluster::proxy;
 use crate::tls;
 
@@ -18,8 +22,11 @@ const REDIRECT_LIMIT: usize = 10;
 
 /// Takes its proxies from `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`.
 pub struct Http {
-    client: Client,
-    refuses_link_local: bool,
+    tls: ClientConfig,
+    reach: Reach,
+    headers: HeaderMap,
+    /// One for each server, since its port and its proxy decide which addresses may be connected to.
+    clients: Mutex<HashMap<Origin, Client>>,
 }
 
 pub struct HttpResponse {
@@ -29,29 +36,29 @@ pub struct HttpResponse {
 }
 
 impl Http {
-    pub async fn new(access: &DownloadAccess) -> Result<Self, DownloadError> {
-        Ok(Self { client: Self::client(Client::builder(), access).await?, refuses_link_local: false })
-    }
-
-    /// For a kustomization, which can put any answer into an object that its author can read.
-    pub async fn for_remote_bases(access: &DownloadAccess) -> Result<Self, DownloadError> {
-        let mut headers = HeaderMap::new();
-        headers.insert("git-protocol", HeaderValue::from_static("version=2"));
-        let builder = Client::builder().default_headers(headers).dns_resolver(link_local::Resolver);
-        Ok(Self { client: Self::client(builder, access).await?, refuses_link_local: true })
-    }
-
-    async fn client(builder: ClientBuilder, access: &DownloadAccess) -> Result<Client, DownloadError> {
+    pub fn new(access: &DownloadAccess) -> Result<Self, DownloadError> {
         let tls = tls::client_config(access.trust()).map_err(DownloadError::local)?;
-        builder
-            .tls_backend_preconfigured(tls)
-            .user_agent(concat!("mooring/", env!("CARGO_PKG_VERSION")))
-            .proxy(Proxy::custom(|url| proxy::from_environment(url.scheme(), url.host_str()?, url.port())))
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_DEADLINE)
-            .read_timeout(STALL_DEADLINE)
-            .build()
-            .map_err(|cause| DownloadError::Local(root_cause(cause)))
+        Ok(Self { tls, reach: access.reach.clone(), headers: HeaderMap::new(), clients: Mutex::default() })
+    }
+
+    pub fn for_remote_bases(access: &DownloadAccess) -> Result<Self, DownloadError> {
+        let mut http = Self::new(access)?;
+        http.headers.insert("git-protocol", HeaderValue::from_static("version=2"));
+        Ok(http)
+    }
+
+    /// Refuses a URL that is out of reach, or leaves that to the client's resolver.
+    async fn client_for(&self, url: &Url) -> Result<Client, DownloadError> {
+        if let Some(client) = self.clients.lock().get(&url.origin()) {
+            return Ok(client.clone());
+        }
+        let proxy = proxy_for(url);
+        let admitted = self.reach.admit_url(url, proxy.is_some()).await;
+        admitted.map_err(|cause| DownloadError::OutOfReach { url: shown(url), cause })?;
+        let builder = Client::builder().default_headers(self.headers.clone());
+        let client = build(builder.dns_resolver(self.reach.resolver_for(url, proxy)), self.tls.clone())?;
+        self.clients.lock().insert(url.origin(), client.clone());
+        Ok(client)
     }
 
     pub async fn get(
@@ -75,16 +82,18 @@ impl Http {
             if !matches!(url.scheme(), "http" | "https") {
                 return Err(DownloadError::answer(first, format!("it leads to a URL of the scheme {}", url.scheme())));
             }
-            if self.refuses_link_local && link_local::is_named_by(&url) {
-                return Err(DownloadError::Address(format!("{} is refused: {}", shown(&url), link_local::REFUSAL)));
+            let (client, is_at_home) = (self.client_for(&url).await?, shares_credentials(first, &url));
+            if is_at_home && url == without_user(&url) {
+                // These fail only on a URL that cannot have a user.
+                let _ = (url.set_username(first.username()), url.set_password(first.password()));
             }
-            let request = match credential.filter(|_| shares_credentials(first, &url)) {
-                Some(credential) => self.client.get(without_user(&url)).header(AUTHORIZATION, credential),
-                None => self.client.get(url.clone()),
+            let request = match credential.filter(|_| is_at_home) {
+                Some(credential) => client.get(without_user(&url)).header(AUTHORIZATION, credential),
+                None => client.get(url.clone()),
             };
             let request = request.headers(headers.clone()).build().map_err(|cause| unreachable(&url, cause))?;
             let authorized = request.headers().contains_key(AUTHORIZATION);
-            let response = self.client.execute(request).await.map_err(|cause| unreachable(&url, cause))?;
+            let response = client.execute(request).await.map_err(|cause| unreachable(&url, cause))?;
             match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
                 None => return Ok(HttpResponse { response, authorized }),
                 Some(location) => {
@@ -98,7 +107,8 @@ impl Http {
 
     /// To a server that has just answered a GET, so no redirect is followed.
     pub async fn post(&self, url: &Url, content_type: &str, body: String) -> Result<HttpResponse, DownloadError> {
-        let sent = self.client.post(url.clone()).header(CONTENT_TYPE, content_type).body(body).send().await;
+        let sent =
+            self.client_for(url).await?.post(url.clone()).header(CONTENT_TYPE, content_type).body(body).send().await;
         Ok(HttpResponse {
             response: sent.map_err(|cause| unreachable(url, cause))?,
             authorized: !url.username().is_empty(),
@@ -111,8 +121,26 @@ pub fn accepting(types: &'static str) -> HeaderMap {
 }
 
 /// The same trust, proxies and deadlines, for a request that is no download. It follows no redirect.
-pub async fn client(access: &DownloadAccess) -> Result<Client, DownloadError> {
-    Http::client(Client::builder(), access).await
+pub fn client(access: &DownloadAccess) -> Result<Client, DownloadError> {
+    build(Client::builder(), Http::new(access)?.tls)
+}
+
+fn build(builder: ClientBuilder, tls: ClientConfig) -> Result<Client, DownloadError> {
+    builder
+        .tls_backend_preconfigured(tls)
+        .user_agent(concat!("mooring/", env!("CARGO_PKG_VERSION")))
+        .proxy(Proxy::custom(proxy_for))
+        .redirect(redirect::Policy::none())
+        // What is stored must be what was sent, for ranges and checksums to hold.
+        .no_gzip()
+        .connect_timeout(CONNECT_DEADLINE)
+        .read_timeout(STALL_DEADLINE)
+        .build()
+        .map_err(|cause| DownloadError::Local(root_cause(cause)))
+}
+
+fn proxy_for(url: &Url) -> Option<Url> {
+    Url::parse(&proxy::from_environment(url.scheme(), url.host_str()?, url.port())?).ok()
 }
 
 impl HttpResponse {
@@ -158,6 +186,10 @@ pub fn parse_url(text: &str, what: &str) -> Result<Url, DownloadError> {
 }
 
 pub fn unreachable(url: &Url, cause: reqwest::Error) -> DownloadError {
+    let mut chain = std::iter::successors(cause.source(), |error| (*error).source());
+    if let Some(refusal) = chain.find_map(<dyn Error>::downcast_ref::<AddressRefusal>) {
+        return DownloadError::OutOfReach { url: shown(url), cause: *refusal };
+    }
     let cause = if cause.is_timeout() { "it did not answer in time".into() } else { root_cause(cause) };
     DownloadError::Unreachable { url: shown(url), cause }
 }

@@ -2,11 +2,16 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek};
+use std::io::{self, BufRead, BufReader, Read};
 use std::marker::PhantomData;
 
+use flate2::bufread::MultiGzDecoder;
+use reqwest::Url;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+
+use super::artifact::FILE_LIMIT;
+use super::error::{DownloadError, shown};
 
 #[derive(Deserialize)]
 pub struct IndexEntry {
@@ -30,9 +35,22 @@ impl IndexEntry {
 }
 
 /// Blocks. Empty if the index does not list the chart.
-pub fn versions(mut file: File, chart: &str) -> Result<Vec<IndexEntry>, String> {
-    file.rewind().map_err(|cause| cause.to_string())?;
-    let mut reader = BufReader::new(file);
+pub fn versions(file: File, chart: &str, url: &Url) -> Result<Vec<IndexEntry>, DownloadError> {
+    let mut file = BufReader::new(file);
+    // The bytes are asked, since proxies add and drop `Content-Encoding` wrongly.
+    let is_packed = file.fill_buf().map_err(DownloadError::local)?.starts_with(&[0x1f, 0x8b]);
+    let text: Box<dyn Read> = if is_packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let mut text = text.take(FILE_LIMIT + 1);
+    let found = read(BufReader::new(&mut text), chart);
+    // gzip's checksum comes last.
+    let rest = io::copy(&mut text, &mut io::sink());
+    if text.limit() == 0 {
+        return Err(DownloadError::TooLarge { url: shown(url), limit: FILE_LIMIT });
+    }
+    rest.map_err(|cause| cause.to_string()).and(found).map_err(|cause| DownloadError::answer(url, cause))
+}
+
+fn read(mut reader: impl BufRead, chart: &str) -> Result<Vec<IndexEntry>, String> {
     let is_json = reader.fill_buf().map_err(|cause| cause.to_string())?.trim_ascii_start().starts_with(b"{");
     let path =
         Member { key: "entries", inner: Member { key: chart, inner: PhantomData::<Option<Vec<Option<IndexEntry>>>> } };

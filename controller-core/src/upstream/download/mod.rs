@@ -1,5 +1,5 @@
 //! What the agent downloads by itself: charts, bundle contents that are kept in an OCI registry, and the remote
-//! parts of kustomizations.
+//! parts of kustomizations and of schemas.
 //!
 //! Each source is first resolved to one file. A download puts it on a [`DownloadCache`]; a check only opens it.
 
@@ -11,10 +11,11 @@ pub(super) mod error;
 mod git;
 mod http;
 mod index;
-mod link_local;
+mod reach;
 mod registry;
 mod remote_bases;
 mod repository;
+mod schemas;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -27,8 +28,10 @@ pub use self::cache::DownloadCache;
 pub use self::error::DownloadError;
 use self::http::Http;
 pub use self::http::{client, root_cause};
+pub use self::reach::Reach;
 use self::registry::Registry;
 pub use self::remote_bases::{checkout, remote_bases};
+pub use self::schemas::remote_schemas;
 use crate::api::options::HelmOptions;
 
 /// The chart's archive.
@@ -60,7 +63,7 @@ async fn open_chart(
     access: &DownloadAccess,
     cache: &DownloadCache,
 ) -> Result<Arriving, DownloadError> {
-    let http = Http::new(access).await?;
+    let http = Http::new(access)?;
     // With a registry in `repo`, that URL names the chart, and Fleet does not read `chart`.
     let (url, listed_version) = if helm.repo.is_empty() {
         (http::parse_url(&helm.chart, "helm.chart")?, None)
@@ -90,6 +93,6 @@ async fn open_contents(name: &str, access: &DownloadAccess, cache: &DownloadCach
     }
     let url = http::parse_url(&format!("oci://{reference}/{name}"), "`reference`")
         .map_err(|cause| DownloadError::Secret(cause.to_string()))?;
-    let http = Http::new(access).await?;
+    let http = Http::new(access)?;
     Registry::new(&http, access, &url)?.open_contents(name, cache).await
 }

@@ -10,6 +10,7 @@ use regex::Regex;
 use reqwest::header::{HeaderMap, HeaderValue, LINK, WWW_AUTHENTICATE};
 use reqwest::{Response, StatusCode, Url};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::access;
 use super::access::DownloadAccess;
@@ -20,15 +21,28 @@ use super::error::DownloadError;
 use super::http::{self, Http, HttpResponse};
 use super::version::{self, VersionRequest};
 
-const MANIFESTS: &str =
-    "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
+const MANIFESTS: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
+    application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
+const CHART_CONFIG: &str = "application/vnd.cncf.helm.config.v1+json";
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 const CONTENTS_LAYER: &str = "application/fleet.file";
 const TAG_PAGE_LIMIT: usize = 1000;
+/// How many manifests of an image index are searched for the chart.
+const MANIFEST_LIMIT: usize = 32;
 
+/// A manifest, or an image index.
 #[derive(Deserialize)]
 struct Manifest {
-    layers: Vec<Layer>,
+    layers: Option<Vec<Layer>>,
+    manifests: Option<Vec<ListedManifest>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ListedManifest {
+    digest: String,
+    artifact_type: Option<String>,
+    platform: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -76,21 +90,46 @@ impl<'a> Registry<'a> {
         let version = version.trim();
         let mut reference = self.choose(version).await?;
         let may_lack_its_build = self.tag.is_none() && reference == version && !version.contains('_');
-        let layers = match self.layers(&reference).await {
+        let manifest = match self.manifest(&reference).await {
             Err(absent @ DownloadError::NotFound(_)) if may_lack_its_build => {
                 reference = match self.newest(&VersionRequest::parse(version)?).await {
                     // A credential may be good for pulling but not for listing.
                     Err(error) if !matches!(error, DownloadError::Unreachable { .. }) => return Err(absent),
                     found => found?,
                 };
-                self.layers(&reference).await?
+                self.manifest(&reference).await?
             }
-            layers => layers?,
+            manifest => manifest?,
         };
-        let layer = layers.iter().find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str()));
+        let layer = self.chart_layer(manifest).await?;
         let layer =
             layer.ok_or_else(|| DownloadError::NotFound(format!("{} is no Helm chart", self.name(&reference))))?;
-        self.open(layer, None, kept).await
+        self.open(&layer, None, kept).await
+    }
+
+    /// In an image index, a chart may share its tag with images.
+    async fn chart_layer(&mut self, mut manifest: Manifest) -> Result<Option<Layer>, DownloadError> {
+        let mut waiting = Vec::new();
+        for _ in 0..MANIFEST_LIMIT {
+            let mut layers = manifest.layers.take().into_iter().flatten();
+            if let Some(layer) = layers.find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str())) {
+                return Ok(Some(layer));
+            }
+            let listed = manifest.manifests.take().into_iter().flatten().rev();
+            waiting.extend(listed.filter(|listed| Checksum::parse(&listed.digest).is_some()));
+            // The likeliest comes last.
+            waiting.sort_by_key(|listed| {
+                (listed.artifact_type.as_deref() == Some(CHART_CONFIG), listed.platform.is_none())
+            });
+            waiting.drain(..waiting.len().saturating_sub(MANIFEST_LIMIT));
+            let Some(next) = waiting.pop() else { break };
+            match self.manifest(&next.digest).await {
+                // A mirror may hold only some of them.
+                Err(DownloadError::NotFound(_)) => {}
+                found => manifest = found?,
+            }
+        }
+        Ok(None)
     }
 
     pub async fn open_contents(mut self, name: &str, kept: &DownloadCache) -> Result<Arriving, DownloadError> {
@@ -98,7 +137,7 @@ impl<'a> Registry<'a> {
             let id = layer.annotations.as_ref().and_then(|annotations| annotations.get("id"));
             layer.media_type == CONTENTS_LAYER && id.is_some_and(|id| id == name)
         };
-        match self.layers("latest").await?.as_slice() {
+        match self.manifest("latest").await?.layers.unwrap_or_default().as_slice() {
             [layer] if is_ours(layer) => self.open(layer, Some(Checksum::of_content(name)), kept).await,
             _ => Err(DownloadError::answer(
                 &self.base,
@@ -144,7 +183,7 @@ impl<'a> Registry<'a> {
         Err(DownloadError::answer(&url, format!("more than {TAG_PAGE_LIMIT} pages of tags")))
     }
 
-    async fn layers(&mut self, reference: &str) -> Result<Vec<Layer>, DownloadError> {
+    async fn manifest(&mut self, reference: &str) -> Result<Manifest, DownloadError> {
         let url = self.url(&format!("manifests/{reference}"))?;
         let response = match self.get(&url, MANIFESTS).await {
             Err(DownloadError::NotFound(_)) => {
@@ -152,7 +191,7 @@ impl<'a> Registry<'a> {
             }
             other => other,
         }?;
-        Ok(Artifact::new(response, Checksum::parse(reference))?.json::<Manifest>().await?.layers)
+        Artifact::new(response, Checksum::parse(reference))?.json().await
     }
 
     async fn open(
@@ -163,7 +202,7 @@ impl<'a> Registry<'a> {
     ) -> Result<Arriving, DownloadError> {
         let checksum = Checksum::parse(&layer.digest);
         let checksum = checksum.ok_or_else(|| DownloadError::answer(&self.base, "a layer's digest is malformed"))?;
-        let slot = kept.slot(&layer.digest, also.into_iter().chain([checksum]).collect()).await;
+        let slot = kept.slot(&self.access.reach, &layer.digest, also.into_iter().chain([checksum]).collect()).await;
         let answer = self.send(&self.url(&format!("blobs/{}", layer.digest))?, &slot.headers()).await?;
         slot.receive(answer).await
     }
@@ -207,9 +246,12 @@ impl<'a> Registry<'a> {
         if credential.is_some() && url.scheme() == "http" && !self.access.plain_http {
             return Err(DownloadError::answer(&self.base, "its token server would take the password without TLS"));
         }
+        // A registry behind a proxy or a mirror may know the repository by another name.
+        let usual = format!("repository:{}:pull", self.repository);
+        let scopes = parameter(challenge, "scope").filter(|scopes| !scopes.trim().is_empty()).unwrap_or(&usual);
         url.query_pairs_mut()
             .extend_pairs(parameter(challenge, "service").map(|service| ("service", service)))
-            .append_pair("scope", &format!("repository:{}:pull", self.repository));
+            .extend_pairs(scopes.split_whitespace().map(|scope| ("scope", scope)));
         let response = self.http.get(&url, credential.as_ref(), "application/json").await?.success()?;
         let grant: Grant = Artifact::new(response, None)?.json().await?;
         let token = [grant.token, grant.access_token].into_iter().flatten().find(|token| !token.is_empty());

@@ -13,6 +13,7 @@ use super::artifact::Artifact;
 use super::error::DownloadError;
 use super::git;
 use super::http::{self, Http};
+use super::reach::Reach;
 use crate::bundle::{Checkout, Fetched, Kustomization, Reference, Remote, Repository};
 use crate::cluster::kubeconfig::proxy_ca_bundle;
 use crate::compute;
@@ -24,16 +25,17 @@ const COUNT_LIMIT: usize = 100;
 const SIZE_LIMIT: usize = 256 << 20;
 
 /// The kustomization with all that it names. No credential is sent but one that is written in a URL.
-pub async fn remote_bases(
-    kustomization: &Kustomization,
+pub async fn remote_bases<'a>(
+    kustomization: &'a Kustomization,
     is_allowed: bool,
-) -> Result<Cow<'_, Kustomization>, SourceError> {
+    reach: &Reach,
+) -> Result<Cow<'a, Kustomization>, SourceError> {
     if kustomization.references().is_empty() || !is_allowed {
         kustomization.refuse_references()?;
         return Ok(Cow::Borrowed(kustomization));
     }
     compute::step_aside().await;
-    let mut fetcher = Fetcher::new().await?;
+    let mut fetcher = Fetcher::new(reach)?;
     let (deadline, mut all) = (Instant::now() + TIME_LIMIT, BTreeMap::new());
     let mut kustomization = kustomization.clone();
     while !kustomization.references().is_empty() {
@@ -53,7 +55,7 @@ pub async fn remote_bases(
 
 /// The files of one commit, under the same limit on size.
 pub async fn checkout(repository: &Repository) -> Result<Arc<Checkout>, DownloadError> {
-    Fetcher::new().await?.repository(repository).await
+    Fetcher::new(&Reach::default())?.repository(repository).await
 }
 
 struct Fetcher {
@@ -64,8 +66,9 @@ struct Fetcher {
 }
 
 impl Fetcher {
-    async fn new() -> Result<Self, DownloadError> {
-        let http = Http::for_remote_bases(&DownloadAccess::default().with_extra_roots(&proxy_ca_bundle())).await?;
+    fn new(reach: &Reach) -> Result<Self, DownloadError> {
+        let access = DownloadAccess::default().with_extra_roots(&proxy_ca_bundle()).within(reach.without_metadata());
+        let http = Http::for_remote_bases(&access)?;
         Ok(Self { http, repositories: BTreeMap::new(), room: SIZE_LIMIT })
     }
 

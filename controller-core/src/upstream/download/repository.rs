@@ -1,6 +1,7 @@
 //! Charts over plain HTTP: a repository with an `index.yaml`, or the URL of one archive.
 
 use reqwest::Url;
+use reqwest::header::{ACCEPT_ENCODING, HeaderValue};
 use tokio::sync::Semaphore;
 
 use super::access::DownloadAccess;
@@ -35,10 +36,13 @@ pub async fn look_up(
         return Err(DownloadError::Address("helm.chart must name a chart of the repository".into()));
     }
     let url = resolve(repo, "index.yaml")?;
-    let file = open(http, access, cache, &url, None).await?.finish().await?;
+    let slot = cache.slot(&access.reach, url.as_str(), Vec::new()).await;
+    let mut headers = slot.headers();
+    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+    let file = slot.receive(http.get_with(&url, access.basic().as_ref(), &headers).await?).await?.finish().await?;
     compute::step_aside().await;
     let turn = INDEX_READERS.acquire().await;
-    let entries = index::versions(file, &helm.chart).map_err(|cause| DownloadError::answer(&url, cause))?;
+    let entries = index::versions(file, &helm.chart, &url)?;
     drop(turn);
 
     let absent = |what: String| {
@@ -64,7 +68,9 @@ pub async fn open_listed(
     repo: &Url,
     listed: Listed,
 ) -> Result<Arriving, DownloadError> {
-    let (credential, slot) = (access.basic(), cache.slot(listed.url.as_str(), Vec::from_iter(listed.checksum)).await);
+    let name = format!("{} {}", listed.url, listed.checksum.as_ref().map_or("", Checksum::expected));
+    let slot = cache.slot(&access.reach, &name, Vec::new()).await.with_listed_digest(listed.checksum);
+    let credential = access.basic();
     let at_home = http::shares_credentials(repo, &listed.url);
     let mut answer = http.get_with(&listed.url, credential.as_ref().filter(|_| at_home), &slot.headers()).await?;
     // Some servers hide what is private behind a 404.
@@ -92,18 +98,8 @@ pub async fn open_archive(
         .collect::<Vec<_>>()
         .join("&");
     url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-    open(http, access, cache, &url, checksum).await
-}
-
-async fn open(
-    http: &Http,
-    access: &DownloadAccess,
-    cache: &DownloadCache,
-    url: &Url,
-    checksum: Option<Checksum>,
-) -> Result<Arriving, DownloadError> {
-    let slot = cache.slot(url.as_str(), Vec::from_iter(checksum)).await;
-    let answer = http.get_with(url, access.basic().as_ref(), &slot.headers()).await?;
+    let slot = cache.slot(&access.reach, url.as_str(), Vec::from_iter(checksum)).await;
+    let answer = http.get_with(&url, access.basic().as_ref(), &slot.headers()).await?;
     slot.receive(answer).await
 }
 

@@ -1,3 +1,4 @@
+mod reach;
 mod registry;
 mod repository;
 mod resume;

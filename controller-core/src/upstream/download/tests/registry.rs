@@ -118,3 +118,24 @@ async fn contents_must_have_the_hash_that_names_them() {
     assert_fails(check_contents(&name(JSON), &reader(), cache).await, "Invalid", true, "no key `reference`");
     assert_eq!(std::io::read_to_string(contents(&name(JSON), &access, cache).await.unwrap()).unwrap(), JSON);
 }
+
+#[tokio::test]
+async fn a_chart_is_found_in_an_image_index_with_the_scope_of_the_challenge() {
+    let tokens = token_server();
+    let challenge = format!(r#"Bearer realm="{}",scope="repository:mirror/web:pull,list other""#, tokens.url("/token"));
+    let (image, chart) =
+        (manifest("application/vnd.oci.image.layer.v1.tar+gzip", "", &json!({})), chart_manifest("chart"));
+    let listed =
+        [image.as_str(), "not mirrored", &chart].map(|each| json!({"digest": format!("sha256:{}", sha256(each))}));
+    let index = json!({"manifests": listed}).to_string();
+    let server = Server::start(move |request| {
+        let found = [image.as_str(), &chart, "chart"].into_iter().find(|each| request.target.ends_with(&sha256(each)));
+        match found {
+            _ if request.authorization.is_empty() => Reply::status(401).header("WWW-Authenticate", &challenge),
+            _ if request.target.ends_with("/1.0.0") => Reply::ok(index.clone()),
+            found => found.map_or(Reply::status(404), Reply::ok),
+        }
+    });
+    assert_eq!(fetch(&helm(&format!("oci://{}/web", server.address), "", "1.0.0"), &reader()).await.unwrap(), "chart");
+    assert_eq!(tokens.requests()[0].target, "/token?scope=repository%3Amirror%2Fweb%3Apull%2Clist&scope=other");
+}

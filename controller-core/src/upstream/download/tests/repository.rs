@@ -1,8 +1,12 @@
+use std::io::Read;
+
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use serde_json::json;
 
 use super::server::{Reply, Server};
 use super::{BASIC, PASSWORD, assert_fails, fetch, helm, reader, secret, sha256};
-use crate::upstream::download::{DownloadAccess, check_chart};
+use crate::upstream::download::{DownloadAccess, DownloadCache, chart, check_chart};
 
 /// Needs the password. Every archive holds its own path.
 fn repository(index: String) -> Server {
@@ -129,4 +133,44 @@ async fn an_archive_url_may_carry_a_checksum() {
     assert_eq!(fetch(&archive(&format!("sha256:{}", sha256(saved))), &reader()).await.unwrap(), saved);
     assert_fails(fetch(&archive(&format!("sha256:{}", sha256(""))), &reader()).await, "Invalid", true, "its digest is");
     assert_fails(fetch(&archive("sha256:"), &reader()).await, "Invalid", false, "?checksum=");
+}
+
+fn gzip(data: impl Read) -> Vec<u8> {
+    let mut packed = Vec::new();
+    GzEncoder::new(data, Compression::fast()).read_to_end(&mut packed).unwrap();
+    packed
+}
+
+/// Labels everything as encoded, as some servers do with any file that gzip has packed.
+async fn from_packed(index: Vec<u8>, archive: Vec<u8>) -> Result<Vec<u8>, super::DownloadError> {
+    let server = Server::start(move |request| {
+        let body = match (request.target.as_str(), request.accept_encoding.as_str()) {
+            ("/index.yaml", "gzip") => index.clone(),
+            ("/web.tgz", "") => archive.clone(),
+            _ => return Reply::status(406),
+        };
+        Reply::ok(body).header("Content-Encoding", "gzip")
+    });
+    let (cache, mut saved) = (DownloadCache::default(), Vec::new());
+    for _ in 0..2 {
+        saved.clear();
+        chart(&helm(&server.url("/"), "web", ""), &reader(), &cache).await?.read_to_end(&mut saved).unwrap();
+    }
+    Ok(saved)
+}
+
+#[tokio::test]
+async fn an_index_may_be_packed_and_its_digest_stale_but_nothing_may_be_cut_short() {
+    let listing = json!({"entries": {"web": [{"version": "1.0.0", "urls": ["web.tgz"], "digest": sha256("earlier")}]}});
+    let (index, archive) = (gzip(listing.to_string().as_bytes()), gzip(&b"chart"[..]));
+    let cut = |packed: &[u8]| packed[..packed.len() - 1].to_vec();
+    assert_eq!(from_packed(index.clone(), archive.clone()).await.unwrap(), archive);
+    assert_fails(from_packed(index.clone(), cut(&archive)).await, "Invalid", true, "its digest is");
+    assert_fails(from_packed(cut(&index), archive).await, "Invalid", true, "index.yaml gave a wrong answer");
+}
+
+#[tokio::test]
+async fn a_packed_index_stops_at_the_limit() {
+    let bomb = [gzip(&b"{]"[..]), gzip(std::io::repeat(b' ').take(1 << 20)).repeat(101)].concat();
+    assert_fails(from_packed(bomb, Vec::new()).await, "Invalid", false, "limit of 100 MiB");
 }

@@ -12,6 +12,7 @@ pub struct Request {
     pub authorization: String,
     pub range: String,
     pub if_none_match: String,
+    pub accept_encoding: String,
 }
 
 pub struct Reply {
@@ -81,9 +82,10 @@ fn serve(mut socket: impl Read + Write, answer: &impl Fn(Request) -> Reply) -> s
     let lines = BufReader::new(&mut socket).lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
     let lines = lines.collect::<Result<Vec<_>, _>>()?;
     let target = lines.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default().to_owned();
-    let [authorization, range, if_none_match] = ["authorization: ", "range: ", "if-none-match: "]
-        .map(|name| lines.iter().filter_map(|line| line.strip_prefix(name)).collect());
-    let mut reply = answer(Request { target, authorization, range, if_none_match });
+    let [authorization, range, if_none_match, accept_encoding] =
+        ["authorization: ", "range: ", "if-none-match: ", "accept-encoding: "]
+            .map(|name| lines.iter().filter_map(|line| line.strip_prefix(name)).collect());
+    let mut reply = answer(Request { target, authorization, range, if_none_match, accept_encoding });
     write!(socket, "{}\r\n", reply.head)?;
     std::io::copy(&mut reply.body, &mut socket)?;
     socket.flush()

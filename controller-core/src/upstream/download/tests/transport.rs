@@ -120,3 +120,16 @@ async fn a_given_certificate_must_still_be_current_and_name_the_server() {
         assert_fails(get(&url, &secret(&[("cacerts", &pem)])).await, "ServerUnreachable", true, cause);
     }
 }
+
+#[tokio::test]
+async fn a_password_in_the_url_follows_a_redirect_only_within_its_server() {
+    let store = Server::start(|_| Reply::ok("archive"));
+    let (elsewhere, moved) = (store.url("/c"), Arc::new(std::sync::OnceLock::<String>::new()));
+    let location = moved.clone();
+    let home = Server::start(move |request| {
+        Reply::status(301).header("Location", if request.target == "/a" { location.wait() } else { &elsewhere })
+    });
+    moved.set(home.url("/b")).unwrap();
+    get(&format!("http://reader:{PASSWORD}@{}/a", home.address), &DownloadAccess::default()).await.unwrap();
+    assert_eq!((&*home.requests()[1].authorization, &*store.requests()[0].authorization), (BASIC, ""));
+}
