@@ -19,7 +19,7 @@ use crate::bundle::files::Files;
 pub const SCHEMA_FOLDER: &str = "schemas";
 /// The name by which Helm knows the schema. It is never read from disk.
 const OWN_URL: &str = "file:///values.schema.json";
-const ON_DISK: &str = "it names a file outside the chart; refer to a part of this schema (#/...) or to an https URL";
+const ON_DISK: &str = "it names a file outside the chart; refer to a part of this schema or to an https URL";
 const REFERENCES: [&str; 4] = ["$ref", "$dynamicRef", "$recursiveRef", "$schema"];
 const IDS: [&str; 2] = ["$id", "id"];
 const SIZE_LIMIT: usize = 32 << 20;
