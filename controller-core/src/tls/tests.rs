@@ -51,7 +51,10 @@ pub fn issue(role: Role, key: PKey<Private>, issuer: Option<&Issued>) -> Issued 
 fn issue_with(hash: MessageDigest, role: Role, key: PKey<Private>, issuer: Option<&Issued>) -> Issued {
     let mut name = X509Name::builder().unwrap();
     name.append_entry_by_text("CN", "common.example").unwrap();
-    name.append_entry_by_text("O", &fastrand::u64(..).to_string()).unwrap();
+    // All roots have one name.
+    if issuer.is_some() {
+        name.append_entry_by_text("O", &fastrand::u64(..).to_string()).unwrap();
+    }
     let (name, mut made) = (name.build(), X509::builder().unwrap());
     made.set_subject_name(&name).unwrap();
     made.set_issuer_name(issuer.map_or(&name, |issuer| issuer.certificate.subject_name())).unwrap();
@@ -175,6 +178,16 @@ fn a_server_must_have_the_key_of_its_certificate() {
         let config = Arc::new(client_config(genuine.trusted()).unwrap());
         let error = ClientConnection::new(config, "127.0.0.1".try_into().unwrap()).unwrap().complete_io(&mut near);
         assert!(error.unwrap_err().to_string().contains("BadSignature"));
+    }
+}
+
+#[test]
+fn either_of_two_roots_with_one_name_will_do() {
+    let roots = [issue(Role::Ca, p256(), None), issue(Role::Ca, p256(), None)];
+    let trust = roots[0].trusted().with_pem(&roots[1].pem());
+    for root in &roots {
+        assert_accepted(root, &trust);
+        assert_accepted(&issue(Role::Server, p256(), Some(root)), &trust);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Hands a server's certificates and signature to OpenSSL, which is set to Go's rules.
 
+use std::cmp::Ordering;
 use std::io;
 use std::sync::Arc;
 
@@ -52,15 +53,20 @@ impl ServerCertVerifier for Verifier {
         if self.0.accepts_anyone {
             return Ok(ServerCertVerified::assertion());
         }
-        let given = self.0.given_roots();
-        let mut outcome = verify_chain(leaf, intermediates, name, &given);
-        // The system's roots take time and memory to read, which most agents can save.
-        if outcome.is_err()
-            && let Some(system) = self.0.system_roots()
-        {
-            outcome = verify_chain(leaf, intermediates, name, &[&given, system].concat());
+        let parse = |der: &CertificateDer<'_>| X509::from_der(der).map_err(|_| CertificateError::BadEncoding);
+        let intermediates = intermediates.iter().map(parse).collect::<Result<_, _>>()?;
+        let shown = Shown { leaf: parse(leaf)?, intermediates, name };
+        // The system's roots come last and lazily: they take time and memory to read, which most agents can save.
+        let system = std::iter::once_with(|| self.0.system_roots()).flatten().flatten().cloned();
+        let mut first_refusal = None;
+        // One at a time, since OpenSSL would try only the first of two roots with one name, as in a rotation.
+        for root in self.0.given_roots().into_iter().chain(system).filter(|root| shown.names(root)) {
+            match shown.verify(Some(root)) {
+                Ok(verified) => return Ok(verified),
+                Err(refusal) => first_refusal = first_refusal.or(Some(refusal)),
+            }
         }
-        outcome.map(|()| ServerCertVerified::assertion())
+        first_refusal.map_or_else(|| shown.verify(None), Err)
     }
 
     fn verify_tls12_signature(
@@ -86,28 +92,38 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-fn verify_chain(
-    leaf: &CertificateDer<'_>,
-    intermediates: &[CertificateDer<'_>],
-    name: &ServerName<'_>,
-    roots: &[X509],
-) -> Result<(), Error> {
-    let run = || {
-        let (leaf, mut chain) = (X509::from_der(leaf)?, Stack::new()?);
-        intermediates.iter().try_for_each(|der| chain.push(X509::from_der(der)?))?;
-        let mut rules = rules_for(name)?;
-        // A certificate that is itself trusted often has only the key usage of a CA, which Go does not look at.
-        if !roots.contains(&leaf) {
-            rules.set_purpose(X509PurposeId::SSL_SERVER)?;
-        }
-        let mut store = X509StoreBuilder::new()?;
-        store.set_param(&rules)?;
-        roots.iter().try_for_each(|root| store.add_cert(root.clone()))?;
-        X509StoreContext::new()?.init(&store.build(), &leaf, &chain, |context| {
-            Ok(if context.verify_cert()? { Ok(()) } else { Err(context.error()) })
-        })
-    };
-    run().map_err(|_: ErrorStack| CertificateError::BadEncoding)?.map_err(|cause| refusal(cause, name))
+/// What a server has shown to prove that it has `name`.
+struct Shown<'a> {
+    leaf: X509,
+    intermediates: Vec<X509>,
+    name: &'a ServerName<'a>,
+}
+
+impl Shown<'_> {
+    /// Whether a chain could end at `root`.
+    fn names(&self, root: &X509) -> bool {
+        let is_issuer = |each: &X509| each.issuer_name().try_cmp(root.subject_name()).is_ok_and(Ordering::is_eq);
+        *root == self.leaf || is_issuer(&self.leaf) || self.intermediates.iter().any(is_issuer)
+    }
+
+    /// With no root, it only says what is missing.
+    fn verify(&self, root: Option<X509>) -> Result<ServerCertVerified, Error> {
+        let run = || {
+            let (mut chain, mut rules) = (Stack::new()?, rules_for(self.name)?);
+            self.intermediates.iter().try_for_each(|each| chain.push(each.clone()))?;
+            // A certificate that is itself trusted often has only the key usage of a CA, which Go does not look at.
+            if root.as_ref() != Some(&self.leaf) {
+                rules.set_purpose(X509PurposeId::SSL_SERVER)?;
+            }
+            let mut store = X509StoreBuilder::new()?;
+            store.set_param(&rules)?;
+            root.into_iter().try_for_each(|root| store.add_cert(root))?;
+            X509StoreContext::new()?.init(&store.build(), &self.leaf, &chain, |context| {
+                Ok(if context.verify_cert()? { Ok(ServerCertVerified::assertion()) } else { Err(context.error()) })
+            })
+        };
+        run().map_err(|_: ErrorStack| CertificateError::BadEncoding)?.map_err(|cause| refusal(cause, self.name))
+    }
 }
 
 fn rules_for(name: &ServerName<'_>) -> Result<X509VerifyParam, ErrorStack> {
