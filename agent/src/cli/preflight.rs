@@ -11,7 +11,7 @@ use super::{terminal, words};
 pub async fn run(flags: PreflightFlags) -> Outcome {
     let Session { inspector, terminal } = Session::open(flags.common).await?;
     if flags.back {
-        let report = inspector.way_back(&flags.manager.access()).await?;
+        let report = inspector.way_back(&flags.manager.access(), &flags.tools.tools()).await?;
         terminal.show(&report, |text| describe_way_back(text, &report))?;
         for each in &report.bundles {
             each.errors.iter().for_each(|error| terminal::error(&format!("{}: {error}", each.bundle)));

@@ -11,6 +11,7 @@ use controller_core::api::names;
 use controller_core::api::revision::Revision;
 use controller_core::bundle::redact::{Inputs, Redactor};
 use controller_core::cluster::downstream::Downstream;
+use controller_core::cluster::host_list::HostList;
 use controller_core::cluster::releases::History;
 use controller_core::cluster::resource::{Kind, Url};
 use controller_core::deployer::PARALLEL_REQUESTS;
@@ -21,6 +22,7 @@ use controller_core::detect::snapshot::{Observed, ObservedObject, Wanted};
 use controller_core::monitor::examine::{self, Examiner};
 use controller_core::monitor::release::Manifest;
 use controller_core::plan::managers::DeployWrites;
+use controller_core::upstream::download::Reach;
 
 pub(super) struct Release {
     pub wanted: Wanted,
@@ -114,6 +116,11 @@ pub(super) async fn acting_for(cluster: &Downstream, named: &str) -> Downstream 
         }
         _ => cluster.clone(),
     }
+}
+
+/// What the agent would let the bundle download from, whether or not the user may act as its account.
+pub(super) async fn reach_for(cluster: &Downstream, named: &str, tenant_hosts: &HostList) -> Reach {
+    cluster.for_bundle(named).await.map(|account| Reach::of(&account, tenant_hosts)).unwrap_or_default()
 }
 
 /// The sources may have changed since the last deploy.

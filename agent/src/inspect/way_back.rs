@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::agents::{Inspector, Monitor};
 use super::error::InspectError;
 use super::manager::{self, ManagerAccess};
-use super::observe::Release;
+use super::observe::{Release, reach_for};
 use super::removals::RetainedData;
+use super::render::Tools;
 use super::survey::PARALLEL_BUNDLES;
 use controller_core::api::bundle_deployment::BundleDeployment;
 use controller_core::api::keys::ObjectKey;
@@ -16,6 +17,8 @@ use controller_core::api::marks;
 use controller_core::api::object::Object;
 use controller_core::api::revision::Revision;
 use controller_core::bundle::sops;
+use controller_core::cluster::downstream::Downstream;
+use controller_core::cluster::host_list::HostList;
 use controller_core::upstream::download::DownloadCache;
 use controller_core::upstream::manager::Upstream;
 use controller_core::upstream::sources::SourceError;
@@ -41,7 +44,7 @@ pub struct Dependence {
 
 impl Inspector {
     /// It writes nothing.
-    pub async fn way_back(&self, access: &ManagerAccess) -> Result<WayBack, InspectError> {
+    pub async fn way_back(&self, access: &ManagerAccess, tools: &Tools) -> Result<WayBack, InspectError> {
         let agent_namespace = self.agent().await?;
         let (cluster, monitors) = (&self.cluster(&agent_namespace), self.monitors(&agent_namespace).await?);
         let upstream = &access.connect(cluster).await?;
@@ -50,7 +53,7 @@ impl Inspector {
             let mut found = Dependence { bundle: monitor.name().into(), reasons: Vec::new(), errors: Vec::new() };
             match deployments.get(monitor.name()) {
                 Some(Ok(deployment)) if !deployment.spec.is_only_staged() => {
-                    match is_encrypted(upstream, deployment).await {
+                    match is_encrypted(cluster, upstream, deployment, &tools.tenant_hosts).await {
                         Ok(true) => found.reasons.push(
                             "it cannot decrypt the bundle's sops files, and would deploy ciphertext or fail".into(),
                         ),
@@ -75,8 +78,9 @@ impl Inspector {
     }
 }
 
-async fn is_encrypted(upstream: &Upstream, deployment: &BundleDeployment) -> Result<bool, SourceError> {
-    let files = upstream.source(deployment, &DownloadCache::default()).await?.unpack(deployment)?;
+async fn is_encrypted(cluster: &Downstream, upstream: &Upstream, deployment: &BundleDeployment, hosts: &HostList) -> Result<bool, SourceError> {
+    let reach = &reach_for(cluster, &deployment.spec.options.service_account, hosts).await;
+    let files = upstream.source(deployment, reach, &DownloadCache::default()).await?.unpack(deployment)?;
     Ok(sops::scan(files, deployment)?.needs_keys())
 }
 

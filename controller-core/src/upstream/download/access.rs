@@ -1,4 +1,4 @@
-//! How to get into a source: its credential, and whom to trust.
+//! How to get into a source: its credential, whom to trust, and where to connect.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::HeaderValue;
 
 use super::error::DownloadError;
+use super::reach::Reach;
 use crate::api::bundle_deployment::HelmChartOptions;
+use crate::tls::Trust;
 
 /// Has no `Debug`, since it holds a password.
 #[derive(Clone, Default)]
@@ -17,8 +19,9 @@ pub struct DownloadAccess {
     pub(super) plain_http: bool,
     pub(super) insecure: bool,
     /// PEM, trusted beside the system's roots.
-    pub(super) roots: Vec<u8>,
-    pub(super) proxy_roots: Vec<u8>,
+    roots: Vec<u8>,
+    proxy_roots: Vec<u8>,
+    pub(super) reach: Reach,
 }
 
 impl DownloadAccess {
@@ -37,7 +40,7 @@ impl DownloadAccess {
             plain_http: is_set(&["basicHTTP", "http"]),
             insecure: is_set(&["insecureSkipTLS", "insecure"]),
             roots: first(&["cacerts"]),
-            proxy_roots: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -57,6 +60,16 @@ impl DownloadAccess {
     pub fn with_extra_roots(mut self, pem: &[u8]) -> Self {
         self.proxy_roots.extend(pem.iter().chain(b"\n"));
         self
+    }
+
+    #[must_use]
+    pub fn within(self, reach: Reach) -> Self {
+        Self { reach, ..self }
+    }
+
+    pub(super) fn trust(&self) -> Trust {
+        let trust = Trust::default().with_system_roots().with_pem(&self.roots).with_pem(&self.proxy_roots);
+        trust.accepting_anyone(self.insecure)
     }
 
     pub(super) fn basic(&self) -> Option<HeaderValue> {
