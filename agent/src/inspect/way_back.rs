@@ -78,7 +78,12 @@ impl Inspector {
     }
 }
 
-async fn is_encrypted(cluster: &Downstream, upstream: &Upstream, deployment: &BundleDeployment, hosts: &HostList) -> Result<bool, SourceError> {
+async fn is_encrypted(
+    cluster: &Downstream,
+    upstream: &Upstream,
+    deployment: &BundleDeployment,
+    hosts: &HostList,
+) -> Result<bool, SourceError> {
     let reach = &reach_for(cluster, &deployment.spec.options.service_account, hosts).await;
     let files = upstream.source(deployment, reach, &DownloadCache::default()).await?.unpack(deployment)?;
     Ok(sops::scan(files, deployment)?.needs_keys())

@@ -126,7 +126,7 @@ impl Redactor {
                     _ if is_credential => self.learn(value),
                     Value::String(text) => self.inline.insert(text),
                     _ => {}
-                })
+                });
             }
             Inputs::Secret => {
                 self.mark_secret_inputs();
@@ -158,7 +158,8 @@ impl Redactor {
             if self.inputs == Inputs::Public && !self.is_opaque {
                 continue;
             }
-            [&key.name, &key.namespace].into_iter().for_each(|name| self.learn_text(name, Field::Identifier));
+            self.learn_text(&key.name, Field::Identifier);
+            self.learn_text(&key.namespace, Field::Identifier);
             if is_secret(&key) || key.kind == "CustomResourceDefinition" {
                 continue;
             }

@@ -57,7 +57,7 @@ impl DriftReconciler<'_> {
         {
             return false;
         }
-        let drift = compare::compare(wanted, found, Policy { rules, trust_helm: false, widen: false });
+        let drift = compare::compare(wanted, found, Policy { rules, trusted: None, widen: false });
         drift.is_some_and(|drift| {
             drift.differences.iter().any(|each| !each.doubtful && each.pointer.starts_with("/spec/template/spec"))
         })
