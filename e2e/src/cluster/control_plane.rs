@@ -220,7 +220,8 @@ impl Deref for ControlPlane {
 
 fn in_home(home: &Scratch, tool: Tool) -> Command {
     let mut command = tool.command();
-    command.env_clear().current_dir(home.path());
+    // The servers are short of processors, not of memory, so they collect garbage less often.
+    command.env_clear().env("GOGC", "300").current_dir(home.path());
     command
 }
 
