@@ -9,6 +9,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, ValueEnum};
 use controller_core::api::names;
 use controller_core::cluster::host_list::HostList;
+use controller_core::monitor::prometheus::{self, PrometheusAccess};
 use controller_core::{
     Election, NotifyFormat, OrphanMode, Readiness, Rules, RulesError, Settings, Webhook, WebhookError, host_name,
     parse_duration,
@@ -137,6 +138,12 @@ pub struct AgentFlags {
     /// The private hosts that a bundle with a tenant's account may download from, by name, address or CIDR
     #[arg(long, env = "MOORING_TENANT_HOSTS", value_name = "A,B")]
     tenant_hosts: Option<HostList>,
+    /// The Prometheus server that is asked the bundles' checks
+    #[arg(long, env = "MOORING_PROMETHEUS_URL", value_name = "URL", value_parser = prometheus::parse_url)]
+    prometheus_url: Option<prometheus::Url>,
+    /// A Secret in the agent's namespace with a `token` and a `ca.crt` for that server
+    #[arg(long, env = "MOORING_PROMETHEUS_SECRET", value_name = "NAME")]
+    prometheus_secret: Option<String>,
 
     #[command(flatten)]
     drift: DriftFlags,
@@ -425,6 +432,7 @@ impl AgentFlags {
         set(&mut settings.upgrade_crds, self.upgrade_crds);
         set(&mut settings.remote_bases, self.remote_bases);
         set(&mut settings.tenant_hosts, self.tenant_hosts);
+        settings.prometheus = PrometheusAccess { url: self.prometheus_url, secret: self.prometheus_secret };
         (settings.kubeconfig, settings.upstream_kubeconfig) = (self.kubeconfig, self.upstream_kubeconfig);
         (settings.cluster_namespace, settings.helm, settings.kustomize) =
             (self.cluster_namespace, self.helm, self.kustomize);

@@ -89,6 +89,8 @@ mooring:
   upgradeCrds: null
   remoteBases: null
   tenantHosts: null
+  prometheusUrl: null
+  prometheusSecret: null
   strict: null
   ignoreRules: null
   healthRules: null

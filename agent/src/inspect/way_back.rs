@@ -117,11 +117,12 @@ fn of_release(release: &Release) -> Vec<String> {
     };
     let last_deploy = release.observed.revisions.iter().rfind(|revision| !revision.rollback);
     let undone = last_deploy.is_some_and(has_failed).then(|| "it would deploy the version that was rolled back".into());
-    let ignored = [marks::RECREATE, marks::STRICT, marks::IGNORE, marks::IGNORE_PATHS, marks::IGNORE_MANAGERS]
-        .into_iter()
-        .filter_map(|annotation| {
-            let first = release.wanted.objects.iter().find(|object| !object.annotation(annotation).is_empty())?;
-            Some(format!("it ignores the annotation {annotation}, as on {}", ObjectKey::of(first)))
-        });
+    let ignored =
+        [marks::CHECK, marks::RECREATE, marks::STRICT, marks::IGNORE, marks::IGNORE_PATHS, marks::IGNORE_MANAGERS]
+            .into_iter()
+            .filter_map(|annotation| {
+                let first = release.wanted.objects.iter().find(|object| !object.annotation(annotation).is_empty())?;
+                Some(format!("it ignores the annotation {annotation}, as on {}", ObjectKey::of(first)))
+            });
     undone.into_iter().chain(ignored).collect()
 }

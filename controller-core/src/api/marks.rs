@@ -30,6 +30,8 @@ pub const AGENT: &str = "mooring.dev/agent";
 pub const CREATED_FOR: &str = "mooring.dev/created-for";
 /// On an object: `true` lets a deploy delete it and make it anew when an immutable field changes.
 pub const RECREATE: &str = "mooring.dev/recreate";
+/// A `PromQL` expression that must give no series while a revision is verified.
+pub const CHECK: &str = "mooring.dev/check";
 pub const STRICT: &str = "mooring.dev/strict";
 pub const IGNORE: &str = "mooring.dev/ignore";
 pub const IGNORE_PATHS: &str = "mooring.dev/ignore-paths";

@@ -204,6 +204,9 @@ pub struct Revision {
     pub reached_objects: bool,
     #[serde(skip_serializing_if = "is_zero")]
     pub verdict: Option<Verdict>,
+    /// When it passed, unless that was before 0.2.0.
+    #[serde(skip)]
+    pub passed_at: Option<k8s_openapi::jiff::Timestamp>,
     /// It has failed because an operator asked for a rollback.
     #[serde(skip)]
     pub is_turned_down: bool,
@@ -216,6 +219,11 @@ pub struct Revision {
 }
 
 impl Revision {
+    /// Whether `verdict` has yet to be stored. A pass can still turn into a failure, and never the other way round.
+    pub fn lacks(&self, verdict: &Verdict) -> bool {
+        self.verdict.is_none() || (self.verdict == Some(Verdict::Passed) && *verdict != Verdict::Passed)
+    }
+
     pub fn stamp(&self) -> Option<&Stamp> {
         self.origin.as_ref()?.stamp.as_ref()
     }

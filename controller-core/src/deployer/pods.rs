@@ -1,5 +1,7 @@
 //! Asks a workload's Pods why it is not ready. Only ever while it is not.
 
+use std::collections::BTreeSet;
+
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
@@ -9,15 +11,18 @@ use crate::api::object::Object;
 use crate::bundle::redact::{Masked, Redactor};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
+use crate::health::evidence::{self, Evidence, Witnesses};
 use crate::health::{Selector, cause};
 
 /// One page.
 const MAX_READ: usize = 100;
+const MAX_NODES: usize = 20;
 
 #[derive(Default)]
 pub struct Pods {
     /// Not masked.
     pub cause: Option<String>,
+    pub evidence: Evidence,
     /// Some container runs, or has run.
     pub has_started: bool,
     /// The first page of them.
@@ -40,29 +45,74 @@ fn is_pod(object: &Value) -> bool {
 }
 
 pub async fn of(cluster: &Downstream, workload: &Value) -> Result<Pods, ApiError> {
-    let list = |name, plural, query: &'static str, selector: String| async move {
-        let kind = Kind::namespaced("v1", name, plural);
-        cluster
-            .list(&kind, kind.all(workload.namespace()).query(query, &selector))
-            .take(MAX_READ)
-            .try_collect::<Vec<_>>()
-            .await
-    };
     let items = match Selector::of(workload).map(|selector| selector.to_string()) {
         _ if is_pod(workload) => vec![workload.clone()],
-        Some(selector) => list("Pod", "pods", "labelSelector", selector).await?,
+        Some(selector) => {
+            list(cluster, workload, Kind::namespaced("v1", "Pod", "pods"), "labelSelector", &selector).await?
+        }
         None => return Ok(Pods::default()),
     };
-    let pods: Vec<&Value> = items.iter().collect();
+    let template = present_template(cluster, workload).await?;
+    let pods: Vec<&Value> =
+        items.iter().filter(|pod| template.as_ref().is_none_or(|(key, hash)| pod.label(key) == hash)).collect();
+
     let mut found = cause::of(workload, &pods, &[], &[]);
-    if found.is_none() {
-        // A missing volume, or a quota, shows only in Events.
-        let subject = pods.iter().find(|pod| !has_started(pod)).map_or(workload.name(), |pod| pod.name());
+    let probed = pods.iter().find(|pod| cause::may_fail_a_probe(pod));
+    if found.is_none() || probed.is_some() {
+        // A missing volume, a quota or a probe shows only in Events.
+        let subject = pods.iter().find(|pod| !has_started(pod)).or(probed).map_or(workload.name(), |pod| pod.name());
+        let fields = format!("type=Warning,involvedObject.name={subject}");
         let events =
-            list("Event", "events", "fieldSelector", format!("type=Warning,involvedObject.name={subject}")).await?;
+            list(cluster, workload, Kind::namespaced("v1", "Event", "events"), "fieldSelector", &fields).await?;
         found = cause::of(workload, &pods, &[], &events.iter().collect::<Vec<_>>());
     }
-    Ok(Pods { cause: found, has_started: items.iter().any(has_started), items })
+
+    let troubled = items.iter().filter(|pod| !evidence::is_ready(pod) && !has_ended(pod));
+    let names: BTreeSet<&str> =
+        troubled.map(|pod| pod.text("/spec/nodeName")).filter(|name| !name.is_empty()).collect();
+    let mut nodes = Vec::new();
+    for name in names.into_iter().take(MAX_NODES) {
+        nodes.extend(cluster.find(&Kind::cluster_scoped("v1", "Node", "nodes").one("", name)).await?);
+    }
+    let is_refused = cause::is_refused(workload);
+    let witnesses = Witnesses { workload, pods: &pods, nodes: &nodes, is_refused };
+    let (evidence, down) = (witnesses.evidence(), witnesses.node_that_is_down());
+    // What a node last said of its Pods stays while it is down.
+    let down = down.filter(|_| evidence < Evidence::Crashes).map(|node| format!("the node {node} is down"));
+    let cause = if evidence == Evidence::Nothing { down.or(found) } else { found.or(down) };
+    Ok(Pods { cause, evidence, has_started: items.iter().any(has_started), items })
+}
+
+/// In the workload's namespace.
+async fn list(
+    cluster: &Downstream,
+    workload: &Value,
+    kind: Kind,
+    query: &str,
+    selector: &str,
+) -> Result<Vec<Value>, ApiError> {
+    cluster.list(&kind, kind.all(workload.namespace()).query(query, selector)).take(MAX_READ).try_collect().await
+}
+
+/// The label and its value on the Pods of the workload's present template. `None` if all of its Pods count.
+async fn present_template(cluster: &Downstream, workload: &Value) -> Result<Option<(&'static str, String)>, ApiError> {
+    const REVISION_HASH: &str = "controller-revision-hash";
+    let (kind, label) = match (workload.api_version(), workload.kind()) {
+        _ if workload.text("/spec/updateStrategy/type") == "OnDelete" => return Ok(None),
+        ("apps/v1", "StatefulSet") => return Ok(Some((REVISION_HASH, workload.text("/status/updateRevision").into()))),
+        ("apps/v1", "Deployment") => (Kind::namespaced("apps/v1", "ReplicaSet", "replicasets"), "pod-template-hash"),
+        ("apps/v1", "DaemonSet") => {
+            (Kind::namespaced("apps/v1", "ControllerRevision", "controllerrevisions"), REVISION_HASH)
+        }
+        _ => return Ok(None),
+    };
+    let selector = Selector::of(workload).map(|selector| selector.to_string()).unwrap_or_default();
+    let templates = list(cluster, workload, kind, "labelSelector", &selector).await?;
+    let is_own =
+        |each: &&Value| each.items("/metadata/ownerReferences").iter().any(|owner| owner["uid"] == workload.uid());
+    let number =
+        |each: &&Value| each["revision"].as_u64().or(each.annotation("deployment.kubernetes.io/revision").parse().ok());
+    Ok(templates.iter().filter(is_own).max_by_key(number).map(|newest| (label, newest.label(label).into())))
 }
 
 /// Whether a hook's Job or Pod has begun its work and may still finish it. An earlier Pod of it may have failed.

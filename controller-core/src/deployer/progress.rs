@@ -229,7 +229,9 @@ impl<'a> Follower<'a> {
         let (agent, hooks) =
             (self.cluster.as_account(None), if self.tasks.is_empty() { Vec::new() } else { self.hooks().await? });
         let noun = if self.verb == "test" { "test" } else { "hook" };
-        if let Some((key, _)) = hooks.iter().filter(|hook| hook.phase() == "Failed").find_map(|hook| self.task(hook)) {
+        if let Some((key, stored)) =
+            hooks.iter().filter(|hook| hook.phase() == "Failed").find_map(|hook| self.task(hook))
+        {
             let failed = || DeployError::during(format!("look at the hook {key}"));
             match agent.read(key).await.map_err(failed())? {
                 Some(live) if has_failed(&live) => {
@@ -239,6 +241,15 @@ impl<'a> Follower<'a> {
                 }
                 _ if self.has_failed_task.load(Ordering::Relaxed) => {
                     return Ok(Some(format!("the {noun} {key} failed")));
+                }
+                None if self.verb == "test" => {
+                    let url =
+                        self.cluster.kind(&key.api_version, &key.kind).await.map_err(failed())?.all(&key.namespace);
+                    if let Err(refusal) = self.cluster.create(&url.dry_run(true), stored).await
+                        && matches!(refusal.code(), 400 | 403 | 422)
+                    {
+                        return Ok(Some(format!("the test {key} is refused: {refusal}")));
+                    }
                 }
                 _ => {}
             }

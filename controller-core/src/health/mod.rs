@@ -11,6 +11,7 @@ mod context;
 mod conventions;
 mod error;
 mod error_states;
+pub mod evidence;
 mod expression;
 mod families;
 mod fleet;

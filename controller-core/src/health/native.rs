@@ -52,6 +52,18 @@ pub fn opinion(object: &Value, context: &HealthContext) -> Option<Opinion> {
         ("batch", "Job") if context.wait_for_jobs && !object.text("/status/startTime").is_empty() => {
             Some(Opinion::sure(Health::Progressing, "Job is running"))
         }
+        ("batch", "Job") if !object.text("/status/startTime").is_empty() => {
+            Some(Opinion::unsure(Health::Progressing, "Job is running"))
+        }
+        // People replace its Pods, so there is no rollout to wait for. But the Pods must run.
+        ("apps", "StatefulSet" | "DaemonSet") if object.text("/spec/updateStrategy/type") == "OnDelete" => {
+            let count = |pointers: [&str; 2]| pointers.into_iter().find_map(|each| object.pointer(each)?.as_u64());
+            let wanted = count(["/spec/replicas", "/status/desiredNumberScheduled"]).unwrap_or(1);
+            let ready = count(["/status/readyReplicas", "/status/numberReady"]).unwrap_or(0);
+            let is_seen = object["status"]["observedGeneration"].is_number();
+            let health = if is_seen && ready >= wanted { Health::Healthy } else { Health::Progressing };
+            Some(Opinion::sure(health, format!("Ready: {ready}/{wanted}")))
+        }
         ("", "PersistentVolumeClaim") => {
             let binds_late = context.storage_class?.text("/volumeBindingMode") == "WaitForFirstConsumer";
             (binds_late && storage_class_of(object).is_some()).then(|| Opinion::sure(Health::Healthy, ""))

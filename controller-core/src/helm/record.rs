@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
@@ -28,6 +29,8 @@ pub const SELECTOR: &str = "owner=helm";
 const REMOVING: &str = "mooring.dev/removing";
 /// On a record, with the revision of its stamp, since Helm copies labels to later revisions.
 const PASSED: &str = "mooring.dev/passed";
+/// Beside that label, in seconds since 1970.
+const PASSED_AT: &str = "mooring.dev/passed-at";
 /// With the number of its own revision. The cause is the record's description.
 const FAILED: &str = "mooring.dev/failed";
 /// Beside that label: `operator` or `agent`.
@@ -124,11 +127,10 @@ impl Record {
         // An upgrade copies these labels from the revision before, so they alone may be far too old.
         let labelled = ["modifiedAt", "createdAt"].iter().filter_map(|label| secret.label(label).parse::<i64>().ok());
         let deployed = stored.info.last_deployed.as_ref().and_then(|time| time.parse().ok());
-        let written = labelled.chain(deployed.map(k8s_openapi::jiff::Timestamp::as_second)).max();
-        let created =
-            secret.text("/metadata/creationTimestamp").parse().ok().map(k8s_openapi::jiff::Timestamp::as_second);
+        let written = labelled.chain(deployed.map(Timestamp::as_second)).max();
+        let created = secret.text("/metadata/creationTimestamp").parse().ok().map(Timestamp::as_second);
         // The objects' times are the server's too, and the agent's clock may be behind that.
-        let by_server = managers::last_write(&secret, WRITER).map(k8s_openapi::jiff::Timestamp::as_second);
+        let by_server = managers::last_write(&secret, WRITER).map(Timestamp::as_second);
         let (origin, hooks) = (Origin::from_annotations(&annotations), stored.hooks.unwrap_or_default());
         let original =
             origin.as_ref().and_then(|origin| origin.stamp.as_ref()).map_or(stored.version, |stamp| stamp.revision);
@@ -158,6 +160,12 @@ impl Record {
             } else {
                 has(PASSED, original).then_some(Verdict::Passed)
             },
+            passed_at: secret
+                .label(PASSED_AT)
+                .parse()
+                .ok()
+                .filter(|_| has(PASSED, stored.version))
+                .and_then(|second| Timestamp::from_second(second).ok()),
             is_turned_down: has_failed
                 && match secret.label(FAILED_BY) {
                     // Release 3f83f92 said it only at the start of the cause.
@@ -396,6 +404,9 @@ impl Record {
         }
         if mark.failure().is_some() {
             secret.set_label(FAILED_BY, if matches!(mark, Mark::TurnedDown(_)) { "operator" } else { "agent" });
+        }
+        if label == Some(PASSED) {
+            secret.set_label(PASSED_AT, &Timestamp::now().as_second().to_string());
         }
         if let Some(label) = label {
             secret.set_label(label, &self.revision.number.to_string());

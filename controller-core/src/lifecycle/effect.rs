@@ -209,6 +209,8 @@ pub struct Examination {
     pub request: DeleteRequest<purpose::Correction>,
     /// Read every object, whatever is known of it.
     pub is_thorough: bool,
+    /// The newest revision has yet to pass, so its checks are asked.
+    pub is_verifying: bool,
     /// A deploy has been asked for already.
     pub is_requested: bool,
     /// It is the first pass since the bundle's own deploy.

@@ -278,6 +278,7 @@ impl ExamineMachine {
             now: cx.now.moment,
             request: cx.delete_request(bundle, &desired.release, purpose),
             is_thorough: std::mem::take(&mut self.is_doubted),
+            is_verifying: desired.rollout.needs_health() && bundle.unverified().is_some(),
             follows_deploy: self.follows_deploy,
             pending: self.pending.clone(),
             problems: problems.chain(bundle.rollback_problem()).collect(),

@@ -16,6 +16,7 @@ use super::view::{BundleView, Presence};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::revision::{Origin, Phase, Revision, Stamp, Verify};
+use crate::health::evidence::Evidence;
 
 pub struct Fixture {
     pub bundle: BundleView,
@@ -66,7 +67,8 @@ impl Fixture {
     /// Ends a pass, with what keeps the objects from being ready.
     pub fn observe(&mut self, revisions: Vec<Revision>, complaint: Option<&str>) {
         self.bundle.take_revisions(revisions.into(), self.now, "");
-        self.bundle.take_verdicts(Verdicts { complaint: complaint.map(Into::into), ..Verdicts::default() });
+        let evidence = complaint.map(|_| Evidence::Waits).unwrap_or_default();
+        self.bundle.take_verdicts(Verdicts { complaint: complaint.map(Into::into), evidence, ..Verdicts::default() });
     }
 
     pub fn pass(&mut self, time: Duration) {

@@ -190,7 +190,7 @@ impl RetainedObject {
             let is_own = *bundle.release() == self.retained.release;
             let is_final = || {
                 bundle.release_state(cx.now).state == State::Current
-                    && bundle.unverified().is_none()
+                    && bundle.is_final(cx.now)
                     && bundle.controls().hold_at(cx.now.wall).is_none()
             };
             let is_unknown = bundle.settled().is_none() && (is_own || bundle.error().is_none());

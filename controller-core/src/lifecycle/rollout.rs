@@ -2,14 +2,18 @@
 
 use std::fmt;
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::effect::Undo;
+use super::time::Now;
 use super::verdicts::Verdicts;
 use super::view::BundleView;
-use crate::api::drift_monitor::{Health, RollbackRequest};
+use crate::api::drift_monitor::RollbackRequest;
 use crate::api::keys::ObjectKey;
 use crate::api::revision::{Phase, Revision, Trust, Verdict, Verify};
 use crate::detect::finding::FindingId;
 use crate::detect::release_state::{has_run, last_deploy, past_revisions};
+use crate::health::evidence::Evidence;
 
 /// What has become of a version that has failed.
 #[derive(Debug, PartialEq)]
@@ -83,15 +87,22 @@ impl BundleView {
         let verdicts = self.verdicts()?;
         let missing =
             || verdicts.findings.iter().find(|each| each.id == FindingId::ObjectMissing).map(|each| each.title.clone());
-        let degraded = verdicts
-            .unhealthy
-            .iter()
-            .find(|each| each.health == Health::Degraded && self.desired().rollout.needs_health());
-        verdicts
-            .complaint
-            .clone()
-            .or_else(missing)
-            .or_else(|| degraded.map(|each| format!("{} {}", each.object, each.message)))
+        let ailment = || verdicts.ailment.clone().filter(|_| self.desired().rollout.needs_health());
+        verdicts.complaint.clone().or_else(missing).or_else(ailment)
+    }
+
+    /// The newest revision and the end of its probation, if it has passed so lately that a crash would still undo it.
+    pub fn on_probation(&self, now: Now) -> Option<(&Revision, Timestamp)> {
+        let rollout = &self.desired().rollout;
+        let newest = self.revisions().last().filter(|newest| self.has_made(newest) && newest.is_original())?;
+        let end = newest.passed_at?.checked_add(rollout.verify_timeout()).ok().filter(|end| now.wall < *end)?;
+        let can_go_back = rollout.rollback && self.way_back(newest).is_some_and(|undo| undo != Undo::Uninstall);
+        (newest.phase == Phase::Deployed && !newest.removing && can_go_back).then_some((newest, end))
+    }
+
+    /// Whether no verdict can undo the newest revision any more.
+    pub fn is_final(&self, now: Now) -> bool {
+        self.unverified().is_none() && self.on_probation(now).is_none()
     }
 
     /// How the next revision is to be verified, and undone if it fails. This goes into its stamp.
@@ -116,12 +127,15 @@ impl BundleView {
     /// The newest revision that has passed. One that was never verified passes by being ready when it is replaced.
     fn last_good(&self) -> Option<u32> {
         let is_ready = self.verdicts().is_some_and(Verdicts::is_ready);
+        let crashes = self.verdicts().is_some_and(|verdicts| verdicts.evidence == Evidence::Crashes);
         let is_a_fallback = |each: &Revision| {
             self.revisions()
                 .iter()
                 .any(|later| later.verify().is_some_and(|verify| verify.fallback == Some(each.number)))
         };
         let has_passed = |each: &&Revision| match each.verify() {
+            // A first install that crashes has not been marked, since nothing could undo it.
+            Some(verify) if crashes && each.phase == Phase::Deployed && verify.fallback.is_none() => false,
             Some(_) => each.verdict == Some(Verdict::Passed),
             None => self.desired().rollout.atomic || is_a_fallback(each) || (is_ready && each.phase == Phase::Deployed),
         };

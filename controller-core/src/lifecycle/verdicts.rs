@@ -9,6 +9,7 @@ use crate::api::drift_monitor::{SyncReport, UnhealthyObject};
 use crate::api::keys::ObjectKey;
 use crate::api::status::{NonReady, ResourceCounts};
 use crate::detect::finding::{Finding, FindingId, Remediation};
+use crate::health::evidence::Evidence;
 
 /// Of each list in a BundleDeployment's status.
 pub const MAX_IN_STATUS: usize = 10;
@@ -45,8 +46,10 @@ pub struct Verdicts {
     pub is_incomplete: bool,
     /// Some object is on its way to being ready.
     pub is_rolling: bool,
-    /// Some object is Degraded, or its Pods say why it is not ready.
-    pub is_broken: bool,
+    /// The first object that is not healthy, although it may be ready, as a sentence.
+    pub ailment: Option<String>,
+    /// The strongest that any object gives against the revision.
+    pub evidence: Evidence,
     /// The most urgent, and at least one of each ID.
     pub findings: Vec<Finding>,
     pub finding_counts: BTreeMap<FindingId, usize>,

@@ -9,11 +9,7 @@ use super::journal::Reason;
 use super::time::Moment;
 use super::view::BundleView;
 use crate::api::revision::{Revision, Trust, Verdict};
-
-/// During the soak, for a lapse that no Pod gives a cause for: a node may be draining, or a workload scaling up.
-const LAPSE_GRACE: Duration = Duration::from_secs(30);
-/// A release that flaps is not healthy, however soon it recovers.
-const MAX_LAPSES: u32 = 3;
+use crate::health::evidence::Evidence;
 
 /// Only the verdict is stored. After a restart the watch begins anew.
 #[derive(Debug, Default)]
@@ -28,17 +24,20 @@ struct Verification {
     revision: u32,
     stage: VerifyStage,
     is_tested: bool,
-    /// How often the revision has stopped being healthy during the soak.
-    lapses: u32,
+    /// Once it has been healthy, a Pod that has yet to start no longer counts against it.
+    was_healthy: bool,
+    /// Since when there has been evidence against it without a break.
+    suspect_since: Option<Moment>,
+    /// How much of the soak was over when it last paused.
+    soaked: Duration,
     /// Some object cannot be read, although Helm's records can.
     is_blind: bool,
 }
 
 #[derive(Debug, PartialEq)]
 pub(super) enum VerifyStage {
-    Watching {
-        deadline: Moment,
-    },
+    /// It is not healthy yet, or the soak is paused.
+    Watching,
     /// The revision looks as if it had failed, and every object is being read once more.
     Confirming,
     /// The revision has failed, and cannot be undone. It still passes if it gets healthy.
@@ -108,7 +107,7 @@ impl VerifyMachine {
                     current.stage = VerifyStage::TestFailed(cause);
                 }
             }
-            (VerifyMessage::Outage, Some(current)) => current.restart(bundle, cx),
+            (VerifyMessage::Outage, Some(current)) => current.restart(),
             (VerifyMessage::Reset, _) => *self = Self::default(),
             (VerifyMessage::Advance { .. } | VerifyMessage::TestsEnded { .. } | VerifyMessage::Outage, _) => {}
         }
@@ -123,13 +122,13 @@ impl VerifyMachine {
         }
         let awaits_its_mark = |newest: &Revision| {
             let is_due = |verdict: &Verdict| *verdict == Verdict::Passed || bundle.can_undo(newest);
-            newest.verdict.is_none() && bundle.has_made(newest) && self.verdict_on(newest.number).is_some_and(is_due)
+            bundle.has_made(newest) && self.verdict_on(newest.number).is_some_and(|it| newest.lacks(it) && is_due(it))
         };
         if bundle.revisions().last().is_some_and(awaits_its_mark) {
             return;
         }
         self.current.take_if(|current| matches!(current.stage, VerifyStage::Concluded(_)));
-        let Some(newest) = bundle.unverified() else { return self.current = None };
+        let Some(newest) = bundle.unverified() else { return self.current = end_of_probation(bundle, cx) };
         // With objects missing from its record, all that is left may look healthy.
         if bundle.error().is_some() || newest.trust == Trust::Damaged {
             return self.step(VerifyMessage::Outage, bundle, cx);
@@ -137,24 +136,30 @@ impl VerifyMachine {
         if bundle.settled().is_some() {
             self.current.take_if(|current| current.revision != newest.number);
             self.current
-                .get_or_insert(Verification::new(newest.number, watching(bundle, cx)))
+                .get_or_insert(Verification::new(newest.number, VerifyStage::Watching))
                 .judge(newest, bundle, cx);
         }
     }
 }
 
-fn watching(bundle: &BundleView, cx: &Context<'_>) -> VerifyStage {
-    VerifyStage::Watching { deadline: cx.now.after(bundle.desired().rollout.verify_timeout()) }
+/// The failure of a revision that crashes soon after it has passed.
+fn end_of_probation(bundle: &BundleView, cx: &mut Context<'_>) -> Option<Verification> {
+    let (revision, end) = bundle.on_probation(cx.now)?;
+    cx.wake_at(cx.now.moment_of(end));
+    bundle.settled().filter(|verdicts| verdicts.evidence == Evidence::Crashes)?;
+    let verdict = Verdict::Failed(format!("it crashed soon after it had passed: {}", bundle.complaint()?));
+    Some(Verification::new(revision.number, VerifyStage::Concluded(verdict)))
 }
 
 impl Verification {
     fn new(revision: u32, stage: VerifyStage) -> Self {
-        Self { revision, stage, is_tested: false, lapses: 0, is_blind: false }
+        let (suspect_since, soaked) = (None, Duration::ZERO);
+        Self { revision, stage, is_tested: false, was_healthy: false, suspect_since, soaked, is_blind: false }
     }
 
-    fn restart(&mut self, bundle: &BundleView, cx: &Context<'_>) {
-        if matches!(self.stage, VerifyStage::Watching { .. } | VerifyStage::Confirming | VerifyStage::Soaking { .. }) {
-            (self.stage, self.lapses) = (watching(bundle, cx), 0);
+    fn restart(&mut self) {
+        if matches!(self.stage, VerifyStage::Watching | VerifyStage::Confirming | VerifyStage::Soaking { .. }) {
+            (self.stage, self.suspect_since, self.soaked) = (VerifyStage::Watching, None, Duration::ZERO);
         }
     }
 
@@ -162,12 +167,15 @@ impl Verification {
         let is_blind = bundle.blind_spot().is_some();
         // An outage may begin so. But the release itself may have broken a kind, so it counts if it outlasts the timeout.
         if std::mem::replace(&mut self.is_blind, is_blind) != is_blind {
-            self.restart(bundle, cx);
+            self.restart();
         }
         let complaint = bundle.blind_spot().map(str::to_owned).or_else(|| bundle.complaint());
         let next = match &complaint {
             _ if is_blind && self.stage == VerifyStage::Testing => None,
-            None => self.stage_when_healthy(revision, bundle, cx),
+            None => {
+                (self.was_healthy, self.suspect_since) = (true, None);
+                self.stage_when_healthy(revision, bundle, cx)
+            }
             Some(cause) => self.stage_when_unhealthy(revision, cause, bundle, cx),
         };
         if let Some(next) = next {
@@ -182,12 +190,8 @@ impl Verification {
             self.stage = next;
             cx.signal(MachineSignal::Report);
         }
-        if let VerifyStage::Watching { deadline } = &mut self.stage {
-            // The label may have been shortened meanwhile.
-            *deadline = cx.now.after(bundle.desired().rollout.verify_timeout()).min(*deadline);
-        }
-        if let VerifyStage::Watching { deadline: at } | VerifyStage::Soaking { until: at } = self.stage {
-            cx.wake_at(at);
+        if let VerifyStage::Soaking { until } = self.stage {
+            cx.wake_at(until);
         }
     }
 
@@ -208,9 +212,9 @@ impl Verification {
             VerifyStage::TestFailed(_) if needs_tests => None,
             _ if needs_tests && !self.is_tested => Some(VerifyStage::Testing).filter(|next| *next != self.stage),
             _ if soak.is_zero() => passed,
-            // Otherwise the label has been shortened, and the soak begins anew.
+            // Otherwise the label has been shortened.
             VerifyStage::Soaking { until } if until <= cx.now.after(soak) => passed.filter(|_| cx.is_due(until)),
-            _ => Some(VerifyStage::Soaking { until: cx.now.after(soak) }),
+            _ => Some(VerifyStage::Soaking { until: cx.now.after(soak.saturating_sub(self.soaked)) }),
         }
     }
 
@@ -221,23 +225,29 @@ impl Verification {
         bundle: &BundleView,
         cx: &mut Context<'_>,
     ) -> Option<VerifyStage> {
-        let timeout = bundle.desired().rollout.verify_timeout();
-        let is_broken = bundle.verdicts().is_some_and(|verdicts| verdicts.is_broken);
-        let has_lapsed = self.lapses > 0;
+        let (rollout, has_lapsed) = (&bundle.desired().rollout, self.was_healthy);
+        let timeout = rollout.verify_timeout();
+        let evidence = bundle.verdicts().filter(|_| !self.is_blind).map_or(Evidence::Fails, |each| each.evidence);
+        let is_suspect = evidence >= if has_lapsed { Evidence::Fails } else { Evidence::Waits };
+        self.suspect_since = is_suspect.then(|| self.suspect_since.unwrap_or(cx.now.moment));
+        let is_proven = evidence == Evidence::Conclusive
+            || (has_lapsed && evidence == Evidence::Crashes)
+            || self.suspect_since.is_some_and(|since| cx.is_due(since + timeout));
+        if let VerifyStage::Soaking { until } = self.stage {
+            self.soaked = Duration::from_secs(rollout.soak_seconds).saturating_sub(until.saturating_sub(cx.now.moment));
+        }
         match self.stage {
-            VerifyStage::Soaking { .. } | VerifyStage::Testing => {
-                self.lapses += 1;
-                Some(if is_broken || self.lapses >= MAX_LAPSES {
-                    VerifyStage::Confirming
-                } else {
-                    VerifyStage::Watching { deadline: cx.now.after(timeout.min(LAPSE_GRACE)) }
-                })
-            }
-            VerifyStage::Watching { deadline } if (has_lapsed && is_broken) || cx.is_due(deadline) => {
+            VerifyStage::Watching | VerifyStage::Soaking { .. } | VerifyStage::Testing if is_proven => {
                 Some(VerifyStage::Confirming)
             }
+            VerifyStage::Soaking { .. } | VerifyStage::Testing | VerifyStage::Confirming if !is_proven => {
+                Some(VerifyStage::Watching)
+            }
+            VerifyStage::Overdue if !is_proven => None,
             VerifyStage::Confirming | VerifyStage::Overdue if bundle.can_undo(revision) => {
-                let when = if has_lapsed && bundle.desired().rollout.soak_seconds == 0 {
+                let when = if evidence == Evidence::Conclusive {
+                    "it failed a check".into()
+                } else if has_lapsed && rollout.soak_seconds == 0 {
                     "it failed during its tests".into()
                 } else if has_lapsed {
                     "it failed during the soak".into()
@@ -260,6 +270,7 @@ mod tests {
     use crate::api::revision::Verify;
     use crate::api::rollout::DEFAULT_TIMEOUT;
     use crate::lifecycle::fixture::Fixture;
+    use crate::lifecycle::verdicts::Verdicts;
 
     /// Lets the time pass, and ends a pass with this complaint.
     fn look(machine: &mut VerifyMachine, fixture: &mut Fixture, after: Duration, complaint: Option<&str>) {
@@ -285,16 +296,61 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_short_lapse_starts_the_soak_anew() {
-        let ((mut machine, mut fixture), seconds) = (start(Some(1)), Duration::from_secs);
+    /// The verdict after these passes in a soak of 60 s. Each comes after so many seconds, and is healthy or has evidence.
+    fn soak(passes: &[(u64, Option<Evidence>)]) -> Option<Verdict> {
+        let (mut machine, mut fixture) = start(Some(1));
         fixture.desire(|spec| spec.rollout.soak_seconds = 60);
-        for (after, complaint) in [(0, None), (50, Some("a node drains")), (5, None), (59, None)] {
-            look(&mut machine, &mut fixture, seconds(after), complaint);
-            assert_eq!(machine.verdict_on(2), None);
+        for (after, evidence) in passes {
+            look_at(&mut machine, &mut fixture, Duration::from_secs(*after), *evidence);
         }
-        look(&mut machine, &mut fixture, seconds(1), None);
-        assert_eq!(machine.verdict_on(2), Some(&Verdict::Passed));
+        machine.verdict_on(2).cloned()
+    }
+
+    /// Twice, as when a failure is confirmed.
+    fn look_at(machine: &mut VerifyMachine, fixture: &mut Fixture, after: Duration, evidence: Option<Evidence>) {
+        fixture.pass(after);
+        for _ in 0..2 {
+            let complaint = evidence.map(|_| "why".into());
+            fixture.bundle.take_verdicts(Verdicts {
+                complaint,
+                evidence: evidence.unwrap_or_default(),
+                ..Verdicts::default()
+            });
+            fixture.with(|bundle, cx| machine.step(VerifyMessage::Advance { is_helm_running: false }, bundle, cx));
+        }
+    }
+
+    #[test]
+    fn a_lapse_pauses_the_soak_and_fails_it_only_on_evidence() {
+        let [nothing, waits, fails, crashes] =
+            [Evidence::Nothing, Evidence::Waits, Evidence::Fails, Evidence::Crashes].map(Some);
+        let failed = Some(Verdict::Failed("it failed during the soak: why".into()));
+        assert_eq!(soak(&[(0, None), (50, waits), (999, nothing), (999, None), (9, None)]), None);
+        assert_eq!(soak(&[(0, None), (50, waits), (999, waits), (1, None), (10, None)]), Some(Verdict::Passed));
+        assert_eq!(soak(&[(0, None), (1, fails), (299, None), (1, fails), (299, fails)]), None);
+        assert_eq!(soak(&[(0, None), (1, fails), (300, fails)]), failed);
+        assert_eq!(soak(&[(0, None), (1, crashes)]), failed);
+        assert_eq!(soak(&[(0, nothing), (999, nothing)]), None, "a node is down from the start");
+        assert_eq!(
+            soak(&[(0, crashes), (299, None), (60, None)]),
+            Some(Verdict::Passed),
+            "it had awaited its database"
+        );
+    }
+
+    #[test]
+    fn a_crash_undoes_a_revision_until_its_probation_ends() {
+        for (after, evidence, is_undone) in
+            [(299, Evidence::Crashes, true), (300, Evidence::Crashes, false), (1, Evidence::Fails, false)]
+        {
+            let (mut machine, mut fixture) = start(Some(1));
+            let mut revisions = fixture.bundle.revisions().to_vec();
+            (revisions[1].verdict, revisions[1].passed_at) = (Some(Verdict::Passed), Some(fixture.now.wall));
+            fixture.observe(revisions, None);
+            assert!(!fixture.bundle.is_final(fixture.now));
+            look_at(&mut machine, &mut fixture, Duration::from_secs(after), Some(evidence));
+            assert_eq!(matches!(machine.verdict_on(2), Some(Verdict::Failed(_))), is_undone, "{after} {evidence:?}");
+        }
     }
 
     #[test]
@@ -304,6 +360,6 @@ mod tests {
         fixture.pass(DEFAULT_TIMEOUT);
         fixture.with(|bundle, cx| machine.step(VerifyMessage::Outage, bundle, cx));
         look(&mut machine, &mut fixture, Duration::ZERO, Some("it starts"));
-        assert!(matches!(machine.stage(), Some(VerifyStage::Watching { .. })));
+        assert!(matches!(machine.stage(), Some(VerifyStage::Watching)));
     }
 }

@@ -14,6 +14,7 @@ use crate::bundle::redact::Masked;
 use crate::cluster::watch::Task;
 use crate::detect::finding::{Finding, FindingId};
 use crate::health::HealthVerdict;
+use crate::health::evidence::Evidence;
 use crate::lifecycle::time::Moment;
 
 /// Boxed, since even the smallest map has room for eleven.
@@ -26,10 +27,17 @@ pub struct Tracked {
     /// Absent until the object has been examined.
     pub seen: Option<Seen>,
     pub blocker: Option<Box<Blocker>>,
-    /// What its Pods say, while it is not ready.
-    pub cause: Option<Masked>,
+    /// What its Pods say, once they have been looked at and while it is not healthy.
+    pub pods: Option<Box<PodsSay>>,
     /// Keeps autoscalers watched while the object's replicas differ.
     pub autoscalers: Option<Arc<Task>>,
+}
+
+pub struct PodsSay {
+    pub cause: Option<Masked>,
+    pub evidence: Evidence,
+    /// It crashes, and has no deadline of its own that would say so.
+    pub is_degraded: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -90,6 +98,9 @@ impl Tracked {
 
     pub fn health(&self) -> Health {
         match &self.seen {
+            Some(Seen { error: None, .. }) if self.pods.as_ref().is_some_and(|pods| pods.is_degraded) => {
+                Health::Degraded
+            }
             Some(Seen { error: None, verdict: Some(verdict), .. }) => verdict.health,
             Some(Seen { error: None, .. }) => match self.drift().map(|finding| finding.id) {
                 Some(FindingId::ObjectMissing | FindingId::ObjectNotOwned) => Health::Missing,
@@ -103,16 +114,44 @@ impl Tracked {
         self.seen.as_ref().and_then(|seen| seen.verdict.as_ref()).is_some_and(|verdict| !verdict.is_ready())
     }
 
-    /// Whether its Pods may know why it is not ready.
+    /// Whether its Pods may know why it is not healthy.
     pub fn awaits_pods(&self) -> bool {
         let has_pods = self.seen.as_ref().and_then(|seen| seen.live.as_ref()).is_some_and(|live| live.has_pods);
-        has_pods && self.is_unready()
+        has_pods && self.is_ailing()
+    }
+
+    /// Whether it keeps a revision from passing. One that people have suspended does not.
+    pub fn is_ailing(&self) -> bool {
+        self.is_unready() || matches!(self.health(), Health::Progressing | Health::Degraded)
+    }
+
+    pub fn cause(&self) -> Option<&Masked> {
+        self.pods.as_ref()?.cause.as_ref()
+    }
+
+    /// What its state proves against the revision.
+    pub fn evidence(&self, key: &ObjectKey) -> Evidence {
+        let edited = self.drift().into_iter().flat_map(|drift| &drift.changed_by).flat_map(|author| &author.fields);
+        let has_expired = self.seen.as_ref().is_some_and(|seen| seen.expiring && seen.live.is_none());
+        match &self.pods {
+            _ if self.health() == Health::Missing => Evidence::Waits,
+            // Its Pods are then not the revision's.
+            _ if !self.is_ailing() || edited.into_iter().any(|field| field.starts_with("/spec/template")) => {
+                Evidence::Nothing
+            }
+            _ if has_expired => Evidence::Crashes,
+            Some(pods) => pods.evidence,
+            None if self.awaits_pods() => Evidence::Waits,
+            // These tell of metrics and of other objects.
+            None if ["HorizontalPodAutoscaler", "PodDisruptionBudget"].contains(&&*key.kind) => Evidence::Nothing,
+            None => Evidence::Fails,
+        }
     }
 
     /// With the cause. Absent when it is healthy and ready.
     pub fn verdict(&self) -> Option<HealthVerdict> {
         let mut verdict = HealthVerdict::clone(self.seen.as_ref()?.verdict.as_ref()?);
-        if let Some(cause) = self.cause.clone().filter(|_| !verdict.is_ready()) {
+        if let Some(cause) = self.cause().cloned() {
             verdict.add_cause(cause);
         }
         Some(verdict)

@@ -23,27 +23,31 @@ pub fn of(inventory: &Inventory, of_release: &[Finding], error: Option<String>) 
             Some(FindingId::ObjectModified) => &mut counts.modified,
             Some(_) => &mut counts.missing,
             None if tracked.has_error() => &mut counts.unknown,
-            None if live.is_none() => continue,
             None if tracked.is_unready() => &mut counts.not_ready,
+            None if live.is_none() => continue,
             None => &mut counts.ready,
         };
         *count += 1;
         counts.desired_ready += 1;
         drifted.extend(tracked.drift());
-        unready.extend(live.filter(|_| tracked.is_unready()).map(|live| (&live.uid, key, tracked)));
+        // A failed Job that has expired has no UID any more.
+        unready.extend(tracked.is_unready().then(|| (live.map_or("", |live| &live.uid), key, tracked)));
     }
     unready.sort_by_key(|(uid, ..)| *uid);
     verdicts.is_incomplete = unready.len().max(drifted.len()) > MAX_IN_STATUS;
     verdicts.drifted = drifted.into_iter().take(MAX_IN_STATUS).cloned().collect();
     verdicts.is_rolling = unready.iter().filter_map(|(.., tracked)| tracked.verdict()).any(|each| !each.summary.error);
-    let is_broken = |tracked: &Tracked| tracked.cause.is_some() || tracked.health() == Health::Degraded;
-    verdicts.is_broken = inventory.values().map(Box::as_ref).any(is_broken);
-    // One whose Pods say why comes before one that only waits for it.
-    let first = unready.iter().find(|(.., tracked)| tracked.cause.is_some()).or(unready.first());
+    verdicts.evidence = inventory.iter().map(|(key, tracked)| tracked.evidence(key)).max().unwrap_or_default();
+    // One that is to blame, or whose Pods say why, comes before one that only waits for it.
+    let rank = |key, tracked: &Tracked| std::cmp::Reverse((tracked.cause().is_some(), tracked.evidence(key)));
+    let ailing =
+        inventory.iter().filter(|(_, tracked)| tracked.is_ailing()).min_by_key(|(key, tracked)| rank(key, tracked));
+    verdicts.ailment = ailing.and_then(|(key, tracked)| Some(format!("{key} {}", tracked.verdict()?.describe())));
+    let first = unready.iter().min_by_key(|(_, key, tracked)| rank(key, tracked));
     verdicts.complaint = first.and_then(|(_, key, tracked)| Some(format!("{key} {}", tracked.verdict()?.describe())));
     let listed = unready.into_iter().take(MAX_IN_STATUS).filter_map(|(uid, key, tracked)| {
         let ObjectKey { api_version, kind, namespace, name } = ObjectKey::clone(key);
-        Some(NonReady { uid: uid.clone(), api_version, kind, namespace, name, summary: tracked.verdict()?.summary })
+        Some(NonReady { uid: uid.into(), api_version, kind, namespace, name, summary: tracked.verdict()?.summary })
     });
     verdicts.unready = listed.collect();
 

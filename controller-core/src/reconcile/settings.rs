@@ -18,6 +18,7 @@ use crate::health::{HealthRules, Readiness};
 use crate::helm::guard;
 use crate::lifecycle::Config;
 use crate::lifecycle::brakes::Brakes;
+use crate::monitor::prometheus::PrometheusAccess;
 use crate::notify::Webhook;
 use crate::plan;
 
@@ -43,6 +44,7 @@ pub struct Settings {
     pub remote_bases: bool,
     /// The loopback and private hosts that a bundle with a tenant's account may download from.
     pub tenant_hosts: HostList,
+    pub prometheus: PrometheusAccess,
     pub strict: bool,
     pub rules: Rules,
     /// Zero is no limit.
@@ -94,6 +96,7 @@ impl Settings {
             upgrade_crds: false,
             remote_bases: true,
             tenant_hosts: HostList::default(),
+            prometheus: PrometheusAccess::default(),
             strict: false,
             rules: Rules::default(),
             offline_limit: Duration::ZERO,

@@ -12,6 +12,7 @@ pub enum Tool {
     Kubectl,
     Helm,
     Kustomize,
+    Prometheus,
     Promtool,
     /// The OCI registry of the Distribution project.
     Registry,
@@ -56,6 +57,7 @@ impl Tool {
             Self::Kubectl => "kubectl",
             Self::Helm => "helm",
             Self::Kustomize => "kustomize",
+            Self::Prometheus => "prometheus",
             Self::Promtool => "promtool",
             Self::Registry => "registry",
         }
@@ -67,7 +69,7 @@ impl Tool {
             Self::ApiServer | Self::ControllerManager | Self::Kubectl => KUBERNETES,
             Self::Helm => "4.2.4",
             Self::Kustomize => "5.8.1",
-            Self::Promtool => "2.42.0",
+            Self::Prometheus | Self::Promtool => "2.42.0",
             Self::Registry => "2.8.3",
         }
     }
@@ -77,13 +79,14 @@ impl Tool {
             Self::Etcd | Self::Kustomize => Some(self.name()),
             Self::ApiServer | Self::ControllerManager => Some("kubernetes-server"),
             Self::Kubectl => Some("kubernetes-client"),
-            // Its Helm is older than the pin, and its package `prometheus` holds only the server.
-            Self::Helm | Self::Promtool | Self::Registry => None,
+            // Its Helm is older than the pin, and it lacks promtool.
+            Self::Helm | Self::Prometheus | Self::Promtool | Self::Registry => None,
         }
     }
 
     pub(super) fn debian(self) -> Option<Debian> {
         match self {
+            Self::Prometheus => Some(Debian { program: "prometheus", packages: &["prometheus"] }),
             // Newer releases give it a package of its own.
             Self::Promtool => Some(Debian { program: "promtool", packages: &["promtool", "prometheus"] }),
             Self::Registry => Some(Debian { program: "docker-registry", packages: &["docker-registry"] }),
@@ -132,10 +135,10 @@ impl Tool {
                 let folder = github("kubernetes-sigs/kustomize", &format!("kustomize%2Fv{version}"));
                 listed(folder, &format!("kustomize_v{version}_linux_{arch}"), "checksums.txt", name.into())
             }
-            Self::Promtool => {
+            Self::Prometheus | Self::Promtool => {
                 let stem = format!("prometheus-{version}.linux-{arch}");
                 let folder = github("prometheus/prometheus", &format!("v{version}"));
-                listed(folder, &stem, "sha256sums.txt", format!("{stem}/promtool"))
+                listed(folder, &stem, "sha256sums.txt", format!("{stem}/{name}"))
             }
         }
     }

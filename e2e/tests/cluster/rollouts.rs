@@ -1,12 +1,15 @@
 //! A bad release undoes itself, and the people on site have a say.
 
+mod checks;
+mod evidence;
 mod on_site;
 mod rehearsal;
 mod verification;
 
+use e2e::kind::POD;
 use e2e::objects::{IMAGE, config_map, deployment};
 use e2e::{Bundle, Site};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// `value` is what its ConfigMap `settings` holds.
 fn version(value: &str, image: &str) -> [Value; 2] {
@@ -23,6 +26,21 @@ fn running<'a>(site: &'a Site, stem: &str, labels: &[(&str, &str)]) -> Bundle<'a
     bundle.chart(version("one", IMAGE)).correct_drift().deploy();
     bundle.wait_synced();
     bundle
+}
+
+/// Puts the bundle's only Pod into a crash loop.
+pub fn crash(bundle: &Bundle) {
+    let cluster = bundle.site.downstream();
+    let pod = bundle.site.eventually("one Pod runs", || {
+        let mut pods = cluster.list(POD, &bundle.namespace, "");
+        pods.pop().filter(|pod| pods.is_empty() && pod["status"]["phase"] == "Running")
+    });
+    let mut container = pod["status"]["containerStatuses"][0].clone();
+    (container["ready"], container["state"]) = (false.into(), json!({"waiting": {"reason": "CrashLoopBackOff"}}));
+    container["lastState"] = json!({"terminated": {"exitCode": 1, "reason": "Error"}});
+    let status = json!({"conditions": [{"type": "Ready", "status": "False"}], "containerStatuses": [container]});
+    let name = format!("{}/status", pod["metadata"]["name"].as_str().unwrap());
+    cluster.patch_as("kubelet", POD, &bundle.namespace, &name, &json!({"status": status}));
 }
 
 /// Waits until the manager is told of a condition with this reason, and gives its message.

@@ -1,6 +1,7 @@
 mod cause;
 mod conditions;
 mod conventions;
+mod evidence;
 mod families;
 mod kinds;
 mod rules;

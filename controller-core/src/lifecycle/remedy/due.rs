@@ -36,7 +36,7 @@ pub fn remedy(bundle: &BundleView, verify: &VerifyMachine, now: Now) -> Option<R
     if verify.awaits_tests(newest.number) {
         return Some(Remedy::Test(newest.number));
     }
-    if let Some(verdict) = verify.verdict_on(newest.number).filter(|_| newest.verdict.is_none()) {
+    if let Some(verdict) = verify.verdict_on(newest.number).filter(|verdict| newest.lacks(verdict)) {
         return Some(Remedy::Mark(newest.number, Mark::Verdict(verdict.clone())));
     }
     let failed = bundle.failed_revision().filter(|_| bundle.restored().is_none())?;

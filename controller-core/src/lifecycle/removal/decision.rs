@@ -33,7 +33,7 @@ pub fn ask_for_admission(bundle: &BundleView, cx: &mut Context<'_>) -> bool {
 
 /// Whether the release that the bundle names now runs.
 pub fn has_successor(bundle: &BundleView, cx: &Context<'_>) -> bool {
-    bundle.settled().is_some() && bundle.release_state(cx.now).state == State::Current && bundle.unverified().is_none()
+    bundle.settled().is_some() && bundle.release_state(cx.now).state == State::Current && bundle.is_final(cx.now)
 }
 
 /// The newest revision that an agent made says whose the release is.

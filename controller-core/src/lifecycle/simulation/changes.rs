@@ -280,7 +280,11 @@ impl Worker {
         };
         self.request(|world| {
             world.check_mark(&self.job, release, mark);
-            world.edit_newest(release, rewrite);
+            let passed_at = (*mark == Mark::Verdict(Verdict::Passed)).then(|| world.wall());
+            world.edit_newest(release, |record| {
+                rewrite(record);
+                record.revision.passed_at = passed_at;
+            });
             Outcome::Done
         })
         .await

@@ -15,6 +15,7 @@ use crate::change::{history, remains};
 use crate::detect::finding::{Finding, FindingId, Remediation};
 use crate::detect::remedies::{Plan, plan};
 use crate::detect::{default_detectors, detect_all};
+use crate::health::evidence::Evidence;
 use crate::lifecycle::effect::{Examination, Order, Read};
 use crate::lifecycle::event::ExamineReport;
 use crate::lifecycle::verdicts::{Member, Pass, Verdicts};
@@ -44,6 +45,9 @@ impl World {
                 Some(live) if live.is_edited => about(FindingId::ObjectModified, Some(Remediation::Patch)),
                 Some(_) => None,
             });
+            if live.is_none() {
+                verdicts.evidence = verdicts.evidence.max(Evidence::Waits);
+            }
             verdicts.objects.push(Member {
                 key: Arc::new(key.clone()),
                 is_desired: true,
@@ -52,6 +56,7 @@ impl World {
             if is_ours(key) && live.is_some_and(super::cluster::LiveObject::crashes) {
                 verdicts.unready.push(NonReady::default());
                 (verdicts.complaint, verdicts.is_rolling) = (Some(format!("{key} crashes")), true);
+                verdicts.evidence = Evidence::Fails;
             }
         }
         let extra = |key| Finding::about(FindingId::ObjectExtra, key, "extra").remedy(Remediation::Prune);

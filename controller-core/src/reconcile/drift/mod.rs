@@ -2,6 +2,7 @@
 
 mod batch;
 mod causes;
+mod checks;
 pub(super) mod fights;
 mod observe;
 mod own_deployment;
@@ -123,7 +124,9 @@ impl DriftReconciler<'_> {
         this.redactor = tracker.redactor();
         this.answer_sync().await;
         this.run().await;
-        Ok(Some(Box::new(this.sum_up())))
+        this.sum_up();
+        this.run_checks().await;
+        Ok(Some(Box::new(this.pass)))
     }
 
     async fn run(&mut self) {
@@ -187,12 +190,12 @@ impl DriftReconciler<'_> {
         }
     }
 
-    fn sum_up(self) -> Pass {
-        let Memory { schedule, inventory, findings, baseline, .. } = self.memory;
+    fn sum_up(&mut self) {
+        let Memory { schedule, inventory, findings, baseline, .. } = &mut *self.memory;
         let due = schedule.next_pass(inventory, self.agent.settings.intervals.resync, self.order.now);
         let again_at = due.into_iter().chain(self.wake_at).min();
-        let mut verdicts = summary::of(inventory, findings, self.error);
+        let mut verdicts = summary::of(inventory, findings, self.error.take());
         verdicts.has_baseline = baseline.is_some();
-        Pass { verdicts, again_at, ..self.pass }
+        (self.pass.verdicts, self.pass.again_at) = (verdicts, again_at);
     }
 }

@@ -13,6 +13,7 @@ use crate::cluster::resource::Kind;
 use crate::deployer::inputs::ValueSource;
 use crate::detect::release_state::State;
 use crate::lifecycle::effect::Read;
+use crate::monitor::checks::Checks;
 use crate::monitor::inventory;
 use crate::monitor::release::{Manifest, ReleaseView};
 use crate::plan::desired;
@@ -87,6 +88,7 @@ impl DriftReconciler<'_> {
             (self.memory.inventory, self.memory.baseline) = (inventory::build(&manifest), baseline.map(Baseline::of));
             self.memory.own_deployment =
                 manifest.objects.iter().find(|each| successor::is_agent(each)).cloned().map(Box::new);
+            self.memory.checks = Checks::of(&manifest.objects);
             self.memory.schedule.forget_pods();
             self.memory.unknown_kinds = manifest.unknown_kinds;
         }

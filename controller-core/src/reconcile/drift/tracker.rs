@@ -15,6 +15,7 @@ use crate::bundle::redact::Redactor;
 use crate::cluster::watch::Task;
 use crate::detect::finding::Finding;
 use crate::driftdetect::ObjectEvent;
+use crate::monitor::checks::Checks;
 use crate::monitor::inventory::Inventory;
 use crate::monitor::release::ReleaseView;
 
@@ -38,6 +39,7 @@ pub(super) struct Memory {
     /// The revision that `inventory` was built from.
     pub baseline: Option<Baseline>,
     pub inventory: Inventory,
+    pub checks: Checks,
     /// Of the revisions whose secrets the tracker knows.
     pub taught: Fingerprint,
     /// The kinds in `inventory` whose scope was a guess.

@@ -24,10 +24,11 @@ impl DriftReconciler<'_> {
     pub(super) async fn keep_health(&mut self, key: &ObjectKey, live: &Value) {
         let verdict = self.verdict(live).await;
         let Some(tracked) = self.memory.inventory.get_mut(key) else { return };
-        if let Some(seen) = &mut tracked.seen {
+        // The verdict on a Job that is being cleaned away stands.
+        if let Some(seen) = tracked.seen.as_mut().filter(|seen| !(seen.expiring && live.is_terminating())) {
             (seen.version, seen.expiring) = (live.resource_version().into(), is_expiring(live));
             seen.verdict = verdict.filter(|_| seen.live.is_some() && tracked.desired.is_some());
-            tracked.cause.take_if(|_| seen.verdict.is_none());
+            tracked.pods.take_if(|_| seen.verdict.is_none());
         }
     }
 
@@ -100,12 +101,13 @@ impl DriftReconciler<'_> {
                 self.pass.pending.retain(|key| *key != object.key);
             }
             // A Job that failed has still failed when it has expired.
-            let verdict = if object.expired {
+            let is_going = object.live.as_ref().is_some_and(|live| live.is_terminating() && is_expiring(live));
+            let verdict = if object.expired || is_going {
                 tracked.seen.take().and_then(|seen| seen.verdict).filter(|old| old.summary.error)
             } else {
                 verdict
             };
-            tracked.cause.take_if(|_| verdict.is_none());
+            tracked.pods.take_if(|_| verdict.is_none());
             tracked.seen = Some(Seen {
                 version: object.live.as_ref().map(|live| live.resource_version().into()).unwrap_or_default(),
                 digest: object.live.as_ref().map_or(0, inventory::digest),

@@ -1,7 +1,6 @@
 //! A cluster that release 3f83f92 has left in the middle of a soak. That agent wrote the fixture: never edit it.
 
-use e2e::cluster::FAILS;
-use e2e::kind::{CONFIG_MAP, DEPLOYMENT, PERSISTENT_VOLUME_CLAIM, SECRET};
+use e2e::kind::{CONFIG_MAP, PERSISTENT_VOLUME_CLAIM, SECRET};
 use e2e::objects::namespace;
 use e2e::{Record, Site, condition};
 use serde_json::{Value, json};
@@ -33,20 +32,18 @@ fn the_soak_goes_on_offline_and_a_failure_goes_back_to_that_agents_good_revision
     Site::shared();
     cluster.apply("mooring", &site.namespace, &stored["monitor"]);
 
-    // Or the agent would wait for it to be ready, and not go on with the soak.
-    bundle.wait_object(DEPLOYMENT, "web", "it runs", |web| web["status"]["availableReplicas"] == 1);
-
     site.link.cut();
     site.agent.start();
     bundle.edit_value("settings", "edited");
     bundle.wait_value("settings", "two");
-    bundle.wait_monitor("it soaks", |monitor| condition(&monitor["status"], "Rollout")["reason"] == "Soaking");
+    let said_before = condition(&stored["monitor"]["status"], "Rollout");
+    bundle.wait_monitor("this agent says that it soaks", |monitor| {
+        let said = condition(&monitor["status"], "Rollout");
+        said["reason"] == "Soaking" && said["message"] != said_before["message"]
+    });
     assert_eq!(bundle.revisions(), [(1, "superseded".into()), (2, "deployed".into())]);
 
-    bundle.annotate_monitor("mooring.dev/hold-until", "2100-01-01T00:00:00Z");
-    bundle.wait_monitor("it is held", |monitor| monitor["status"].to_string().contains("correction is held"));
-    let broken = json!({"spec": {"template": {"spec": {"containers": [{"name": "main", "image": FAILS}]}}}});
-    bundle.edit(DEPLOYMENT, "web", &broken);
+    crate::rollouts::crash(&bundle);
     bundle.wait_value("settings", "one");
     bundle.wait_gone(CONFIG_MAP, "extra");
     assert!(is_intact(&bundle, PERSISTENT_VOLUME_CLAIM, "data"));
