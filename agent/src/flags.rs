@@ -12,7 +12,7 @@ use controller_core::cluster::host_list::HostList;
 use controller_core::monitor::prometheus::{self, PrometheusAccess};
 use controller_core::{
     Election, NotifyFormat, OrphanMode, Readiness, Rules, RulesError, Settings, Webhook, WebhookError, host_name,
-    parse_duration,
+    parse_duration, parse_size,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -181,9 +181,12 @@ struct DriftFlags {
     /// Which states of conditions are errors, in Rancher's format
     #[arg(long, env = "CATTLE_WRANGLER_CHECK_GVK_ERROR_MAPPING", value_name = "JSON")]
     error_mapping: Option<String>,
-    /// Stop correcting once the manager has been away this long [default: never]
+    /// Stop correcting and deploying once the manager has been away this long [default: never]
     #[arg(long, env = "MOORING_OFFLINE_LIMIT", value_parser = parse_duration, value_name = "DURATION")]
     offline_limit: Option<Duration>,
+    /// How much the store may keep in the cluster, for deploys with no link [default: 128Mi]
+    #[arg(long, env = "MOORING_STORE_LIMIT", value_parser = parse_size, value_name = "SIZE")]
+    store_limit: Option<u64>,
     /// Report kubelets that are older than this
     #[arg(long, env = "MOORING_MIN_KUBELET_VERSION", value_name = "VERSION")]
     min_kubelet_version: Option<String>,
@@ -456,6 +459,7 @@ impl DriftFlags {
         settings.rules.set_readiness(self.readiness.map(Into::into).unwrap_or_default());
         set(&mut settings.strict, self.strict);
         set(&mut settings.offline_limit, self.offline_limit);
+        set(&mut settings.store_limit, self.store_limit);
         Ok(())
     }
 }

@@ -30,6 +30,8 @@ pub mod cluster;
 
 pub mod upstream;
 
+pub mod store;
+
 mod notify;
 
 pub mod deployer;
@@ -42,6 +44,7 @@ mod driftdetect;
 pub mod reconcile;
 
 pub use api::duration::{DurationError, parse_duration};
+pub use api::size::{SizeError, parse_size};
 pub use cleanup::orphans::OrphanMode;
 pub use cluster::lease::Election;
 pub use health::Readiness;

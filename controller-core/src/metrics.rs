@@ -29,6 +29,7 @@ pub struct Metrics {
     pub notifications_waiting: Gauge,
     pub removals_held: Gauge,
     pub retained: Gauge,
+    pub store_bytes: Gauge,
     pub orphans: Gauge,
     pub leader: Gauge,
     pub last_contact: Gauge,
@@ -83,6 +84,7 @@ impl Metrics {
                 "Objects with data that have left their bundle and are kept",
                 Gauge::default(),
             ),
+            store_bytes: add(to, "store_bytes", "What the store holds", Gauge::default()),
             orphans: add(to, "orphans", "Objects that outlived their release, at the last sweep", Gauge::default()),
             leader: add(to, "leader", "1 while this process does the agent's work", Gauge::default()),
             last_contact: add(

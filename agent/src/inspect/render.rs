@@ -137,12 +137,13 @@ impl Rendering<'_> {
             bundle::merge_values(&mut values, layer);
         }
 
-        let layout = load::lay_out(decrypted.files, deployment, self.reach).await?;
-        let Self { set_id, agent_namespace, cluster, reach, .. } = *self;
+        let access = load::RemoteAccess { reach: self.reach, allows_bases: programs.remote_bases };
+        let layout = load::lay_out(decrypted.files, deployment, access, &mut download::RemoteFiles::default()).await?;
+        let Self { set_id, agent_namespace, cluster, .. } = *self;
         if cluster.is_some() && layout.chart.looks_up_secrets() {
             redactor.mark_lookup();
         }
-        let renderer = Renderer { programs, workdir, options, reach, set_id, agent_namespace, cluster };
+        let renderer = Renderer { programs, workdir, options, set_id, agent_namespace, cluster };
         renderer.stage(&layout, &std::collections::BTreeMap::new(), &values)?;
         let invocation = command::template(&deployment.release(), &options.helm, cluster.is_some(), self.is_upgrade);
         let access = cluster.map(|cluster| with_our_environment(cluster.helm_access()));

@@ -79,6 +79,7 @@ impl Trial {
             cluster,
             access: with_our_environment(cluster.helm_access()),
             upstream: &self.upstream,
+            store: None,
             programs: &self.programs,
             reach: &reach_for(&self.cluster, named, &self.tenant_hosts).await,
             deployment: &Arc::new(deployment.clone()),

@@ -149,6 +149,13 @@ impl BundleDeployment {
         staged
     }
 
+    /// Only what the manager has asked for, without the status and what changes with it.
+    pub fn without_state(&self) -> Self {
+        let mut bare = Self { metadata: self.metadata.clone(), spec: self.spec.clone(), status: None };
+        bare.metadata.resource_version = None;
+        bare
+    }
+
     pub fn check_names(&self) -> Result<(), String> {
         let release = self.release();
         if !names::is_dns_label(&release.namespace) {
@@ -162,8 +169,11 @@ impl BundleDeployment {
 
     /// The state that `dependsOn[].acceptedStates` names.
     pub fn state(&self) -> &'static str {
-        let empty = BundleStatus::default();
-        let status = self.status.as_ref().unwrap_or(&empty);
+        self.state_with(self.status.as_ref().unwrap_or(&BundleStatus::default()))
+    }
+
+    /// The same, if it had this status.
+    pub fn state_with(&self, status: &BundleStatus) -> &'static str {
         if status.applied_deployment_id != self.spec.deployment_id {
             if status.failure(condition::DEPLOYED).is_some() { "ErrApplied" } else { "WaitApplied" }
         } else if !status.ready {

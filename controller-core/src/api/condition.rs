@@ -17,6 +17,8 @@ pub const VALUES_CURRENT: &str = "ValuesCurrent";
 pub const REHEARSED: &str = "Rehearsed";
 /// Present while a version is verified, was rolled back, or waits for an operator. Its reason says which.
 pub const ROLLOUT: &str = "Rollout";
+/// Present, and False, while the wanted version cannot be kept in the store.
+pub const STORED: &str = "Stored";
 pub const SYNCED: &str = "Synced";
 pub const HEALTHY: &str = "Healthy";
 

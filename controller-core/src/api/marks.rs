@@ -7,6 +7,8 @@ pub const KEEP_RESOURCES: &str = "fleet.cattle.io/keep-resources";
 pub const COMMIT: &str = "fleet.cattle.io/commit";
 pub const BUNDLE_NAME: &str = "fleet.cattle.io/bundle-name";
 pub const BUNDLE_NAMESPACE: &str = "fleet.cattle.io/bundle-namespace";
+/// The Content that the manager is rolling out, also on clusters whose turn has not come.
+pub const CONTENT_NAME: &str = "fleet.cattle.io/content-name";
 /// On a copy of one of `downstreamResources`.
 pub const COPIED_FOR: &str = "fleet.cattle.io/bundledeployment";
 

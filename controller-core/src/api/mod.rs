@@ -22,5 +22,7 @@ pub mod retained;
 pub mod revision;
 pub mod rollout;
 pub mod secret;
+pub mod size;
 pub mod status;
+pub mod store;
 pub mod yaml;

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::api::keys::{Identities, ObjectKey, ReleaseKey};
 use crate::api::ledger::{self, ObjectEntry, Provenance};
 use crate::api::object::Object;
-use crate::api::{marks, retained};
+use crate::api::{marks, retained, store};
 use crate::plan::desired;
 use crate::plan::ownership::{self, Holder};
 
@@ -83,6 +83,8 @@ pub enum DeleteReason {
     Monitor,
     /// The agent has registered with this Secret, and has stored its credential.
     Registered(&'static str),
+    /// One of the store's Secrets is unused or damaged.
+    Store,
 }
 
 /// Why an object is up for deletion.
@@ -332,6 +334,7 @@ fn is_own_object(scope: &DeleteScope, Candidate { key, live, .. }: &Candidate) -
     match &scope.reason {
         DeleteReason::Monitor => key.kind == "DriftMonitor" && key.name == scope.retention.bundle,
         DeleteReason::Registered(secret) => key.is("", "Secret") && key.name == *secret,
+        DeleteReason::Store => key.is("", "Secret") && store::is_store_name(&key.name),
         DeleteReason::Expiry { .. } | DeleteReason::TakenBack => has_label(retained::LABEL),
         DeleteReason::Copying => has_label(ledger::BACKUP_LABEL),
         DeleteReason::Remains { .. } | DeleteReason::Forget | DeleteReason::Orphan => {

@@ -66,7 +66,9 @@ impl DeployError {
         match self {
             Self::Refused(refusal) => refusal.fault,
             Self::AfterHooks(error) => error.fault(),
-            Self::Source(SourceError::Absent { .. } | SourceError::StaleValues(_)) => Fault::Incomplete,
+            Self::Source(SourceError::Absent { .. } | SourceError::StaleValues(_) | SourceError::NeedsLink(_)) => {
+                Fault::Incomplete
+            }
             Self::Source(SourceError::Download(error)) if !error.is_transient() => Fault::Bundle,
             Self::Cluster { error, .. } if error.proves_invalid() => Fault::Bundle,
             Self::Source(SourceError::Bundle(_))

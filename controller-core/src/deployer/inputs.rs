@@ -94,7 +94,15 @@ impl Inputs {
         upstream: &Upstream,
         deployment: &BundleDeployment,
     ) -> Result<Self, DeployError> {
-        let copies = copies::originals(upstream, deployment).await?;
+        Self::with_originals(cluster, copies::originals(upstream, deployment).await?, deployment).await
+    }
+
+    /// The same, with the originals of the `copies` at hand.
+    pub async fn with_originals(
+        cluster: &Downstream,
+        copies: Vec<Value>,
+        deployment: &BundleDeployment,
+    ) -> Result<Self, DeployError> {
         let mut inputs = Self::default();
         let mut payloads = Vec::new();
         for copy in &copies {

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::error::DeployError;
 use super::inputs::{Inputs, ValueSource};
+use super::supply::Supply;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::options::{KeyRef, Options};
 use crate::api::secret;
@@ -14,7 +15,7 @@ use crate::change::refusal::{Fault, Refusal};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
 use crate::compute;
-use crate::upstream::download::{self, Reach};
+use crate::upstream::download::{self, Reach, RemoteFiles};
 use crate::upstream::sources::{Source, SourceError};
 
 const KEY_SECRET: &str = "sops-age";
@@ -31,17 +32,50 @@ pub fn key_sources(options: &Options, agent_namespace: &str) -> Vec<ValueSource>
         .collect()
 }
 
+/// What a bundle's files may have the agent fetch from other servers.
+#[derive(Clone, Copy)]
+pub struct RemoteAccess<'a> {
+    pub reach: &'a Reach,
+    pub allows_bases: bool,
+}
+
 /// `cluster` acts as the bundle's account, and `values` are the manager's. `redactor` learns all of the inputs.
+///
+/// All that has been fetched by then goes into the store, as it came: what is encrypted stays so.
 pub async fn load(
     cluster: &Downstream,
-    deployment: &BundleDeployment,
-    (source, mut values): (Source, Map<String, Value>),
+    supply: &mut Supply<'_>,
+    (source, values): (Source, Map<String, Value>),
     inputs: &Inputs,
-    reach: &Reach,
+    access: RemoteAccess<'_>,
     redactor: &mut Redactor,
 ) -> Result<(Layout, Map<String, Value>), DeployError> {
     compute::step_aside().await;
-    let scanned = sops::scan(source.unpack(deployment)?, deployment)?;
+    let deployment = &supply.deployment().clone();
+    let files = source.unpack(deployment)?;
+    let mut remote = supply.remote_files(access.reach).await;
+    let loading = async {
+        let (files, values) = decrypt(cluster, deployment, (files, values), inputs, redactor).await?;
+        Ok::<_, DeployError>((lay_out(files, deployment, access, &mut remote).await?, values))
+    };
+    let loaded = loading.await;
+    supply.add_remote_files(&remote, access.reach);
+    supply.keep(loaded.is_ok()).await;
+    let (layout, values) = loaded?;
+    if layout.chart.looks_up_secrets() {
+        redactor.mark_lookup();
+    }
+    Ok((layout, inputs.merged_over(values)))
+}
+
+async fn decrypt(
+    cluster: &Downstream,
+    deployment: &BundleDeployment,
+    (files, mut values): (Files, Map<String, Value>),
+    inputs: &Inputs,
+    redactor: &mut Redactor,
+) -> Result<(Files, Map<String, Value>), DeployError> {
+    let scanned = sops::scan(files, deployment)?;
     let sources = key_sources(&deployment.spec.options, cluster.agent_namespace());
     let (keys, problems) = if scanned.needs_keys() { read_keys(cluster, &sources).await? } else { Default::default() };
     let Decrypted { files, values: decrypted, redactor: learnt } = match scanned.decrypt(&keys) {
@@ -57,17 +91,21 @@ pub async fn load(
     redactor.extend(&inputs.redactor);
     redactor.learn_values(&values, redact::Inputs::inline_if(!deployment.spec.values_hash.is_empty()));
     bundle::merge_values(&mut values, decrypted);
-    let layout = lay_out(files, deployment, reach).await?;
-    if layout.chart.looks_up_secrets() {
-        redactor.mark_lookup();
-    }
-    Ok((layout, inputs.merged_over(values)))
+    Ok((files, values))
 }
 
-/// The layout, with the schemas that its chart names on servers.
-pub async fn lay_out(files: Files, deployment: &BundleDeployment, reach: &Reach) -> Result<Layout, DeployError> {
+/// The layout, with the schemas, files and bases that it names on servers. Those that are `known` are not fetched.
+pub async fn lay_out(
+    files: Files,
+    deployment: &BundleDeployment,
+    RemoteAccess { reach, allows_bases }: RemoteAccess<'_>,
+    known: &mut RemoteFiles,
+) -> Result<Layout, DeployError> {
     let mut layout = bundle::layout(files, deployment)?;
-    download::remote_schemas(&mut layout.chart.remote_schemas, reach).await.map_err(SourceError::from)?;
+    download::remote_schemas(&mut layout.chart.remote_schemas, reach, known).await.map_err(SourceError::from)?;
+    if let Some(kustomization) = layout.kustomization.take() {
+        layout.kustomization = Some(download::remote_bases(kustomization, allows_bases, reach, known).await?);
+    }
     Ok(layout)
 }
 

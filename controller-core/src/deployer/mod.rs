@@ -24,6 +24,7 @@ pub mod render;
 pub(crate) mod rollback;
 pub(crate) mod session;
 pub(crate) mod successor;
+pub mod supply;
 
 /// How many requests one bundle has under way at once.
 pub const PARALLEL_REQUESTS: usize = 8;

@@ -7,7 +7,9 @@ use serde_json::{Map, Value};
 use super::error::DeployError;
 use super::inputs::Inputs;
 use super::inquiry::Inquiry;
+use super::load::RemoteAccess;
 use super::render::Renderer;
+use super::supply::Supply;
 use super::{history, load, namespace, render, successor};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::keys::ObjectKey;
@@ -25,6 +27,7 @@ use crate::cluster::releases::History;
 use crate::helm::command;
 use crate::helm::programs::Programs;
 use crate::helm::run::HelmAccess;
+use crate::store::Store;
 use crate::upstream::download::{DownloadCache, Reach};
 use crate::upstream::manager::Upstream;
 
@@ -34,6 +37,8 @@ pub struct Rehearsal<'a> {
     /// The same, for Helm.
     pub access: HelmAccess,
     pub upstream: &'a Upstream,
+    /// It is asked first, and gets what is fetched.
+    pub store: Option<&'a Store>,
     pub programs: &'a Programs,
     pub reach: &'a Reach,
     pub deployment: &'a Arc<BundleDeployment>,
@@ -116,13 +121,14 @@ impl Rehearsal<'_> {
 
     pub async fn load(&self, kept: &DownloadCache, redactor: &mut Redactor) -> Result<Loaded, DeployError> {
         let cluster = self.cluster;
-        let values = self.upstream.values(self.deployment, self.is_staged).await?;
-        let deployment = &if self.is_staged { Arc::new(self.deployment.staged()) } else { self.deployment.clone() };
+        let supply = &mut Supply::new(self.store, Some(self.upstream.clone()), self.deployment, self.is_staged);
+        let (values, deployment) = (supply.values().await?, &supply.deployment().clone());
         deployment.check_names().map_err(DeployError::BadOption)?;
         let has_namespace = namespace::check(cluster, deployment).await?.is_some();
-        let inputs = Inputs::resolve(cluster, self.upstream, deployment).await?;
-        let source = self.upstream.source(deployment, self.reach, kept).await?;
-        let (layout, values) = load::load(cluster, deployment, (source, values), &inputs, self.reach, redactor).await?;
+        let inputs = Inputs::with_originals(cluster, supply.originals().await?, deployment).await?;
+        let source = supply.source(self.reach, kept).await?;
+        let access = RemoteAccess { reach: self.reach, allows_bases: self.programs.remote_bases };
+        let (layout, values) = load::load(cluster, supply, (source, values), &inputs, access, redactor).await?;
         Ok(Loaded { deployment: deployment.clone(), has_namespace, layout, values })
     }
 
@@ -136,7 +142,6 @@ impl Rehearsal<'_> {
             programs,
             workdir,
             options,
-            reach: self.reach,
             set_id,
             agent_namespace: cluster.agent_namespace(),
             cluster: Some(cluster),

@@ -15,14 +15,12 @@ use crate::helm::command;
 use crate::helm::programs::Programs;
 use crate::helm::workdir::Workdir;
 use crate::plan::desired;
-use crate::upstream::download::{Reach, remote_bases};
 
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
     pub programs: &'a Programs,
     pub workdir: &'a Workdir,
     pub options: &'a Options,
-    pub reach: &'a Reach,
     pub set_id: &'a str,
     pub agent_namespace: &'a str,
     /// Without one, only CRDs in the bundle and the common built-in kinds are known to be cluster-scoped.
@@ -60,10 +58,7 @@ impl Renderer<'_> {
     /// Completes what Helm has `rendered`: kustomize, the raw manifests, and Fleet's marks.
     pub async fn finish(&self, layout: &Layout, rendered: Vec<Value>) -> Result<Vec<Value>, DeployError> {
         let mut objects = match &layout.kustomization {
-            Some(kustomization) => {
-                let resolved = remote_bases(kustomization, self.programs.remote_bases, self.reach).await?;
-                self.programs.kustomize(self.workdir, &resolved, &rendered).await?
-            }
+            Some(kustomization) => self.programs.kustomize(self.workdir, kustomization, &rendered).await?,
             None => rendered,
         };
         objects.extend(layout.objects.iter().cloned());

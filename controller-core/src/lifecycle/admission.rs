@@ -11,12 +11,17 @@ use super::dependencies;
 use super::shared::LinkState;
 use super::time::Moment;
 use super::view::{BundleView, Presence};
+use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::RolloutReason;
 
 #[derive(Clone, Copy)]
 pub(super) enum Write<'a> {
     /// A run of Helm for the wanted version, with the copies, the namespace and the CRDs that belong to it.
     Deploy(&'a BundleView),
+    /// Any work on the wanted version, which needs either the manager or the store.
+    BeginDeploy(&'a BundleView),
+    /// Installing the version that ran, after its release was lost.
+    Rebuild(&'a BundleView),
     /// The rest of a deploy that was admitted, or the repair of the copies of one that is in place.
     FinishDeploy(&'a BundleView),
     /// Putting drifted objects back.
@@ -54,6 +59,7 @@ pub(super) enum Wait {
     },
     Held(Hold),
     OfflineTooLong,
+    NeedsLink,
     ManagerUnheard,
     /// A bundle whose objects are not known yet may share some with the release.
     UnexaminedBundle,
@@ -65,6 +71,21 @@ pub(super) fn admit(write: Write<'_>, cx: &Context<'_>) -> Result<(), Wait> {
             admit(Write::FinishDeploy(bundle), cx)?;
             is_approved(bundle, cx)?;
             has_its_dependencies(bundle, cx)
+        }
+        Write::BeginDeploy(bundle) => {
+            unless(bundle.deployment().is_none(), Wait::ManagerUnheard)?;
+            if cx.shared.manager().is_some() {
+                return Ok(());
+            }
+            unless(!cx.shared.is_offline(), Wait::ManagerUnheard)?;
+            unless(is_offline_too_long(cx), Wait::OfflineTooLong)?;
+            // An agent that replaces itself with no link could leave the site with none that runs.
+            unless(!bundle.is_stored() || bundle.desired().agent_bundle, Wait::NeedsLink)
+        }
+        Write::Rebuild(bundle) => {
+            unless(bundle.deployment().is_none() || bundle.desired().agent_bundle, Wait::ManagerUnheard)?;
+            admit(Write::FinishDeploy(bundle), cx)?;
+            admit(Write::Correction(bundle), cx)
         }
         Write::FinishDeploy(bundle) => {
             unless(!cx.is_working(), Wait::Stopping)?;
@@ -80,7 +101,10 @@ pub(super) fn admit(write: Write<'_>, cx: &Context<'_>) -> Result<(), Wait> {
         Write::Remedy => unless(!cx.is_working(), Wait::Stopping),
         Write::Removal(bundle) => {
             admit(Write::Cleanup, cx)?;
-            unless(matches!(bundle.presence(), Presence::Unknown | Presence::Unlisted), Wait::ManagerUnheard)?;
+            unless(
+                matches!(bundle.presence(), Presence::Unknown | Presence::Remembered(_) | Presence::Unlisted),
+                Wait::ManagerUnheard,
+            )?;
             let is_unexamined =
                 |each: &BundleView| each.deployment().is_some() && each.is_wanted() && !each.is_examined();
             unless(
@@ -117,7 +141,11 @@ fn is_approved(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
 fn has_its_dependencies(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
     let Some(deployment) = bundle.deployment().filter(|each| !each.spec.depends_on.is_empty()) else { return Ok(()) };
     let all: Vec<_> = cx.others.values().filter_map(|other| other.deployment()).chain([deployment]).cloned().collect();
-    dependencies::obstacle(deployment, &all).map(Wait::Dependencies).map_or(Ok(()), Err)
+    let state_of = |each: &BundleDeployment| {
+        let unreported = cx.others.get(each.name()).and_then(|other| other.unreported_state());
+        unreported.unwrap_or_else(|| each.state())
+    };
+    dependencies::obstacle(deployment, &all, &state_of).map(Wait::Dependencies).map_or(Ok(()), Err)
 }
 
 fn is_offline_too_long(cx: &Context<'_>) -> bool {
@@ -142,6 +170,7 @@ impl Wait {
             | Self::OtherAgent { .. }
             | Self::OtherBundle { .. }
             | Self::OfflineTooLong
+            | Self::NeedsLink
             | Self::ManagerUnheard
             | Self::UnexaminedBundle => None,
         }
@@ -180,6 +209,7 @@ impl fmt::Display for Wait {
             Self::OtherBundle { name } => write!(out, "the release is claimed by the bundle {name}"),
             Self::Held(hold) => write!(out, "{}", hold.describe()),
             Self::OfflineTooLong => write!(out, "the manager has been away for longer than --offline-limit"),
+            Self::NeedsLink => write!(out, "the version needs the link to the manager, which is down"),
             Self::ManagerUnheard => write!(out, "the manager has not confirmed it"),
             Self::UnexaminedBundle => write!(out, "the objects of some bundle are not known yet"),
         }

@@ -56,6 +56,9 @@ pub(super) enum MachineSignal {
         has_returned: bool,
     },
 
+    /// The store has gained or lost a version.
+    HoldingsChanged,
+
     Record(JournalEntry),
     /// The BundleDeployment's status and the DriftMonitor may be out of date.
     Report,
@@ -120,10 +123,10 @@ impl<'a> Context<'a> {
         self.shared.mode == RunMode::Working
     }
 
-    /// The other bundles that the manager lists and that name the release.
+    /// The other bundles that the manager lists, for all that is known, and that name the release.
     pub fn claimants(&self, release: &ReleaseKey) -> Vec<&'a BundleView> {
         let named = self.shared.naming.get(release).into_iter().flatten().filter_map(|name| self.others.get(name));
-        named.map(AsRef::as_ref).filter(|other| other.deployment().is_some()).collect()
+        named.map(AsRef::as_ref).filter(|other| other.may_be_listed()).collect()
     }
 
     pub fn retry_claimants(&mut self, release: &ReleaseKey) {

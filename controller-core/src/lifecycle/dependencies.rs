@@ -67,9 +67,12 @@ impl Dependants {
     }
 }
 
+/// Gives what `acceptedStates` names.
+pub type StateOf<'a> = &'a dyn Fn(&BundleDeployment) -> &'static str;
+
 /// Why the bundle must wait, if it must.
-pub fn obstacle(deployment: &BundleDeployment, all: &[Arc<BundleDeployment>]) -> Option<String> {
-    let blockers = match blockers(deployment, all) {
+pub fn obstacle(deployment: &BundleDeployment, all: &[Arc<BundleDeployment>], state_of: StateOf<'_>) -> Option<String> {
+    let blockers = match blockers(deployment, all, state_of) {
         Ok(blockers) if blockers.is_empty() => return None,
         Ok(blockers) => blockers,
         Err(problem) => return Some(problem),
@@ -77,7 +80,7 @@ pub fn obstacle(deployment: &BundleDeployment, all: &[Arc<BundleDeployment>]) ->
     let names: BTreeSet<&str> = blockers.iter().map(|each| each.name()).collect();
     let waiting = format!("dependent bundle(s) are not ready: [{}]", Vec::from_iter(names).join(" "));
     Some(
-        cycle(deployment, all)
+        cycle(deployment, all, state_of)
             .map_or_else(|| waiting.clone(), |path| format!("{waiting}; dependency cycle: {}", path.join(" -> "))),
     )
 }
@@ -91,6 +94,7 @@ pub fn matches(selector: &LabelSelector, labels: Option<&BTreeMap<String, String
 fn blockers<'a>(
     deployment: &BundleDeployment,
     all: &'a [Arc<BundleDeployment>],
+    state_of: StateOf<'_>,
 ) -> Result<Vec<&'a BundleDeployment>, String> {
     let mut blockers = Vec::new();
     for dependency in deployment.spec.depends_on.iter().filter(|each| !each.name.is_empty() || each.selector.is_some())
@@ -109,7 +113,7 @@ fn blockers<'a>(
         for other in all {
             if selects(dependency, deployment, other).map_err(|problem| format!("dependsOn: {problem}"))? {
                 found = true;
-                blockers.extend((!accepts(other.state())).then_some(other.as_ref()));
+                blockers.extend((!accepts(state_of(other))).then_some(other.as_ref()));
             }
         }
         if !found {
@@ -133,11 +137,15 @@ fn selects(dependency: &Dependency, dependant: &BundleDeployment, other: &Bundle
 }
 
 /// The shortest chain of waiting bundles that leads back to `start`.
-fn cycle<'a>(start: &'a BundleDeployment, all: &'a [Arc<BundleDeployment>]) -> Option<Vec<&'a str>> {
+fn cycle<'a>(
+    start: &'a BundleDeployment,
+    all: &'a [Arc<BundleDeployment>],
+    state_of: StateOf<'_>,
+) -> Option<Vec<&'a str>> {
     let mut seen = BTreeSet::new();
     let mut paths = VecDeque::from([(start, vec![start.name()])]);
     while let Some((last, path)) = paths.pop_front() {
-        for next in blockers(last, all).unwrap_or_default() {
+        for next in blockers(last, all, state_of).unwrap_or_default() {
             let longer = [path.as_slice(), &[next.name()]].concat();
             if next.name() == start.name() {
                 return Some(longer);
@@ -156,6 +164,10 @@ mod tests {
 
     use super::*;
     use crate::api::lenient;
+
+    fn obstacle(deployment: &BundleDeployment, all: &[Arc<BundleDeployment>]) -> Option<String> {
+        super::obstacle(deployment, all, &BundleDeployment::state)
+    }
 
     fn bundle(name: &str, ready: bool, depends_on: &Value) -> Arc<BundleDeployment> {
         let sent = json!({

@@ -11,9 +11,10 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, SyncRequest};
 use crate::api::keys::{BundleName, Identities, ObjectKey, ReleaseKey};
 use crate::api::retained::Retained;
-use crate::api::revision::{Origin, Predecessor, Verdict};
+use crate::api::revision::{Origin, Predecessor, Verdict, Verify};
 use crate::api::rollout::Rollout;
 use crate::api::status::BundleStatus;
+use crate::api::store::Intent;
 use crate::detect::release_state::ReleaseState;
 use crate::detect::remedies::Permits;
 use crate::detect::snapshot::{Observed, Wanted};
@@ -51,7 +52,17 @@ pub enum Job {
         deployment: Arc<BundleDeployment>,
         /// A revision by Fleet's agent, whose values are to be compared with the inputs.
         inherited: Option<u32>,
+        /// An operator has asked for it, so a chart or a remote base is not taken from the store while the link is up.
+        is_sync: bool,
     },
+    /// The same steps for the version that ran, from the store alone.
+    Rebuild {
+        version: String,
+        release: ReleaseKey,
+    },
+    /// Fetch the wanted version into the store.
+    FillStore(Arc<BundleDeployment>),
+    WriteIndex(Box<IndexWrite>),
     /// `Read`, then the order `Examine`.
     Examine {
         release: ReleaseKey,
@@ -114,6 +125,16 @@ pub struct MonitorWrite {
     pub restore: Map<String, Value>,
     /// Afterwards, take the confirmation off.
     pub spends_confirmation: bool,
+}
+
+#[derive(Debug)]
+pub struct IndexWrite {
+    /// Without one, the index is deleted with all of the bundle's versions.
+    pub intent: Option<Intent>,
+    /// The versions to drop.
+    pub unused: Vec<String>,
+    /// The version that may give way when the store is full.
+    pub spare: String,
 }
 
 #[derive(Debug)]
@@ -194,6 +215,18 @@ pub struct Rendering {
     pub former: Vec<ReleaseKey>,
     /// Stop before writing anything if the chart renders as it did before.
     pub only_if_changed: bool,
+}
+
+impl Rendering {
+    /// For a rebuild: takes on the settings of the stored version. It has no revision to go back to.
+    pub fn adopt(&mut self, spec: &DriftMonitorSpec) {
+        let origin = &mut self.origin;
+        (origin.service_account, origin.commit) = (spec.service_account.clone(), spec.commit.clone());
+        (origin.keep_resources, self.rollout) = (spec.keep_resources, spec.rollout.clone());
+        if let Some(stamp) = &mut origin.stamp {
+            stamp.verify = spec.rollout.verifies().then(|| Verify { test: spec.rollout.test, ..Verify::default() });
+        }
+    }
 }
 
 /// What one pass of the DriftReconciler holds the objects to, and what it may do.

@@ -15,6 +15,7 @@ use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
 use crate::api::keys::{BundleName, ReleaseKey};
 use crate::api::retained::Retained;
 use crate::api::revision::Revision;
+use crate::api::store::{Holdings, Intent};
 use crate::change::refusal::Fault;
 
 #[derive(Debug)]
@@ -41,6 +42,15 @@ pub enum Event {
     Disconnected {
         since: Timestamp,
     },
+
+    /// What an earlier process has written into the store's index.
+    IndexRead(BundleName, Box<Intent>),
+    /// The manager cannot be reached after a start, and the index says that this is what it had last sent.
+    Remembered {
+        deployment: Arc<BundleDeployment>,
+        spec: Box<DriftMonitorSpec>,
+    },
+    Stored(BundleName, Holdings),
 
     Monitor(BundleName, Box<MonitorSeen>),
     MonitorDeleted(BundleName),
@@ -98,6 +108,7 @@ pub enum Report {
     Removal(RemovalReport),
     Sweep(SweepReport),
     Retention(RetentionReport),
+    Store(StoreReport),
     Rehearsed(Result<Outcome, Failure>),
     Proved(Result<Answer, Failure>),
     /// With the new resource version, unless the BundleDeployment had changed meanwhile.
@@ -165,6 +176,13 @@ pub enum RetentionReport {
     Ended(Result<Outcome, Failure>),
 }
 
+/// Each is the only word of its job.
+#[derive(Debug)]
+pub enum StoreReport {
+    Filled(Result<Outcome, Failure>),
+    IndexWritten(Result<(), Failure>),
+}
+
 macro_rules! reports {
     ($($variant:ident($report:ident)),+) => {
         $(impl From<$report> for Report {
@@ -177,6 +195,7 @@ macro_rules! reports {
             pub fn is_last(&self) -> bool {
                 match self {
                     Self::Notice(_) => false,
+                    Self::Store(_) => true,
                     $(Self::$variant(report) => matches!(report, $report::Ended { .. }),)+
                     Self::Rehearsed(_) | Self::Proved(_) | Self::StatusWritten(_) | Self::MonitorWritten(_) => true,
                 }

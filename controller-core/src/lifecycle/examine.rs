@@ -308,7 +308,7 @@ impl ExamineMachine {
             || bundle.inputs().is_some_and(|inputs| inputs.are_outdated)
             || matches!(siblings.deploy.phase(), DeployPhase::Rejected(_))
             || matches!(siblings.verify.stage(), Some(VerifyStage::TestFailed(_)));
-        let deploys = needs_deploy && cx.shared.manager().is_some() && bundle.deployment().is_some();
+        let deploys = needs_deploy && admit(Write::BeginDeploy(bundle), cx).is_ok();
         let answer = SyncReport { id: request.id.clone(), ..SyncReport::default() };
         Some(if bundle.desired().paused {
             SyncRoute::Answered(SyncReport { message: Wait::Paused.to_string(), ..answer })
@@ -357,8 +357,7 @@ fn permits(state: &State, bundle: &BundleView, deploy: &DeployMachine, cx: &Cont
     let may_act = admit(Write::Correction(bundle), cx).is_ok();
     let corrects = may_act && (desired.correct_drift.enabled || desired.agent_bundle);
     // Where no deploy is possible, objects are put right one by one.
-    let can_deploy =
-        may_act && cx.shared.manager().is_some() && bundle.deployment().is_some() && deploy.phase().allows_redeploy();
+    let can_deploy = may_act && admit(Write::BeginDeploy(bundle), cx).is_ok() && deploy.phase().allows_redeploy();
     let is_current = *state == State::Current;
     Permits {
         restore: can_deploy && (is_current || *state == State::Uninstalled),

@@ -63,6 +63,7 @@ pub mod purpose {
         Orphan,
         Monitor,
         Registered(&'static str),
+        Store,
     }
 
     macro_rules! reasons {
@@ -90,6 +91,7 @@ pub mod purpose {
             Self::TakenBack => DeleteReason::TakenBack,
             Self::Orphan => DeleteReason::Orphan,
             Self::Monitor => DeleteReason::Monitor,
+            Self::Store => DeleteReason::Store,
             Self::Registered(secret) => DeleteReason::Registered(secret);
     }
 }
@@ -110,7 +112,12 @@ impl<P: Purpose> DeleteRequest<P> {
 }
 
 impl DeleteRequest<purpose::Cleanup> {
-    /// The one deletion that concerns no bundle: the bootstrap Secret, once it is used.
+    /// The store's Secrets, which bundles share.
+    pub fn for_store() -> Self {
+        Self::new(&ReleaseKey::default(), purpose::Cleanup::Store, RetentionTerms::default())
+    }
+
+    /// The bootstrap Secret, once it is used.
     pub fn for_registration(secret: &'static str) -> Self {
         Self::new(&ReleaseKey::default(), purpose::Cleanup::Registered(secret), RetentionTerms::default())
     }

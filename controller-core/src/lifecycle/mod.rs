@@ -8,6 +8,8 @@
 //! remedy/      marks that verdict on Helm's record, and then rolls a failed revision back
 //! examine.rs   has whatever runs compared and corrected, in every phase
 //! rehearse.rs  tries a staged version whenever Helm is idle
+//! store/       says what the store keeps and allows, and has it filled
+//! rebuild.rs   brings back the version that ran, if its release is lost while another waits
 //! proof.rs     asks the manager whether a bundle that it no longer lists is gone
 //! removal/     Due ─▶ Surveying ─▶ Held, or Queued ─▶ Proving ─▶ Uninstalling ─▶ Tidying
 //! reports/     writes the BundleDeployment's status and the DriftMonitor
@@ -36,6 +38,7 @@ pub mod gate;
 pub mod journal;
 mod new_owners;
 mod proof;
+mod rebuild;
 mod rehearse;
 mod remedy;
 mod removal;
@@ -45,6 +48,7 @@ mod rollout;
 mod shared;
 #[cfg(test)]
 mod simulation;
+mod store;
 mod sweep;
 pub mod time;
 pub mod verdicts;
@@ -67,6 +71,7 @@ pub use self::reports::status_patch;
 use self::retention::RetentionMachine;
 pub use self::rollout::rollback_target;
 use self::shared::{BundleMessage, LinkState, RunMode, Shared};
+use self::store::StoreMessage;
 use self::sweep::SweepMachine;
 use self::time::Now;
 use self::verify::VerifyMessage;
@@ -156,6 +161,21 @@ impl Lifecycle {
                 self.with_all(|_| {});
             }
             Event::Disconnected { since } => self.shared.link = LinkState::Down(Some(since)),
+
+            Event::IndexRead(name, intent) => {
+                self.add(&name);
+                self.with(&name, |bundle| bundle.store(StoreMessage::Recalled(intent)));
+            }
+            Event::Remembered { deployment, spec } => {
+                self.with(deployment.name(), |bundle| bundle.remembered(&deployment, *spec));
+            }
+            Event::Stored(name, holdings) => {
+                // A worker may have stored a version just as its bundle went.
+                if !holdings.versions.is_empty() {
+                    self.add(&name);
+                }
+                self.with(&name, |bundle| bundle.store(StoreMessage::Held(holdings)));
+            }
 
             Event::Monitor(name, monitor) => {
                 let is_memory = !self.views.contains_key(&name);
@@ -277,7 +297,7 @@ impl Lifecycle {
 /// What background jobs and the metrics may read.
 impl Lifecycle {
     pub fn deployments(&self) -> impl Iterator<Item = &Arc<BundleDeployment>> {
-        self.views.values().filter_map(|bundle| bundle.deployment())
+        self.views.values().filter_map(|bundle| bundle.listed())
     }
 
     /// The releases that some bundle names, listed or not.

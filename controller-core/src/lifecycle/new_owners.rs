@@ -10,7 +10,7 @@ use crate::api::options::Overwrite;
 use crate::change::deletion::NewOwner;
 
 fn all_listed<'a>(bundle: &'a BundleView, cx: &Context<'a>) -> impl Iterator<Item = &'a BundleView> + use<'a> {
-    std::iter::once(bundle).chain(cx.others.values().map(AsRef::as_ref)).filter(|each| each.deployment().is_some())
+    std::iter::once(bundle).chain(cx.others.values().map(AsRef::as_ref)).filter(|each| each.may_be_listed())
 }
 
 /// The listed bundles whose releases are in the same namespace as `release`, this one included.

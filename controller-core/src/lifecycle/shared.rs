@@ -90,6 +90,11 @@ impl Shared {
         if let LinkState::Up(manager) = &self.link { Some(manager) } else { None }
     }
 
+    /// Whether the manager is known to be away.
+    pub fn is_offline(&self) -> bool {
+        matches!(self.link, LinkState::Down(Some(_)))
+    }
+
     pub fn start(&mut self, bundle: &BundleName, job: Job) -> JobId {
         self.last_job += 1;
         let id = JobId { number: self.last_job, bundle: bundle.clone() };

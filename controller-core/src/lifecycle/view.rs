@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::controls::Controls;
+use super::store::StoreView;
 use super::time::Now;
 use super::verdicts::Verdicts;
 use crate::api::bundle_deployment::BundleDeployment;
@@ -27,6 +28,9 @@ pub(super) struct BundleView {
     inputs: Option<ResolvedInputs>,
     observed: Observation,
     last_deployed: LastDeployed,
+    store: StoreView,
+    /// The state that the manager would show for the bundle, if it could be told.
+    unreported_state: Option<&'static str>,
     /// Releases that the bundle may no longer want, each with whether its removal is held.
     former_releases: BTreeMap<ReleaseKey, bool>,
 }
@@ -38,6 +42,8 @@ pub(super) enum Presence {
     #[default]
     Unknown,
     Listed(Arc<BundleDeployment>),
+    /// The manager has not been heard, and the store says that it had sent this.
+    Remembered(Arc<BundleDeployment>),
     /// The watch has reported a deletion. Only a direct GET proves it.
     Unlisted,
     Gone,
@@ -108,8 +114,34 @@ impl BundleView {
         matches!(self.presence, Presence::Gone)
     }
 
-    /// Absent while the manager does not list the bundle.
+    /// What the manager has sent and not withdrawn, in this process or an earlier one.
     pub fn deployment(&self) -> Option<&Arc<BundleDeployment>> {
+        if let Presence::Listed(sent) | Presence::Remembered(sent) = &self.presence { Some(sent) } else { None }
+    }
+
+    /// Whether the manager lists the bundle, or did when it was last heard.
+    pub fn may_be_listed(&self) -> bool {
+        self.deployment().is_some() || (matches!(self.presence, Presence::Unknown) && self.is_wanted())
+    }
+
+    pub fn store(&self) -> &StoreView {
+        &self.store
+    }
+
+    pub fn store_mut(&mut self) -> &mut StoreView {
+        &mut self.store
+    }
+
+    pub fn unreported_state(&self) -> Option<&'static str> {
+        self.unreported_state
+    }
+
+    pub fn set_unreported_state(&mut self, state: &'static str) {
+        self.unreported_state = Some(state);
+    }
+
+    /// Only what this process has heard from the manager, and so has a status.
+    pub fn listed(&self) -> Option<&Arc<BundleDeployment>> {
         if let Presence::Listed(deployment) = &self.presence { Some(deployment) } else { None }
     }
 
@@ -169,7 +201,7 @@ impl BundleView {
     }
 
     pub fn set_presence(&mut self, presence: Presence) {
-        self.presence = presence;
+        (self.presence, self.unreported_state) = (presence, None);
     }
 
     pub fn deployment_mut(&mut self) -> Option<&mut Arc<BundleDeployment>> {
@@ -264,7 +296,7 @@ impl BundleView {
         let local = known(&self.last_deployed.deployment_id, &self.last_deployed.release);
         // A BundleDeployment that was made anew has never been deployed, whatever the agent remembers.
         let agree = local.as_ref().is_some_and(|local| {
-            self.deployment().is_none()
+            self.listed().is_none()
                 || upstream.as_ref().is_some_and(|upstream| upstream.deployment_id == local.deployment_id)
         });
         let later = local.into_iter().chain(upstream).max_by_key(|known| known.revision)?;
@@ -341,6 +373,7 @@ impl BundleView {
     pub fn note_removal(&mut self, release: &ReleaseKey) {
         if release.revision_in(&self.last_deployed.release).is_some() {
             (self.last_deployed.deployment_id, self.last_deployed.release) = Default::default();
+            self.store.running.clear();
         }
     }
 
@@ -351,7 +384,7 @@ impl BundleView {
     fn note_what_is_deployed(&mut self, now: Now, cluster_version: &str) {
         let state = self.release_state(now);
         // Only while the manager wants the release is a record that has come back from a backup the bundle's own.
-        if self.deployment().is_some() {
+        if self.listed().is_some() {
             self.last_deployed.record_uid =
                 self.revisions().last().map(|newest| newest.uid.clone()).unwrap_or_default();
         }

@@ -31,6 +31,7 @@ use crate::lifecycle::Lifecycle;
 use crate::lifecycle::effect::Effect;
 use crate::lifecycle::event::Event;
 use crate::lifecycle::time::Now;
+use crate::store::Store;
 use crate::upstream::download::Reach;
 use crate::upstream::manager::Upstream;
 
@@ -47,6 +48,7 @@ pub struct Agent {
     pub pools: Pools,
     pub trackers: Trackers,
     pub download_caches: DownloadCaches,
+    pub store: Store,
     pub journal: Journal,
     pub fights: Fights,
 
@@ -68,7 +70,7 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(settings: Settings, cluster: Downstream, programs: Programs, signals: &Signals) -> Self {
+    pub fn new(settings: Settings, cluster: Downstream, programs: Programs, store: Store, signals: &Signals) -> Self {
         let objects = Arc::new(ObjectWatches::new(cluster.clone(), signals.clone()));
         Self {
             detectors: default_detectors(),
@@ -90,6 +92,7 @@ impl Agent {
             has_default_account: false.into(),
             deployment_at_start: Mutex::default(),
             downloading: Arc::default(),
+            store,
             objects,
             settings,
             cluster,

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::agent::Agent;
-use super::jobs;
+use super::{jobs, link};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::names;
+use crate::api::store::PartKind;
 use crate::bundle::redact::{self, Redactor};
 use crate::change::refusal::Fault;
 use crate::cluster::downstream::Downstream;
@@ -16,10 +17,11 @@ use crate::deployer::deploy::Deployer;
 use crate::deployer::error::DeployError;
 use crate::deployer::history;
 use crate::deployer::inputs::{self, Inputs};
-use crate::deployer::load;
+use crate::deployer::load::{self, RemoteAccess};
 use crate::deployer::rehearse::Rehearsal;
 use crate::deployer::render::Renderer;
 use crate::deployer::session::Session;
+use crate::deployer::supply::Supply;
 use crate::helm::record::Record;
 use crate::lifecycle::effect::Order;
 use crate::lifecycle::event::{DeployOutcome, DeployReport, Outcome, Resolved};
@@ -40,15 +42,78 @@ struct Fetched {
     values: Map<String, Value>,
 }
 
-impl BundleDeploymentReconciler<'_> {
+/// Why a version is deployed.
+#[derive(Clone, Copy)]
+enum Purpose {
     /// `inherited` is a revision by Fleet's agent, whose values may be outdated.
-    pub async fn reconcile(self, inherited: Option<u32>, session: &mut Session) -> Result<DeployOutcome, DeployError> {
+    Wanted {
+        inherited: Option<u32>,
+    },
+    Rebuild,
+}
+
+/// Deploys a `version` of which only the store knows.
+pub async fn rebuild(
+    agent: &Agent,
+    version: &str,
+    redactor: &mut Redactor,
+    session: &mut Session,
+) -> Result<DeployOutcome, DeployError> {
+    let supply = &mut Supply::of_stored(&agent.store, &session.bundle, version).await?;
+    let deployment = &supply.deployment().clone();
+    BundleDeploymentReconciler { agent, deployment, redactor }.deploy(supply, Purpose::Rebuild, session).await
+}
+
+impl<'a> BundleDeploymentReconciler<'a> {
+    pub async fn reconcile(
+        self,
+        inherited: Option<u32>,
+        is_sync: bool,
+        session: &mut Session,
+    ) -> Result<DeployOutcome, DeployError> {
+        let supply = &mut self.supply().refreshing(is_sync);
+        self.deploy(supply, Purpose::Wanted { inherited }, session).await
+    }
+
+    /// Fetches all that a deploy needs into the store.
+    pub async fn fill_store(self, session: &mut Session) -> Result<Outcome, DeployError> {
+        let (agent, supply) = (self.agent, &mut self.supply());
+        let fill = async {
+            supply.originals().await?;
+            let Fetched { cluster, source, values } = self.fetch(supply).await?;
+            let access = RemoteAccess { reach: &agent.reach_of(&cluster), allows_bases: agent.programs.remote_bases };
+            load::load(&cluster, supply, (source, values), &Inputs::default(), access, self.redactor).await?;
+            Ok(Outcome::Done)
+        };
+        let outcome = session.unless_stopped(fill).await.unwrap_or(Ok(Outcome::Stopped));
+        self.drop_stored_downloads();
+        outcome
+    }
+
+    /// The downloads of a version that the store has not taken stay, for its deploy.
+    fn drop_stored_downloads(&self) {
+        let (bundle, version) = (self.deployment.name(), &self.deployment.spec.deployment_id);
+        if self.agent.store.part_of(bundle, version, PartKind::Files).is_some() {
+            self.agent.download_caches.clear(bundle);
+        }
+    }
+
+    fn supply(&self) -> Supply<'a> {
+        Supply::new(Some(&self.agent.store), self.agent.link.upstream(), self.deployment, false)
+    }
+
+    async fn deploy(
+        self,
+        supply: &mut Supply<'_>,
+        purpose: Purpose,
+        session: &mut Session,
+    ) -> Result<DeployOutcome, DeployError> {
         let (agent, deployment) = (self.agent, self.deployment);
         let has_inputs = deployment.spec.options.has_inputs();
         let cluster = if has_inputs { self.account().await? } else { agent.cluster.clone() };
-        let inputs = Inputs::resolve(&cluster, &agent.upstream()?, deployment).await?;
+        let inputs = Inputs::with_originals(&cluster, supply.originals().await?, deployment).await?;
         agent.trackers.of(&session.bundle).learn_inputs(&inputs.redactor);
-        let are_outdated = self.has_outdated_values(&inputs, inherited).await?;
+        let are_outdated = self.has_outdated_values(&inputs, purpose, supply).await?;
         let resolved = Resolved { hash: inputs.hash.clone(), versions: inputs.versions.clone(), are_outdated };
         match session.ask(DeployReport::Resolved(resolved)).await {
             Order::Fetch => {}
@@ -60,7 +125,7 @@ impl BundleDeploymentReconciler<'_> {
             _ => return Ok(DeployOutcome::Stopped),
         }
 
-        let Some(fetched) = session.unless_stopped(self.fetch()).await else { return Ok(DeployOutcome::Stopped) };
+        let Some(fetched) = session.unless_stopped(self.fetch(supply)).await else { return Ok(DeployOutcome::Stopped) };
         let Fetched { cluster, source, values } = fetched?;
         let Order::Read = session.ask(DeployReport::Fetched).await else { return Ok(DeployOutcome::Stopped) };
 
@@ -70,13 +135,19 @@ impl BundleDeploymentReconciler<'_> {
             return Ok(DeployOutcome::Stopped);
         };
         let settings = &agent.settings;
-        let reach = &agent.reach_of(&cluster);
-        let loaded = load::load(&cluster, deployment, (source, values), &inputs, reach, self.redactor).await;
+        if matches!(purpose, Purpose::Rebuild) {
+            order.adopt(&link::desired_in(deployment, "", false, &settings.rules.rollout));
+        }
+        let access = RemoteAccess { reach: &agent.reach_of(&cluster), allows_bases: agent.programs.remote_bases };
+        let loading = load::load(&cluster, supply, (source, values), &inputs, access, self.redactor);
+        let Some(loaded) = session.unless_stopped(Box::pin(loading)).await else { return Ok(DeployOutcome::Stopped) };
         let mut watched = inputs::value_sources(&deployment.spec.options);
         if loaded.as_ref().is_err_and(|error| error.fault() == Fault::MissingKey) {
             watched.extend(load::key_sources(&deployment.spec.options, &settings.namespace));
         }
-        agent.sources.track(&session.bundle, watched);
+        if matches!(purpose, Purpose::Wanted { .. }) {
+            agent.sources.track(&session.bundle, watched);
+        }
         let (layout, values) = loaded?;
         if let Some(stamp) = &mut order.origin.stamp {
             stamp.secret_inputs = self.redactor.inputs() == redact::Inputs::Secret;
@@ -94,7 +165,6 @@ impl BundleDeploymentReconciler<'_> {
                 programs: &agent.programs,
                 workdir: &agent.programs.workdir()?,
                 options: &deployment.spec.options,
-                reach,
                 set_id: &names::set_id(deployment.name(), &settings.scope),
                 agent_namespace: &settings.namespace,
                 cluster: Some(&cluster),
@@ -126,6 +196,7 @@ impl BundleDeploymentReconciler<'_> {
             cluster,
             access: cluster.helm_access(),
             upstream: &agent.upstream()?,
+            store: Some(&agent.store),
             programs: &agent.programs,
             reach: &agent.reach_of(cluster),
             deployment: self.deployment,
@@ -162,22 +233,27 @@ impl BundleDeploymentReconciler<'_> {
     }
 
     /// Whether the sources of an inherited release had changed before we first read them.
-    async fn has_outdated_values(&self, inputs: &Inputs, inherited: Option<u32>) -> Result<bool, DeployError> {
-        let Some(number) = inherited.filter(|_| !self.deployment.spec.options.helm.values_from.is_empty()) else {
+    async fn has_outdated_values(
+        &self,
+        inputs: &Inputs,
+        purpose: Purpose,
+        supply: &mut Supply<'_>,
+    ) -> Result<bool, DeployError> {
+        let Purpose::Wanted { inherited: Some(number) } = purpose else { return Ok(false) };
+        if self.deployment.spec.options.helm.values_from.is_empty() {
             return Ok(false);
-        };
+        }
         let history = self.agent.cluster.history_of(&self.deployment.release(), &[number]).await?;
-        let wanted = inputs.merged_over(self.agent.upstream()?.values(self.deployment, false).await?);
+        let wanted = inputs.merged_over(supply.values().await?);
         Ok(history.get(number).map(Record::values).transpose()?.is_some_and(|deployed| deployed != wanted))
     }
 
-    async fn fetch(&self) -> Result<Fetched, DeployError> {
-        let (cluster, upstream) = (self.account().await?, self.agent.upstream()?);
-        let values = upstream.values(self.deployment, false).await?;
+    async fn fetch(&self, supply: &mut Supply<'_>) -> Result<Fetched, DeployError> {
+        let (cluster, values) = (self.account().await?, supply.values().await?);
         let kept = self.agent.download_caches.of(&self.deployment.name().into(), &self.agent.programs)?;
         let _downloading = self.agent.downloading.clone();
-        let source = upstream.source(self.deployment, &self.agent.reach_of(&cluster), &kept).await;
-        if self.deployment.spec.is_downloaded() {
+        let source = supply.source(&self.agent.reach_of(&cluster), &kept).await;
+        if self.deployment.spec.is_downloaded() && (source.is_err() || supply.has_downloaded()) {
             jobs::note_source(self.agent, self.deployment.name(), source.as_ref().err());
         }
         Ok(Fetched { cluster, source: source?, values })

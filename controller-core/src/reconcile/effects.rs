@@ -11,9 +11,9 @@ use tokio::task::JoinSet;
 use tokio::time::sleep_until;
 
 use super::agent::Agent;
-use super::bundle_deployment::BundleDeploymentReconciler;
+use super::bundle_deployment::{self, BundleDeploymentReconciler};
 use super::drift::DriftReconciler;
-use super::{remediation, removal, writers};
+use super::{remediation, removal, store, writers};
 use crate::api::keys::BundleName;
 use crate::api::keys::ReleaseKey;
 use crate::api::names;
@@ -26,7 +26,7 @@ use crate::deployer::session::Session;
 use crate::lifecycle::effect::{Effect, Job, JobId, Order};
 use crate::lifecycle::event::{
     DeployOutcome, DeployReport, Event, ExamineReport, Failure, Notice, RemedyReport, RemovalReport, Report,
-    RetentionReport, SweepReport,
+    RetentionReport, StoreReport, SweepReport,
 };
 use crate::lifecycle::time::Moment;
 
@@ -131,6 +131,8 @@ async fn work(
         }
     });
     let last = perform(&agent, *job, &mut Session::new(id.bundle.clone(), report.clone(), orders)).await;
+    // First, so that the lifecycle does not ask again for what the job has stored.
+    agent.tell_holdings();
     report(last);
 }
 
@@ -147,14 +149,24 @@ async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Report 
         }};
     }
     match job {
-        Job::Deploy { deployment, inherited } => {
+        Job::Deploy { deployment, inherited, is_sync } => {
             let reconciler = BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor };
-            let result = run!(reconciler.reconcile(inherited, session));
+            let result = run!(reconciler.reconcile(inherited, is_sync, session));
             if matches!(result, Ok(DeployOutcome::Installed | DeployOutcome::Upgraded | DeployOutcome::Unchanged)) {
                 agent.download_caches.clear(name);
             }
             DeployReport::Ended(result).into()
         }
+        Job::Rebuild { version, .. } => {
+            DeployReport::Ended(run!(bundle_deployment::rebuild(agent, &version, &mut redactor, session))).into()
+        }
+        Job::FillStore(deployment) => {
+            let reconciler = BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor };
+            Report::Store(StoreReport::Filled(run!(reconciler.fill_store(session)).inspect_err(|failure| {
+                tracing::warn!(bundle = &**name, error = %failure.message, "cannot fetch the version for the store");
+            })))
+        }
+        Job::WriteIndex(write) => Report::Store(StoreReport::IndexWritten(run!(store::write_index(agent, name, *write)))),
         Job::Rehearse(deployment) => {
             let reconciler = BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor };
             Report::Rehearsed(run!(reconciler.rehearse(session)))
@@ -184,8 +196,12 @@ SweepReport::Ended.into()
 /// The release whose objects the job's errors may quote.
 fn subject_of(job: &Job) -> Option<ReleaseKey> {
     match job {
-        Job::Deploy { deployment, .. } | Job::Rehearse(deployment) => Some(deployment.release()),
-        Job::Remedy { release, .. } | Job::Remove { release, .. } => Some(release.clone()),
+        Job::Deploy { deployment, .. } | Job::Rehearse(deployment) | Job::FillStore(deployment) => {
+            Some(deployment.release())
+        }
+        Job::Remedy { release, .. } | Job::Remove { release, .. } | Job::Rebuild { release, .. } => {
+            Some(release.clone())
+        }
         _ => None,
     }
 }

@@ -23,6 +23,7 @@ mod removal;
 mod retained;
 pub(crate) mod settings;
 pub(crate) mod startup;
+mod store;
 mod takeover;
 mod writers;
 

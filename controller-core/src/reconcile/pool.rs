@@ -27,6 +27,7 @@ pub struct Pools {
     removal: Pool,
     status: Pool,
     monitor: Pool,
+    index: Pool,
 }
 
 /// A job's place in its pool.
@@ -49,24 +50,27 @@ impl Pools {
             removal: pool("removal", settings.deploy_workers),
             status: pool("status", 8),
             monitor: pool("monitor", 2),
+            index: pool("index", 2),
         }
     }
 
-    pub fn all(&self) -> [&Pool; 5] {
-        [&self.deploy, &self.drift, &self.removal, &self.status, &self.monitor]
+    pub fn all(&self) -> [&Pool; 6] {
+        [&self.deploy, &self.drift, &self.removal, &self.status, &self.monitor, &self.index]
     }
 
     /// A job that starts with a release's lock must not share its pool with those that wait for one.
     pub fn of(&self, job: &Job) -> &Pool {
         match job {
-            Job::Deploy { .. } => &self.deploy,
+            Job::Deploy { .. } | Job::Rebuild { .. } => &self.deploy,
             Job::Examine { .. } => &self.drift,
             Job::Remedy { .. }
             | Job::Rehearse(_)
+            | Job::FillStore(_)
             | Job::Prove
             | Job::Remove { .. }
             | Job::Sweep(_)
             | Job::EndRetention(_) => &self.removal,
+            Job::WriteIndex(_) => &self.index,
             Job::WriteStatus { .. } => &self.status,
             Job::WriteMonitor(_) | Job::DeleteMonitor(_) => &self.monitor,
         }

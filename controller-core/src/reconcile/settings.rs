@@ -49,6 +49,8 @@ pub struct Settings {
     pub rules: Rules,
     /// Zero is no limit.
     pub offline_limit: Duration,
+    /// In bytes.
+    pub store_limit: u64,
     pub brakes: Brakes,
     /// How long data is kept after it has left its bundle.
     pub retention: Duration,
@@ -100,6 +102,7 @@ impl Settings {
             strict: false,
             rules: Rules::default(),
             offline_limit: Duration::ZERO,
+            store_limit: 128 << 20,
             brakes: Brakes {
                 grace: Duration::ZERO,
                 moved_grace: Duration::from_hours(1),

@@ -13,7 +13,7 @@ use super::agent::Agent;
 use super::link::{self, Contact};
 use super::probe::Probe;
 use super::settings::Settings;
-use super::{drift, effects, events, jobs, monitors, retained, takeover};
+use super::{drift, effects, events, jobs, monitors, retained, store, takeover};
 use crate::api::error::ApiError;
 use crate::bundle::successor::AGENT_NAME;
 use crate::cluster::client::Client;
@@ -28,6 +28,7 @@ use crate::helm::programs::Programs;
 use crate::lifecycle::Lifecycle;
 use crate::lifecycle::event::Event;
 use crate::metrics::METRICS;
+use crate::store::Store;
 use crate::upstream::config::{AgentConfig, AgentConfigError};
 use crate::upstream::manager::Upstream;
 
@@ -139,7 +140,8 @@ async fn check(settings: Settings, signals: &Signals) -> Result<(Agent, Option<U
     let (_, (cluster, upstream)) = tokio::try_join!(async { Ok(programs.helm_version().await?) }, connect)?;
     let own = Kind::namespaced("apps/v1", "Deployment", "deployments").one(&settings.namespace, AGENT_NAME);
     let deployment = with_retry(&cluster, || cluster.find(&own)).await?;
-    let agent = Agent::new(settings, cluster, programs, signals);
+    let store = Store::new(&cluster, settings.store_limit, programs.folder()?);
+    let agent = Agent::new(settings, cluster, programs, store, signals);
     *agent.deployment_at_start.lock() = deployment;
     Ok((agent, upstream))
 }
@@ -198,6 +200,8 @@ async fn start(
     agent.has_default_account.fetch_or(has_default_account, Ordering::Relaxed);
     // What the manager says now must come after what it said before.
     let _ = is_loaded.await;
+    let sent = with_retry(cluster, || store::open(agent)).await?;
+    tasks.spawn(store::look_after(agent.clone(), sent));
     tasks.spawn(link::supervise(agent.clone(), upstream));
     agent.records.until_listed().await;
     // A webhook or a quota may refuse the ledgers for a while, and nothing may be done without them.

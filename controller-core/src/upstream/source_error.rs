@@ -13,6 +13,8 @@ pub enum SourceError {
     Absent { kind: String, name: String },
     #[error("waiting for the values in the Secret {0} on the manager to match valuesHash")]
     StaleValues(String),
+    #[error("the link to the manager is down, and the store does not have this version's {0}")]
+    NeedsLink(&'static str),
     #[error(transparent)]
     Download(#[from] DownloadError),
     #[error("cannot store the download, or read it back: {0}")]
@@ -22,6 +24,11 @@ pub enum SourceError {
 }
 
 impl SourceError {
+    /// Whether the manager has given no answer.
+    pub fn is_of_link(&self) -> bool {
+        matches!(self, Self::NeedsLink(_) | Self::Read { error: ApiError::Unreachable(_), .. })
+    }
+
     /// The reason of the condition `SourceAccessible`; `None` if this says nothing about the source.
     pub fn reason(&self) -> Option<&'static str> {
         match self {

@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::BufReader;
 
+use kube::core::ObjectMeta;
 use serde_json::{Map, Value};
 
 use super::download::{self, DownloadAccess, DownloadCache, Reach};
 use super::manager::Upstream;
 pub use super::source_error::SourceError;
-use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::bundle_deployment::{BundleDeployment, BundleDeploymentSpec};
 use crate::api::content::Content;
 use crate::api::error::ApiError;
 use crate::api::secret::{self, Data};
@@ -25,6 +26,22 @@ pub enum Source {
 }
 
 impl Source {
+    /// `file` is what [`Self::file`] gave for such a `spec`.
+    pub fn of(spec: &BundleDeploymentSpec, file: File) -> Self {
+        if spec.oci_contents {
+            Self::OciContents(file)
+        } else if spec.is_downloaded() {
+            Self::ChartArchive(file)
+        } else {
+            Self::Content(file)
+        }
+    }
+
+    pub fn file(&self) -> &File {
+        let (Self::Content(file) | Self::OciContents(file) | Self::ChartArchive(file)) = self;
+        file
+    }
+
     /// Blocks. Memory is bounded by the limits of `bundle`.
     pub fn unpack(self, deployment: &BundleDeployment) -> Result<Files, SourceError> {
         let name = deployment.spec.content_name();
@@ -86,7 +103,8 @@ impl Upstream {
         let found = self.transfers.run("", self.bulk.find(&kind.one("", name))).await;
         let unreadable = |error| ApiError::unreadable(&error);
         let decoded = found.and_then(|found| found.map(lenient::decode::<Content>).transpose().map_err(unreadable));
-        let content = required(&kind, name, decoded)?;
+        // Without its metadata, equal content is equal in the store.
+        let content = Content { metadata: ObjectMeta::default(), ..required(&kind, name, decoded)? };
         Ok(slot.put(&serde_json::to_vec(&content).map_err(std::io::Error::from)?)?)
     }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::confine::{NAMES, PLUGIN_FIELDS};
 use super::location;
-use super::remote::{Base, Remote};
+use super::remote::{Base, Remote, Repository};
 use crate::api::names;
 use crate::api::yaml::{self, Budget};
 use crate::bundle::error::BundleError;
@@ -169,7 +169,7 @@ impl<'a> Graft<'a> {
                     let cause = "the repository has no kustomization in that folder";
                     return Err(BundleError::reference(at.file, at.field, entry, cause));
                 }
-                let root = place_of(&format!("{} {}", repository.url, repository.reference));
+                let root = root_of(repository);
                 let path = resolve(&root, folder).unwrap_or_default();
                 let depth = at.folder.path.split('/').filter(|step| !step.is_empty()).count();
                 *entry = format!("{}{path}", "../".repeat(depth));
@@ -182,6 +182,11 @@ impl<'a> Graft<'a> {
         }
         Ok(())
     }
+}
+
+/// Where the repository's files lie in the tree.
+pub fn root_of(repository: &Repository) -> String {
+    place_of(&format!("{} {}", repository.url, repository.reference))
 }
 
 /// A name for messages too: the last step of the URL, and a hash of all of it.

@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 pub use self::graft::{Checkout, Fetched, Reference};
 pub use self::remote::{Base, Remote, Repository};
 use super::error::BundleError;
-use super::files::{Collector, Files, join, resolve};
+use super::files::{Collector, Files, below, join, resolve};
 use super::go_fields;
 use crate::api::yaml::{self, Budget, Dialect};
 
@@ -64,6 +64,11 @@ impl Kustomization {
     pub fn resolve(self, fetched: &BTreeMap<Remote, Fetched>) -> Result<Self, BundleError> {
         let Some(unresolved) = self.unresolved else { return Ok(self) };
         Self::build(unresolved.files, self.dir, fetched, &mut Budget::default())
+    }
+
+    /// The files that it has taken from the repository.
+    pub fn paths_from(&self, repository: &Repository) -> impl Iterator<Item = &str> + use<'_> {
+        below(&self.files, &graft::root_of(repository)).map(|(path, _)| path)
     }
 
     pub fn refuse_references(&self) -> Result<(), BundleError> {

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::Bundle;
 use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::condition::{Condition, ROLLOUT, RolloutReason};
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
 use crate::api::fingerprint::Fingerprint;
 use crate::lifecycle::admission::{Write, admit};
@@ -20,14 +21,42 @@ use crate::lifecycle::proof::ProofMessage;
 use crate::lifecycle::removal::RemovalMessage;
 use crate::lifecycle::reports::{ReportMessage, StoredMonitor};
 use crate::lifecycle::shared::RunMode;
+use crate::lifecycle::store::{Remembered, StoreMessage};
 use crate::lifecycle::verify::VerifyMessage;
 use crate::lifecycle::view::Presence;
 
 /// From the manager.
 impl Bundle<'_, '_> {
     pub fn seen(&mut self, deployment: &Arc<BundleDeployment>, spec: DriftMonitorSpec) {
-        let old = self.view.deployment().cloned();
-        self.view.set_presence(Presence::Listed(deployment.clone()));
+        self.take_sent(Presence::Listed(deployment.clone()), deployment, spec);
+    }
+
+    /// It counts only if the DriftMonitor agrees, since a write of either may have been lost.
+    pub fn remembered(&mut self, deployment: &Arc<BundleDeployment>, spec: DriftMonitorSpec) {
+        if !matches!(self.view.presence(), Presence::Unknown) || deployment.spec.is_only_staged() {
+            return;
+        }
+        // A first install has no DriftMonitor yet.
+        if self.machines.reports.monitor_uid().is_none() {
+            self.desire(spec.clone(), None);
+        }
+        let known = self.view.desired();
+        if known.deployment_id == spec.deployment_id && (spec.paused || !known.paused) {
+            self.store(StoreMessage::Remembered(Box::new(Remembered { deployment: deployment.clone(), spec })));
+        }
+    }
+
+    pub(super) fn holdings_changed(&mut self) {
+        if self.cx.shared.is_offline() {
+            self.deploy(DeployMessage::Recheck);
+            self.examine(ExamineMessage::Due);
+        }
+        self.reports(ReportMessage::Outdated);
+    }
+
+    fn take_sent(&mut self, presence: Presence, deployment: &Arc<BundleDeployment>, spec: DriftMonitorSpec) {
+        let (old, was_listed) = (self.view.deployment().cloned(), self.view.listed().is_some());
+        self.view.set_presence(presence);
         self.machines.proof.step(&ProofMessage::Resolved, self.view, self.cx);
         if deployment.spec.is_only_staged() {
             // It may have been made anew for a release that runs, which must not look abandoned.
@@ -38,7 +67,14 @@ impl Bundle<'_, '_> {
             self.desire(spec, None);
         }
         self.removal(RemovalMessage::Wanted);
-        if old.as_ref().is_none_or(|old| old.spec != deployment.spec || old.metadata.uid != deployment.metadata.uid) {
+        let is_new = !was_listed
+            || old
+                .as_ref()
+                .is_none_or(|old| old.spec != deployment.spec || old.metadata.uid != deployment.metadata.uid);
+        if is_new || old.as_ref().is_some_and(|old| old.metadata.labels != deployment.metadata.labels) {
+            self.store(StoreMessage::Sent);
+        }
+        if is_new {
             self.cx.emit(Effect::WatchInputs(self.view.name().clone(), deployment.clone()));
             self.deploy(DeployMessage::RetryNow);
             self.examine(ExamineMessage::Due);
@@ -64,17 +100,19 @@ impl Bundle<'_, '_> {
     }
 
     pub fn unlisted(&mut self) {
-        if matches!(self.view.presence(), Presence::Unknown | Presence::Listed(_)) {
+        if matches!(self.view.presence(), Presence::Unknown | Presence::Remembered(_) | Presence::Listed(_)) {
             let dependants = self.cx.shared.dependants.concerned_by(self.view.deployment().map(AsRef::as_ref), None);
             self.cx.recheck(dependants);
             self.cx.retry_claimants(self.view.release());
             self.view.set_presence(Presence::Unlisted);
+            self.store(StoreMessage::Sent);
             self.machines.proof.step(&ProofMessage::Unlisted, self.view, self.cx);
         }
     }
 
     pub(super) fn proven_gone(&mut self) {
         self.view.set_presence(Presence::Gone);
+        self.store(StoreMessage::Sent);
         self.machines.proof.step(&ProofMessage::Resolved, self.view, self.cx);
         for spec in [Some(self.view.desired()), self.view.renamed()].map(Option::<&_>::cloned).iter().flatten() {
             self.removal(RemovalMessage::GivenUp(spec));
@@ -86,8 +124,12 @@ impl Bundle<'_, '_> {
 
     /// What changes with time alone.
     pub(super) fn advance_intake(&mut self) {
-        if matches!(self.view.presence(), Presence::Unknown) && admit(Write::Cleanup, self.cx).is_ok() {
+        let is_unheard = matches!(self.view.presence(), Presence::Unknown | Presence::Remembered(_));
+        if is_unheard && admit(Write::Cleanup, self.cx).is_ok() {
             self.unlisted();
+        }
+        if let Some(Remembered { deployment, spec }) = self.machines.store.take_remembered(self.view).map(|it| *it) {
+            self.take_sent(Presence::Remembered(deployment.clone()), &deployment, spec);
         }
         if let Some(until) = self.view.controls().suspension.as_ref().and_then(|suspension| suspension.until)
             && self.cx.is_due(self.cx.now.moment_of(until))
@@ -118,7 +160,10 @@ impl Bundle<'_, '_> {
             self.examine(ExamineMessage::Reset);
             self.verify(VerifyMessage::Reset);
         }
-        if spec.deployment_id != self.view.desired().deployment_id {
+        let is_new_version = spec.deployment_id != self.view.desired().deployment_id;
+        // After a restart with no link, nothing is deployed unless the DriftMonitor names it too.
+        let is_urgent = is_new_version || spec.paused != self.view.desired().paused;
+        if is_new_version {
             self.deploy(DeployMessage::NewVersion);
         }
         if spec.rollout != self.view.desired().rollout {
@@ -130,7 +175,7 @@ impl Bundle<'_, '_> {
             self.cx.shared.naming.entry(release.clone()).or_default().insert(self.view.name().clone());
         }
         self.examine(ExamineMessage::Due);
-        self.reports(ReportMessage::MonitorOutdated(Duration::from_millis(200)));
+        self.reports(ReportMessage::MonitorOutdated(Duration::from_millis(if is_urgent { 0 } else { 200 })));
     }
 
     pub(super) fn unregister_releases(&mut self) {
@@ -183,7 +228,10 @@ impl Bundle<'_, '_> {
 
     fn recall(&mut self, status: &DriftMonitorStatus) {
         self.view.recall(status);
-        self.deploy(DeployMessage::Recalled(status.rejected.clone()));
+        let is_undone =
+            |each: &&Condition| each.kind == ROLLOUT && each.reason.parse() == Ok(RolloutReason::RolledBack);
+        let undone = status.conditions.iter().find(is_undone).map(|each| each.message.clone());
+        self.deploy(DeployMessage::Recalled { rejected: status.rejected.clone(), undone });
         self.removal(RemovalMessage::Recalled(&status.held_removals));
         self.examine(ExamineMessage::Recalled { pending: status.pending_objects.clone(), sync: status.sync.clone() });
         self.reports(ReportMessage::Recalled(Box::new(status.clone())));

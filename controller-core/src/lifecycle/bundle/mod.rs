@@ -10,12 +10,14 @@ use super::event::{Answer, Notice, Report};
 use super::examine::{ExamineMachine, ExamineMessage, Siblings};
 use super::journal::Reason;
 use super::proof::{ProofMachine, ProofMessage};
+use super::rebuild::{RebuildMachine, RebuildMessage};
 use super::rehearse::{RehearsalMachine, RehearsalMessage};
 use super::remedy::{RemedyMachine, RemedyMessage};
 use super::removal::{RemovalMachine, RemovalMessage};
 use super::reports::{ReportMachine, ReportMessage, ReportSources};
 use super::retention;
 use super::shared::{BundleMessage, RunMode};
+use super::store::{StoreMachine, StoreMessage};
 use super::time::Moment;
 use super::verify::{VerifyMachine, VerifyMessage};
 use super::view::BundleView;
@@ -32,6 +34,8 @@ pub(super) struct Machines {
     removal: RemovalMachine,
     examine: ExamineMachine,
     rehearsal: RehearsalMachine,
+    store: StoreMachine,
+    rebuild: RebuildMachine,
     reports: ReportMachine,
     timer: Option<Moment>,
 }
@@ -65,15 +69,20 @@ impl Bundle<'_, '_> {
         // Whoever needs the release's lock comes before the next correction, or a fight could keep it out.
         self.remedy(RemedyMessage::Advance { is_deploy_waiting: self.machines.deploy.job().is_some() });
         self.deploy(DeployMessage::Advance);
+        self.rebuild(RebuildMessage::Advance);
         self.removal(RemovalMessage::Advance);
         self.return_to_running_release();
         self.examine(ExamineMessage::Advance);
         let is_busy = self.machines.deploy.job().is_some() || self.machines.remedy.job().is_some();
         self.rehearsal(RehearsalMessage::Advance { is_busy });
+        self.store(StoreMessage::Advance { is_busy: is_busy || self.machines.rehearsal.job().is_some() });
         self.reports(ReportMessage::Advance);
 
         let name = self.view.name().clone();
-        if self.machines.reports.is_finished() && self.machines.examine.job().is_none() {
+        if self.machines.reports.is_finished()
+            && self.machines.examine.job().is_none()
+            && self.machines.store.is_finished(self.view)
+        {
             self.unregister_releases();
             self.cx.emit(Effect::Unwatch(name));
             return false;
@@ -100,6 +109,8 @@ impl Bundle<'_, '_> {
             Report::MonitorWritten(result) if is_from(machines.reports.monitor_job()) => {
                 return self.reports(ReportMessage::MonitorWritten(result));
             }
+            Report::Store(report) if machines.store.has_job(job) => return self.store(StoreMessage::Worker(report)),
+            Report::Deploy(report) if is_from(machines.rebuild.job()) => self.rebuild(RebuildMessage::Worker(report)),
             Report::Deploy(report) if is_from(machines.deploy.job()) => self.deploy(DeployMessage::Worker(report)),
             Report::Remedy(report) if is_from(machines.remedy.job()) => self.remedy(RemedyMessage::Worker(report)),
             Report::Removal(report) if machines.removal.has_job(job) => {
@@ -126,6 +137,8 @@ impl Bundle<'_, '_> {
         single.contains(&Some(job))
             || [reports.status_job(), reports.monitor_job()].contains(&Some(job))
             || removal.has_job(job)
+            || self.machines.store.has_job(job)
+            || self.machines.rebuild.job() == Some(job)
     }
 
     fn noticed(&mut self, job: &JobId, notice: Notice) {
@@ -176,6 +189,7 @@ impl Bundle<'_, '_> {
             MachineSignal::Report => self.reports(ReportMessage::Outdated),
             MachineSignal::Remember(within) => self.reports(ReportMessage::MonitorOutdated(within)),
             MachineSignal::Examined { is_urgent } => self.reports(ReportMessage::Examined { is_urgent }),
+            MachineSignal::HoldingsChanged => self.holdings_changed(),
             MachineSignal::Rename => self.rename(),
             MachineSignal::MonitorDeleted => self.monitor_deleted(),
         }
@@ -213,14 +227,25 @@ impl Bundle<'_, '_> {
         self.deliver_signals();
     }
 
+    pub fn store(&mut self, message: StoreMessage) {
+        self.machines.store.step(message, self.view, &self.machines.deploy, self.cx);
+        self.deliver_signals();
+    }
+
+    fn rebuild(&mut self, message: RebuildMessage) {
+        self.machines.rebuild.step(message, self.view, self.machines.deploy.phase(), self.cx);
+        self.deliver_signals();
+    }
+
     fn rehearsal(&mut self, message: RehearsalMessage) {
         self.machines.rehearsal.step(message, self.view, self.cx);
         self.deliver_signals();
     }
 
     pub fn reports(&mut self, message: ReportMessage) {
-        let Machines { reports, deploy, verify, remedy, removal, examine, rehearsal, .. } = &mut *self.machines;
-        let sources = ReportSources { deploy, verify, remedy, removal, examine, rehearsal };
+        let Machines { reports, deploy, verify, remedy, removal, examine, rehearsal, rebuild, .. } =
+            &mut *self.machines;
+        let sources = ReportSources { deploy, verify, remedy, removal, examine, rehearsal, rebuild };
         reports.step(message, self.view, sources, self.cx);
         self.deliver_signals();
     }

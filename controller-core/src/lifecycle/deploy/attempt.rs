@@ -67,6 +67,7 @@ impl DeployMachine {
                 if !is_plain_retry {
                     self.pace.count(&bundle.desired().deployment_id, cx.now.moment);
                 }
+                self.undone = None;
                 self.answering = Some(history::next_number(bundle.revisions()));
                 attempt.step = AttemptStep::Running(Box::new(RunningHelm {
                     revision: history::next_number(bundle.revisions()),
@@ -183,6 +184,12 @@ impl DeployMachine {
         if before.is_none() && !self.is_recalled && self.rejected.is_none() {
             self.rejected = rejection_on_record(&deployment, &id);
         }
+        // Its inputs were not known when it was turned down.
+        if let Some(rejected) =
+            self.rejected.as_mut().filter(|each| each.rolled_back && each.attempt == spec.deployment_id)
+        {
+            rejected.attempt.clone_from(&id);
+        }
         self.rejected.take_if(|rejected| rejected.attempt != id);
         if unchanged.is_none() && spec.options.has_inputs() {
             cx.signal(MachineSignal::Examine);
@@ -196,6 +203,7 @@ impl DeployMachine {
     }
 
     fn course(&mut self, bundle: &BundleView, verify: &VerifyMachine, cx: &mut Context<'_>) -> Course {
+        self.keep_verdict_of_lost_release(bundle);
         let Some(options) = self.attempt().map(|attempt| &attempt.deployment.spec.options) else {
             return Course::End(PhaseChange::Stay);
         };

@@ -39,6 +39,8 @@ pub(super) struct DeployMachine {
     answering: Option<u32>,
     /// The inputs that have failed for good. The DriftMonitor remembers them.
     rejected: Option<Rejected>,
+    /// Why the wanted version was rolled back, for when the records that say so are lost.
+    undone: Option<String>,
     /// A DriftMonitor from before this process has said what is rejected.
     is_recalled: bool,
     pace: Pace,
@@ -62,7 +64,11 @@ pub(super) enum DeployMessage {
         message: String,
         has_returned: bool,
     },
-    Recalled(Option<Rejected>),
+    Recalled {
+        rejected: Option<Rejected>,
+        /// What the status said of a version that was rolled back.
+        undone: Option<String>,
+    },
     Worker(DeployReport),
     HelmWaits(HelmWait),
     /// The worker's step has outlasted its turn.
@@ -110,7 +116,10 @@ impl DeployMachine {
             DeployMessage::Advance => return self.advance(bundle, verify, cx),
             DeployMessage::Recheck => PhaseChange::Recheck,
             DeployMessage::RetryNow => self.end_back_off(cx),
-            DeployMessage::NewVersion => PhaseChange::Follow(DeployPhase::Pending),
+            DeployMessage::NewVersion => {
+                self.undone = None;
+                PhaseChange::Follow(DeployPhase::Pending)
+            }
             DeployMessage::RevisionsChanged => {
                 self.drop_fulfilled_request(bundle);
                 // The inputs have their own events, so a release that is still as wanted leaves a worker nothing to do.
@@ -130,6 +139,7 @@ impl DeployMachine {
             }
             DeployMessage::Sync(id) => {
                 (self.request, self.answering, self.rejected) = (Some(RedeployRequest::Sync(id)), None, None);
+                self.undone = None;
                 self.change_phase(PhaseChange::Follow(DeployPhase::Pending), cx);
                 PhaseChange::Recheck
             }
@@ -143,8 +153,8 @@ impl DeployMachine {
                 });
                 PhaseChange::Follow(DeployPhase::Rejected(message))
             }
-            DeployMessage::Recalled(rejected) => {
-                (self.rejected, self.is_recalled) = (rejected, true);
+            DeployMessage::Recalled { rejected, undone } => {
+                (self.rejected, self.undone, self.is_recalled) = (rejected, undone, true);
                 PhaseChange::Stay
             }
             DeployMessage::Worker(report) => self.take_report(report, bundle, verify, cx),
@@ -219,11 +229,13 @@ impl DeployMachine {
             bundle.note_superseded_failure(id);
             cx.signal(MachineSignal::Remember(Duration::ZERO));
         }
+        self.keep_verdict_of_lost_release(bundle);
         let phase = match (&self.phase, bundle.undoing().filter(|_| self.open_sync().is_none())) {
             _ if bundle.is_gone() => DeployPhase::Removing,
             (DeployPhase::RolledBack(known), Some(undoing)) if *known == undoing => return,
             (_, Some(undoing)) => {
                 cx.signal(MachineSignal::Report);
+                self.undone = Some(undoing.to_string());
                 DeployPhase::RolledBack(undoing)
             }
             (DeployPhase::Removing | DeployPhase::RolledBack(_), None) => {
@@ -233,6 +245,16 @@ impl DeployMachine {
             _ => return,
         };
         self.change_phase(PhaseChange::Follow(phase), cx);
+    }
+
+    /// A version that was rolled back must not pass for a first install, when the one that ran can be rebuilt.
+    fn keep_verdict_of_lost_release(&mut self, bundle: &BundleView) {
+        if let Some(undone) = self.undone.take_if(|_| bundle.lost_version().is_some()) {
+            let attempt = bundle.inputs().map_or(&bundle.desired().deployment_id, |inputs| &inputs.attempt).clone();
+            let message = format!("{undone}; `mooring sync` tries it again");
+            self.rejected = Some(Rejected { attempt, message, awaits_kinds: false, rolled_back: true });
+            self.needs_check = true;
+        }
     }
 
     /// Decides the phase anew if that is due, and starts a worker if the decision needs the inputs.
@@ -247,11 +269,21 @@ impl DeployMachine {
         let awaits_verdict =
             bundle.desired().rollout.verifies() && !bundle.revisions().is_empty() && !bundle.is_examined();
         let is_known = bundle.renamed().is_some() || (bundle.is_read() && !awaits_verdict);
-        let can_check = bundle.is_wanted() && is_known && cx.is_working() && cx.shared.manager().is_some();
+        let can_check = bundle.is_wanted() && is_known && cx.is_working();
         let Some(deployment) = bundle.deployment().filter(|_| is_due && can_check) else { return PhaseChange::Stay };
 
         let (state, rejection) = (bundle.release_state(cx.now), self.rejection(bundle));
         let is_new = rejection.is_none() && state.deployment_id.as_ref() != Some(&bundle.desired().deployment_id);
+        if let Err(wait) = admit(Write::BeginDeploy(bundle), cx) {
+            // The check stays due. Until it can be made, the status says what is known without the inputs.
+            let is_undecided = matches!(self.phase, DeployPhase::Pending | DeployPhase::Waiting(_))
+                && wait != Wait::ManagerUnheard
+                && !deployment.spec.is_halted();
+            let waiting = || DeployPhase::Waiting(admit(Write::Deploy(bundle), cx).err().unwrap_or(wait));
+            let phase = rejection.or_else(|| is_new.then(waiting)).filter(|phase| is_undecided && *phase != self.phase);
+            self.needs_check = true;
+            return phase.map_or(PhaseChange::Stay, PhaseChange::Settle);
+        }
         let decided = if deployment.spec.is_halted() {
             Some(rejection.unwrap_or_default())
         } else if remedy::comes_first(bundle, verify, cx.now) {
@@ -264,7 +296,11 @@ impl DeployMachine {
         } else {
             let is_first_look = bundle.inputs().is_none() && state.state == State::Current;
             let inherited = bundle.revision(state.baseline).filter(|each| is_first_look && each.stamp().is_none());
-            let job = Job::Deploy { deployment: deployment.clone(), inherited: inherited.map(|each| each.number) };
+            let job = Job::Deploy {
+                deployment: deployment.clone(),
+                inherited: inherited.map(|each| each.number),
+                is_sync: self.open_sync().is_some(),
+            };
             self.attempt = Some(Box::new(Attempt {
                 job: cx.shared.start(bundle.name(), job),
                 deployment: deployment.clone(),

@@ -184,9 +184,8 @@ impl ReportMachine {
     }
 
     fn advance_status(&mut self, bundle: &mut BundleView, sources: ReportSources<'_>, cx: &mut Context<'_>) {
-        let can_write = cx.shared.manager().is_some() && self.status_write.is_none();
-        let Some(deployment) = bundle.deployment().filter(|_| can_write && take_if_due(&mut self.status_due, cx))
-        else {
+        let can_make = (cx.shared.manager().is_some() && self.status_write.is_none()) || cx.shared.is_offline();
+        let Some(deployment) = bundle.deployment().filter(|_| can_make && take_if_due(&mut self.status_due, cx)) else {
             return;
         };
         // What is known is out of date from the moment that a rollback is ordered.
@@ -196,6 +195,16 @@ impl ReportMachine {
         let state = &BundleState::of(bundle, sources, cx);
         let inputs = StatusInputs { bundle, deployment, state, source: self.source.as_deref(), now: cx.now };
         let (Some(status), old) = (inputs.status(), deployment.status.as_ref()) else { return };
+        if cx.shared.is_offline() {
+            // Those who depend on the bundle must not wait for the manager to hear of it.
+            let (before, state) =
+                (bundle.unreported_state().unwrap_or(deployment.state()), deployment.state_with(&status));
+            if state != before {
+                cx.recheck(cx.shared.dependants.waiting_for(deployment));
+                bundle.set_unreported_state(state);
+            }
+            return;
+        }
         if old == Some(&status) {
             // This one shares its keys with the inventory, where the one from the watch has copies.
             if let Some(listed) = bundle.deployment_mut().and_then(Arc::get_mut) {

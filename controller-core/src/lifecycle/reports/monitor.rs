@@ -87,7 +87,7 @@ fn sync_state(
         (_, DeployPhase::RolledBack(undoing), _) => failed(SyncedReason::RolledBack, undoing.to_string()),
         (_, DeployPhase::Rejected(cause), _) => failed(SyncedReason::Rejected, cause.clone()),
         // With the manager away, no attempt has looked at the failure on record.
-        _ if let Some(rejected) = status.rejected.as_ref().filter(|_| bundle.deployment().is_none()) => {
+        _ if let Some(rejected) = status.rejected.as_ref().filter(|_| bundle.listed().is_none()) => {
             failed(SyncedReason::Rejected, rejected.message.clone())
         }
         (_, DeployPhase::Retrying(retry), _) if matches!(retry.fault, Fault::Incomplete | Fault::MissingKey) => {

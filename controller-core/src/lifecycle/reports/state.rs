@@ -4,12 +4,15 @@ use std::fmt;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::condition::{Condition, REHEARSED, ROLLOUT, RolloutReason, format_time};
+use crate::api::condition::{Condition, REHEARSED, ROLLOUT, RolloutReason, STORED, format_time};
+use crate::api::store::Holding;
+use crate::bundle::redact::shorten;
 use crate::lifecycle::admission::Wait;
 use crate::lifecycle::context::Context;
 use crate::lifecycle::controls::Hold;
 use crate::lifecycle::deploy::{AttemptStep, DeployMachine, DeployPhase};
 use crate::lifecycle::examine::ExamineMachine;
+use crate::lifecycle::rebuild::RebuildMachine;
 use crate::lifecycle::rehearse::RehearsalMachine;
 use crate::lifecycle::remedy::RemedyMachine;
 use crate::lifecycle::removal::RemovalMachine;
@@ -25,6 +28,7 @@ pub struct ReportSources<'a> {
     pub removal: &'a RemovalMachine,
     pub examine: &'a ExamineMachine,
     pub rehearsal: &'a RehearsalMachine,
+    pub rebuild: &'a RebuildMachine,
 }
 
 pub struct BundleState<'a> {
@@ -37,6 +41,7 @@ pub struct BundleState<'a> {
     has_returned: bool,
     suspension: Option<Wait>,
     rehearsed: Option<Condition>,
+    stored: Option<Condition>,
 }
 
 pub enum Activity<'a> {
@@ -52,16 +57,24 @@ impl<'a> BundleState<'a> {
         Self {
             phase: sources.deploy.phase(),
             activity: Activity::of_deploy(sources.deploy).or_else(|| Activity::of_verification(bundle, sources)),
-            blockers: hold.into_iter().chain(of_release).chain(of_objects).collect(),
+            blockers: hold
+                .into_iter()
+                .chain(of_release)
+                .chain(sources.rebuild.failure().map(Into::into))
+                .chain(of_objects)
+                .collect(),
             has_returned: sources.deploy.rejected().is_some_and(|rejected| rejected.rolled_back),
             suspension: bundle.controls().suspension_at(cx.now.wall).cloned().map(Wait::Suspended),
             rehearsed: sources.rehearsal.condition(),
+            stored: stored_condition(bundle),
         }
     }
 
-    /// Sets or removes `Rollout` and `Rehearsed`, which both statuses have.
+    /// Sets or removes the conditions that both statuses have.
     pub fn set_rollout_conditions(&self, conditions: &mut Vec<Condition>, now: Timestamp) {
-        for (kind, condition) in [(ROLLOUT, self.rollout_condition()), (REHEARSED, self.rehearsed.clone())] {
+        for (kind, condition) in
+            [(ROLLOUT, self.rollout_condition()), (REHEARSED, self.rehearsed.clone()), (STORED, self.stored.clone())]
+        {
             match condition {
                 Some(condition) => condition.set_in(conditions, now),
                 None => conditions.retain(|condition| condition.kind != kind),
@@ -90,6 +103,14 @@ impl<'a> BundleState<'a> {
         let status = matches!(reason, RolloutReason::RolledBack | RolloutReason::Failed).then_some(false);
         Some(Condition::new(ROLLOUT, status, reason.into(), &message))
     }
+}
+
+/// Present only if the wanted version needs the link.
+fn stored_condition(bundle: &BundleView) -> Option<Condition> {
+    let holding = bundle.holding(&bundle.desired().deployment_id);
+    let reason = if *holding == Holding::TooLarge { "TooLarge" } else { "WriteFailed" };
+    let message = shorten(&format!("{}: {}", bundle.describe_version(), holding.problem()?), 1000);
+    Some(Condition::new(STORED, Some(false), reason, &message))
 }
 
 impl<'a> Activity<'a> {

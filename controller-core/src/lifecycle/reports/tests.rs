@@ -5,6 +5,7 @@ use crate::lifecycle::controls::Suspension;
 use crate::lifecycle::deploy::{DeployMachine, DeployMessage};
 use crate::lifecycle::examine::ExamineMachine;
 use crate::lifecycle::fixture::Fixture;
+use crate::lifecycle::rebuild::RebuildMachine;
 use crate::lifecycle::rehearse::RehearsalMachine;
 use crate::lifecycle::remedy::RemedyMachine;
 use crate::lifecycle::removal::RemovalMachine;
@@ -26,6 +27,7 @@ fn written(fixture: &mut Fixture) -> BundleStatus {
             removal: &RemovalMachine::default(),
             examine: &ExamineMachine::default(),
             rehearsal: &RehearsalMachine::default(),
+            rebuild: &RebuildMachine::default(),
         };
         machine.step(ReportMessage::Outdated, bundle, sources, cx);
         machine.step(ReportMessage::Advance, bundle, sources, cx);

@@ -50,13 +50,24 @@ pub async fn follow(agent: Arc<Agent>, upstream: Upstream) {
 }
 
 pub fn desired(deployment: &BundleDeployment, upstream: &Upstream, defaults: &Rollout) -> DriftMonitorSpec {
+    let is_own = upstream.agent_bundle().as_deref() == Some(deployment.name());
+    desired_in(deployment, &upstream.namespace, is_own, defaults)
+}
+
+/// The same with no manager at hand.
+pub fn desired_in(
+    deployment: &BundleDeployment,
+    cluster_namespace: &str,
+    agent_bundle: bool,
+    defaults: &Rollout,
+) -> DriftMonitorSpec {
     let (spec, options) = (&deployment.spec, &deployment.spec.options);
     let secrets = inputs::value_sources(options).into_iter().filter(inputs::ValueSource::is_secret);
     DriftMonitorSpec {
         deployment_id: spec.deployment_id.clone(),
         commit: deployment.commit().into(),
         release: deployment.release(),
-        cluster_namespace: upstream.namespace.clone(),
+        cluster_namespace: cluster_namespace.into(),
         correct_drift: spec.correct_drift.clone(),
         compare_patches: options.diff.compare_patches.clone(),
         ignore: options.ignore.clone(),
@@ -64,7 +75,7 @@ pub fn desired(deployment: &BundleDeployment, upstream: &Upstream, defaults: &Ro
         paused: spec.is_halted(),
         keep_resources: options.keep_resources,
         delete_namespace: options.delete_namespace && !options.namespace.is_empty(),
-        agent_bundle: upstream.agent_bundle().as_deref() == Some(deployment.name()),
+        agent_bundle,
         secret_values: secrets.map(|source| source.at).collect(),
         secret_inputs: !spec.values_hash.is_empty(),
         rollout: defaults.for_bundle(&options.helm, deployment.metadata.labels.as_ref()),

@@ -4,7 +4,7 @@ mod intake;
 pub(super) mod state;
 mod supervisor;
 
-pub use self::intake::desired;
+pub use self::intake::{desired, desired_in};
 pub use self::state::Contact;
 pub use self::supervisor::supervise;
 use super::agent::Agent;

@@ -14,6 +14,7 @@ mod index;
 mod reach;
 mod registry;
 mod remote_bases;
+mod remote_files;
 mod repository;
 mod schemas;
 #[cfg(test)]
@@ -31,6 +32,7 @@ pub use self::http::{client, root_cause};
 pub use self::reach::Reach;
 use self::registry::Registry;
 pub use self::remote_bases::{checkout, remote_bases};
+pub use self::remote_files::RemoteFiles;
 pub use self::schemas::remote_schemas;
 use crate::api::options::HelmOptions;
 

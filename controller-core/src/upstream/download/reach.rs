@@ -59,7 +59,7 @@ impl Reach {
         Self { refuses_metadata: true, ..self.clone() }
     }
 
-    pub(super) fn is_tenant(&self) -> bool {
+    pub fn is_tenant(&self) -> bool {
         self.tenant_hosts.is_some()
     }
 

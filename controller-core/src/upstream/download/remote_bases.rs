@@ -1,6 +1,5 @@
 //! Fetches what a kustomization names on other servers, so that kustomize itself needs no network and no git.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +13,7 @@ use super::error::DownloadError;
 use super::git;
 use super::http::{self, Http};
 use super::reach::Reach;
+use super::remote_files::RemoteFiles;
 use crate::bundle::{Checkout, Fetched, Kustomization, Reference, Remote, Repository};
 use crate::cluster::kubeconfig::proxy_ca_bundle;
 use crate::compute;
@@ -25,19 +25,21 @@ const COUNT_LIMIT: usize = 100;
 const SIZE_LIMIT: usize = 256 << 20;
 
 /// The kustomization with all that it names. No credential is sent but one that is written in a URL.
-pub async fn remote_bases<'a>(
-    kustomization: &'a Kustomization,
+///
+/// Only what is not `known` is fetched, and is added to that.
+pub async fn remote_bases(
+    mut kustomization: Kustomization,
     is_allowed: bool,
     reach: &Reach,
-) -> Result<Cow<'a, Kustomization>, SourceError> {
+    known: &mut RemoteFiles,
+) -> Result<Kustomization, SourceError> {
     if kustomization.references().is_empty() || !is_allowed {
         kustomization.refuse_references()?;
-        return Ok(Cow::Borrowed(kustomization));
+        return Ok(kustomization);
     }
     compute::step_aside().await;
     let mut fetcher = Fetcher::new(reach)?;
     let (deadline, mut all) = (Instant::now() + TIME_LIMIT, BTreeMap::new());
-    let mut kustomization = kustomization.clone();
     while !kustomization.references().is_empty() {
         for reference in kustomization.references() {
             if all.contains_key(&reference.remote) {
@@ -46,11 +48,18 @@ pub async fn remote_bases<'a>(
             if all.len() >= COUNT_LIMIT {
                 return Err(reference.refuse("it is past the limit of 100 remote files and bases").into());
             }
-            all.insert(reference.remote.clone(), fetcher.fetch_by(deadline, reference).await?);
+            let fetched = match known.entry(&reference.remote) {
+                Some(fetched) => fetched,
+                None => fetcher.fetch_by(deadline, reference).await?,
+            };
+            all.insert(reference.remote.clone(), fetched);
         }
         kustomization = kustomization.resolve(&all)?;
     }
-    Ok(Cow::Owned(kustomization))
+    for (remote, fetched) in &all {
+        known.add_entry(remote, fetched, &kustomization);
+    }
+    Ok(kustomization)
 }
 
 /// The files of one commit, under the same limit on size.

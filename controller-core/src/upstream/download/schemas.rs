@@ -11,6 +11,7 @@ use super::artifact::Artifact;
 use super::error::{DownloadError, MIB, shown};
 use super::http::Http;
 use super::reach::Reach;
+use super::remote_files::RemoteFiles;
 use crate::bundle::RemoteSchemas;
 use crate::cluster::kubeconfig::proxy_ca_bundle;
 
@@ -19,8 +20,14 @@ const COUNT_LIMIT: usize = 500;
 const SIZE_LIMIT: u64 = 8 * MIB;
 const AT_ONCE: usize = 4;
 
+/// Only what is not `known` is fetched, and is added to that.
+///
 /// A schema that cannot be had is no error here: Helm reports the cause if it needs that schema.
-pub async fn remote_schemas(schemas: &mut RemoteSchemas, reach: &Reach) -> Result<(), DownloadError> {
+pub async fn remote_schemas(
+    schemas: &mut RemoteSchemas,
+    reach: &Reach,
+    known: &mut RemoteFiles,
+) -> Result<(), DownloadError> {
     if schemas.wanted().is_empty() {
         return Ok(());
     }
@@ -35,10 +42,14 @@ pub async fn remote_schemas(schemas: &mut RemoteSchemas, reach: &Reach) -> Resul
             schemas.add(&url, Err(format!("{} is past the limit of {COUNT_LIMIT} remote schemas", shown(&url))));
         }
         room -= wanted.len();
+        wanted.retain(|url| known.file(url.as_str()).map(|data| schemas.add(url, Ok(&data))).is_none());
         let fetch = |url: Url| async move { (fetch_by(deadline, http, &url).await, url) };
         let mut answers = stream::iter(wanted).map(fetch).buffered(AT_ONCE);
         while let Some((found, url)) = answers.next().await {
             schemas.add(&url, found.as_deref().map_err(ToString::to_string));
+            if let Ok(data) = found {
+                known.add_file(url.as_str(), data.into());
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::server::{Reply, Server};
 use super::{assert_fails, fetch, fetch_onto, helm, secret, sha256};
 use crate::bundle::fixtures::{CHART, lay_out};
-use crate::upstream::download::{DownloadAccess, DownloadCache, Reach, remote_bases, remote_schemas};
+use crate::upstream::download::{DownloadAccess, DownloadCache, Reach, RemoteFiles, remote_bases, remote_schemas};
 
 const SETTING: &str = "MOORING_TENANT_HOSTS";
 
@@ -57,7 +57,7 @@ async fn remote_files_and_bases_are_confined() {
     for path in ["/a.yaml", "/bases.git//web?ref=main"] {
         let text = json!({"resources": [private.url(path)]}).to_string();
         let kustomization = lay_out(&[("kustomization.yaml", &text)], &json!({})).unwrap().kustomization.unwrap();
-        let error = remote_bases(&kustomization, true, &allowing("")).await.unwrap_err();
+        let error = remote_bases(kustomization, true, &allowing(""), &mut RemoteFiles::default()).await.unwrap_err();
         assert!(error.to_string().contains(SETTING), "{error}");
     }
     assert!(private.requests().is_empty());
@@ -71,7 +71,7 @@ async fn what_a_remote_schema_names_is_confined_too() {
     let open = Server::start(move |_| Reply::ok(schema.clone()));
     let own = json!({"$ref": open.url("/a.json")}).to_string();
     let mut chart = lay_out(&[("Chart.yaml", CHART), ("values.schema.json", &own)], &json!({})).unwrap().chart;
-    remote_schemas(&mut chart.remote_schemas, &allowing(&open.address)).await.unwrap();
+    remote_schemas(&mut chart.remote_schemas, &allowing(&open.address), &mut RemoteFiles::default()).await.unwrap();
 
     let text = |name: &str| {
         let found = chart.remote_schemas.files().iter().find(|(alias, _)| alias.ends_with(name));

@@ -1,0 +1,91 @@
+use super::*;
+
+/// Keeps a version whose chunks have 10 bytes each, and writes the index.
+fn keep(catalog: &mut Catalog, bundle: &str, id: &str, digests: &[&str]) {
+    let chunks = digests.iter().map(|digest| Chunk { digest: (*digest).into(), size: 10 }).collect();
+    let parts = [(PartKind::Files, Part { origin: id.into(), chunks })].into();
+    if catalog.admit(&bundle.into(), StoredVersion { id: id.into(), parts, is_complete: true, ..Default::default() }) {
+        for digest in digests {
+            catalog.note_chunk(digest, Found::default());
+        }
+    }
+    catalog.conclude(&bundle.into(), id, None);
+    index(catalog, bundle, &[], "");
+}
+
+fn index(catalog: &mut Catalog, bundle: &str, unused: &[String], spare: &str) -> Index {
+    let (index, as_of) = catalog.make_index(&bundle.into(), Intent::default(), unused, spare.into());
+    catalog.note_index(&bundle.into(), as_of, Ok(Found::default()));
+    index
+}
+
+fn holding(catalog: &Catalog, bundle: &str, id: &str) -> Option<Holding> {
+    Some(catalog.describe(&catalog.bundles[bundle], catalog.version(bundle, id)?).holding)
+}
+
+#[test]
+fn equal_content_counts_once_and_goes_with_its_last_user() {
+    let catalog = &mut Catalog::new(30);
+    keep(catalog, "shop", "one", &["a", "b"]);
+    keep(catalog, "till", "one", &["b", "c"]);
+    assert_eq!((catalog.used(), holding(catalog, "till", "one")), (30, Some(Holding::Whole)));
+    catalog.forget(&"shop".into());
+    assert_eq!(catalog.unused_chunks(), ["a"]);
+    assert!(catalog.give_up_chunk("b").is_none());
+}
+
+#[test]
+fn the_index_names_no_chunk_that_has_yet_to_be_written() {
+    let (catalog, shop) = (&mut Catalog::new(30), &"shop".into());
+    let parts = [(PartKind::Files, Part { chunks: vec![Chunk::default()], ..Part::default() })].into();
+    assert!(catalog.admit(shop, StoredVersion { id: "one".into(), parts, is_complete: true, ..Default::default() }));
+    let early = index(catalog, shop, &[], "").versions.remove(0);
+    assert!(early.parts.is_empty() && !early.is_complete);
+    catalog.note_chunk("", Found::default());
+    catalog.conclude(shop, "one", None);
+    assert_eq!(holding(catalog, shop, "one"), Some(Holding::Unindexed));
+    assert!(index(catalog, shop, &[], "").versions[0].is_complete);
+    assert_eq!(holding(catalog, shop, "one"), Some(Holding::Whole));
+}
+
+#[test]
+fn only_a_version_to_go_back_to_gives_way_and_only_if_that_helps() {
+    let catalog = &mut Catalog::new(30);
+    keep(catalog, "shop", "old", &["a"]);
+    keep(catalog, "shop", "new", &["b"]);
+    index(catalog, "shop", &[], "old");
+    keep(catalog, "till", "huge", &["c", "d", "e"]);
+    assert_eq!(holding(catalog, "till", "huge"), Some(Holding::TooLarge));
+    assert_eq!(holding(catalog, "shop", "old"), Some(Holding::Whole));
+    keep(catalog, "till", "large", &["c", "d"]);
+    assert_eq!([holding(catalog, "shop", "old"), holding(catalog, "shop", "new")], [None, Some(Holding::Whole)]);
+
+    index(catalog, "till", &["large".into()], "");
+    assert_eq!(holding(catalog, "till", "huge"), Some(Holding::TooLarge));
+    catalog.forget(&"shop".into());
+    assert_eq!(holding(catalog, "till", "huge"), Some(Holding::Missing));
+}
+
+#[test]
+fn a_lost_chunk_is_missed_by_all_who_share_it_until_one_brings_it_back() {
+    let catalog = &mut Catalog::new(30);
+    keep(catalog, "shop", "one", &["a"]);
+    keep(catalog, "till", "one", &["a"]);
+    catalog.take_news();
+    assert!(catalog.lose_chunk("a"));
+    assert!(catalog.part_from("one", PartKind::Files).is_none());
+    assert!(catalog.take_news().iter().map(|(_, held)| &held.versions[0].holding).eq([&Holding::Missing; 2]));
+    keep(catalog, "shop", "one", &["a"]);
+    assert_eq!(holding(catalog, "till", "one"), Some(Holding::Unindexed));
+}
+
+#[test]
+fn a_lower_limit_drops_the_largest_versions() {
+    let (before, mut after) = (&mut Catalog::new(50), Catalog::new(20));
+    for (bundle, digests) in [("shop", &["a"][..]), ("till", &["b", "c"])] {
+        keep(before, bundle, "one", digests);
+        after.load(&bundle.into(), &index(before, bundle, &[], ""), Found::default());
+    }
+    after.shrink_to_limit();
+    assert_eq!(["shop", "till"].map(|each| holding(&after, each, "one").unwrap()), [Holding::Whole, Holding::TooLarge]);
+}
