@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, ValueEnum};
 use controller_core::api::names;
+use controller_core::api::window::Windows;
 use controller_core::cluster::host_list::HostList;
 use controller_core::monitor::prometheus::{self, PrometheusAccess};
 use controller_core::{
@@ -150,6 +151,8 @@ pub struct AgentFlags {
     #[command(flatten)]
     rollout: RolloutFlags,
     #[command(flatten)]
+    windows: WindowFlags,
+    #[command(flatten)]
     notify: NotifyFlags,
     #[command(flatten)]
     removal: RemovalFlags,
@@ -223,6 +226,31 @@ impl RolloutFlags {
             value.map(|value| settings.rules.set_rollout(flag, &value)).transpose()?;
         }
         Ok(())
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Windows")]
+struct WindowFlags {
+    /// Windows by name, each with {days, start, end, timeZone, except}
+    #[arg(long, env = "MOORING_WINDOWS", value_name = "YAML", allow_hyphen_values = true)]
+    windows: Option<String>,
+    /// The window for the bundles that have no label mooring.dev/window [default: none]
+    #[arg(long, env = "MOORING_WINDOW", value_name = "NAME")]
+    window: Option<String>,
+    /// The window for downloads and image pulls [default: none]
+    #[arg(long, env = "MOORING_DOWNLOAD_WINDOW", value_name = "NAME")]
+    download_window: Option<String>,
+}
+
+impl WindowFlags {
+    /// An unknown name does not stop the agent, which still has drift to correct. The statuses tell of it.
+    fn windows(self) -> Result<Windows, RulesError> {
+        let mut windows = Windows::parse(&self.windows.unwrap_or_default())
+            .map_err(|cause| RulesError { setting: "--windows", cause })?;
+        set(&mut windows.default, self.window.as_deref().map(str::trim));
+        set(&mut windows.download, self.download_window.as_deref().map(str::trim));
+        Ok(windows)
     }
 }
 
@@ -440,6 +468,7 @@ impl AgentFlags {
         settings.webhook = self.notify.webhook()?;
         self.drift.apply(&mut settings)?;
         self.rollout.apply(&mut settings)?;
+        settings.windows = self.windows.windows()?;
         self.removal.apply(&mut settings)?;
         self.intervals.apply(&mut settings);
         self.limits.apply(&mut settings);

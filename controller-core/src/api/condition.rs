@@ -27,6 +27,7 @@ pub enum RolloutReason {
     Testing,
     Soaking,
     AwaitingApproval,
+    AwaitingWindow,
     Suspended,
     RolledBack,
     Failed,

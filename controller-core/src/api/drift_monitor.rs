@@ -29,6 +29,8 @@ pub const SUSPEND_UNTIL: &str = "mooring.dev/suspend-until";
 pub const APPROVED: &str = "mooring.dev/approved";
 /// An operator's annotation: a [`RollbackRequest`] as JSON. It holds until it is removed, or the next version comes.
 pub const ROLLBACK: &str = "mooring.dev/rollback";
+/// An operator's annotation: a [`DeployRequest`] as JSON.
+pub const DEPLOY: &str = "mooring.dev/deploy";
 /// The Lease in the agent's namespace whose `renewTime` is the last contact with the manager.
 pub const CONTACT_LEASE: &str = "mooring-manager-contact";
 /// On that Lease: `true` while the manager answers.
@@ -344,6 +346,17 @@ impl RollbackRequest {
         let own = from.stamp().map(|stamp| stamp.deployment_id.as_str()).filter(|_| self.deployment_id.is_empty());
         own.unwrap_or(&self.deployment_id) == deployment_id
     }
+}
+
+/// A request to deploy one version outside its window.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeployRequest {
+    #[serde(rename = "deploymentID")]
+    pub deployment_id: String,
+    /// The newest revision, so that the request is carried out once.
+    pub from: u32,
+    #[serde(default)]
+    pub reason: String,
 }
 
 /// A request to correct a bundle now.

@@ -23,4 +23,5 @@ pub mod revision;
 pub mod rollout;
 pub mod secret;
 pub mod status;
+pub mod window;
 pub mod yaml;

@@ -1,7 +1,7 @@
 //! Whether a write may happen now. Every deploy, copy, correction, rollback and removal asks [`admit`] first.
 //!
 //! A new reason to defer is a variant of [`Wait`], its words, one check below, and its end in
-//! [`Wait::ends_at`]. The statuses and the commands follow from those.
+//! [`Wait::is_outdated`]. The statuses and the commands follow from those.
 
 use std::fmt;
 
@@ -11,7 +11,9 @@ use super::dependencies;
 use super::shared::LinkState;
 use super::time::Moment;
 use super::view::{BundleView, Presence};
+use super::window;
 use crate::api::condition::RolloutReason;
+use crate::api::window::Closed;
 
 #[derive(Clone, Copy)]
 pub(super) enum Write<'a> {
@@ -41,6 +43,10 @@ pub(super) enum Wait {
         bundle: String,
         version: String,
     },
+    Window {
+        version: String,
+        closed: Box<Closed>,
+    },
     /// In Fleet's words, which users' alerts match.
     Dependencies(String),
     /// The bundle has been deployed very often, and may go on at this moment.
@@ -64,6 +70,7 @@ pub(super) fn admit(write: Write<'_>, cx: &Context<'_>) -> Result<(), Wait> {
         Write::Deploy(bundle) => {
             admit(Write::FinishDeploy(bundle), cx)?;
             is_approved(bundle, cx)?;
+            is_in_its_window(bundle, cx)?;
             has_its_dependencies(bundle, cx)
         }
         Write::FinishDeploy(bundle) => {
@@ -114,6 +121,14 @@ fn is_approved(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
     unless(!was_deployed, Wait::Approval { bundle: bundle.name().to_string(), version: bundle.describe_version() })
 }
 
+fn is_in_its_window(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
+    window::admit_deploy(bundle, cx).map_err(|closed| {
+        let is_running = bundle.last_deployed().deployment_id == bundle.desired().deployment_id;
+        let version = if is_running { "a change of its values or copies".into() } else { bundle.describe_version() };
+        Wait::Window { version, closed: Box::new(closed) }
+    })
+}
+
 fn has_its_dependencies(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
     let Some(deployment) = bundle.deployment().filter(|each| !each.spec.depends_on.is_empty()) else { return Ok(()) };
     let all: Vec<_> = cx.others.values().filter_map(|other| other.deployment()).chain([deployment]).cloned().collect();
@@ -127,10 +142,16 @@ fn is_offline_too_long(cx: &Context<'_>) -> bool {
 }
 
 impl Wait {
-    /// When a deploy asks again without an event. `Now::moment_of` gives the moment for a time of day.
-    pub fn ends_at(&self) -> Option<Moment> {
+    /// Whether time alone has ended or changed the wait. If it may yet, the bundle gets a timer.
+    pub fn is_outdated(&self, bundle: &BundleView, cx: &mut Context<'_>) -> bool {
         match self {
-            Self::Pace(at) => Some(*at),
+            Self::Pace(at) => cx.is_due(*at),
+            Self::Window { closed, .. } => {
+                if let Some(wait) = closed.ask_again_in(cx.now.wall) {
+                    cx.wake_at(cx.now.after(wait));
+                }
+                is_in_its_window(bundle, cx).err().as_ref() != Some(self)
+            }
             // The end of a suspension or a hold has its own timer, since the status changes even if no deploy waits.
             Self::Suspended(_)
             | Self::Held(_)
@@ -143,13 +164,14 @@ impl Wait {
             | Self::OtherBundle { .. }
             | Self::OfflineTooLong
             | Self::ManagerUnheard
-            | Self::UnexaminedBundle => None,
+            | Self::UnexaminedBundle => false,
         }
     }
 
     /// Whether the manager is to show the wait as an error, as it does under Fleet's agent.
     pub fn is_error(&self) -> bool {
         matches!(self, Self::Dependencies(_) | Self::ForeignHelm | Self::OtherAgent { .. } | Self::OtherBundle { .. })
+            || matches!(self, Self::Window { closed, .. } if closed.is_mistake())
     }
 
     /// The reason of the conditions `Rollout` and `Synced`, for a wait that has one of its own.
@@ -157,6 +179,7 @@ impl Wait {
         match self {
             Self::Suspended(_) => Some(RolloutReason::Suspended),
             Self::Approval { .. } => Some(RolloutReason::AwaitingApproval),
+            Self::Window { .. } => Some(RolloutReason::AwaitingWindow),
             _ => None,
         }
     }
@@ -171,6 +194,7 @@ impl fmt::Display for Wait {
             Self::Approval { bundle, version } => {
                 write!(out, "{version} waits for approval: run `mooring approve {bundle}`")
             }
+            Self::Window { version, closed } => write!(out, "{version} waits for {closed}"),
             Self::Dependencies(text) => write!(out, "{text}"),
             Self::Pace(_) => write!(out, "it has been deployed many times in a row, so the next deploy waits a moment"),
             Self::ForeignHelm => write!(out, "another helm operation is in progress on the release"),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::brakes::Brakes;
 use crate::api::drift_monitor::IgnoreRule;
+use crate::api::window::Windows;
 
 #[derive(Clone, Debug, Default)]
 pub struct Config {
@@ -18,4 +19,5 @@ pub struct Config {
     /// Copied into each DriftMonitor, like `strict`, so that commands compare as the agent does.
     pub ignore_rules: Vec<IgnoreRule>,
     pub strict: bool,
+    pub windows: Windows,
 }

@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 
 use crate::api::condition::format_time;
 use crate::api::drift_monitor::{
-    APPROVED, HOLD_REASON, HOLD_UNTIL, REMOVAL, ROLLBACK, RollbackRequest, SUSPEND_REASON, SUSPEND_UNTIL, SYNC,
-    SyncRequest,
+    APPROVED, DEPLOY, DeployRequest, HOLD_REASON, HOLD_UNTIL, REMOVAL, ROLLBACK, RollbackRequest, SUSPEND_REASON,
+    SUSPEND_UNTIL, SYNC, SyncRequest,
 };
 use crate::api::object::Object;
 use crate::api::retained::RemovalChoice;
@@ -20,6 +20,7 @@ pub struct Controls {
     pub suspension: Option<Suspension>,
     /// A deployment ID.
     pub approved: String,
+    pub deploy: Option<DeployRequest>,
     pub rollback: Option<RollbackRequest>,
     /// The annotations that cannot be read.
     pub problems: Vec<String>,
@@ -47,7 +48,12 @@ impl Controls {
             let request: RollbackRequest = serde_json::from_str(text).ok()?;
             (request.from > 0).then(|| RollbackRequest { reason: shorten(&request.reason, 500), ..request })
         };
+        let deploy = |text: &str| {
+            let request: DeployRequest = serde_json::from_str(text).ok()?;
+            Some(DeployRequest { reason: shorten(&request.reason, 500), ..request })
+        };
         Self {
+            deploy: read(monitor, DEPLOY, "JSON with `deploymentID` and the revision `from`", deploy, &mut problems),
             suspension: is_suspended
                 .then(|| Suspension { until: ends, reason: shorten(monitor.annotation(SUSPEND_REASON), 500) }),
             approved: monitor.annotation(APPROVED).into(),

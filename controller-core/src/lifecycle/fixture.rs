@@ -16,6 +16,7 @@ use super::view::{BundleView, Presence};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::revision::{Origin, Phase, Revision, Stamp, Verify};
+use crate::api::window::Windows;
 use crate::health::evidence::Evidence;
 
 pub struct Fixture {
@@ -69,6 +70,12 @@ impl Fixture {
         self.bundle.take_revisions(revisions.into(), self.now, "");
         let evidence = complaint.map(|_| Evidence::Waits).unwrap_or_default();
         self.bundle.take_verdicts(Verdicts { complaint: complaint.map(Into::into), evidence, ..Verdicts::default() });
+    }
+
+    /// The default window is closed now, and open between one and two hours from now.
+    pub fn close_window(&mut self) {
+        self.shared.config.windows = Windows::parse("night: {start: 1:00, end: 2:00, timeZone: UTC}").unwrap();
+        self.shared.config.windows.default = "night".into();
     }
 
     pub fn pass(&mut self, time: Duration) {

@@ -50,6 +50,7 @@ pub mod time;
 pub mod verdicts;
 mod verify;
 mod view;
+mod window;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::api::drift_monitor::IgnoreRule;
 use crate::api::rollout::Rollout;
+use crate::api::window::Windows;
 use crate::api::{lenient, yaml};
 use crate::bundle::successor::LaunchCheck;
 use crate::cleanup::orphans::OrphanMode;
@@ -47,6 +48,7 @@ pub struct Settings {
     pub prometheus: PrometheusAccess,
     pub strict: bool,
     pub rules: Rules,
+    pub windows: Windows,
     /// Zero is no limit.
     pub offline_limit: Duration,
     pub brakes: Brakes,
@@ -99,6 +101,7 @@ impl Settings {
             prometheus: PrometheusAccess::default(),
             strict: false,
             rules: Rules::default(),
+            windows: Windows::default(),
             offline_limit: Duration::ZERO,
             brakes: Brakes {
                 grace: Duration::ZERO,
@@ -217,6 +220,7 @@ impl Settings {
             retention: self.retention,
             ignore_rules: self.rules.ignore.clone(),
             strict: self.strict,
+            windows: self.windows.clone(),
         }
     }
 }

@@ -173,7 +173,7 @@ impl Bundle<'_, '_> {
             self.examine(ExamineMessage::Due);
             self.reports(ReportMessage::Outdated);
             let new = self.view.controls();
-            if (&old.suspension, &old.approved) != (&new.suspension, &new.approved) {
+            if (&old.suspension, &old.approved, &old.deploy) != (&new.suspension, &new.approved, &new.deploy) {
                 self.deploy(DeployMessage::Recheck);
             }
         }

@@ -39,7 +39,7 @@ impl Bundle<'_, '_> {
             // A quick retry is due within minutes, and a webhook of the old release may be what it fails on.
             DeployPhase::Retrying(retry) => retry.is_costly,
             DeployPhase::Waiting(wait) => {
-                matches!(wait, Wait::Approval { .. } | Wait::Suspended(_) | Wait::Dependencies(_))
+                matches!(wait, Wait::Approval { .. } | Wait::Window { .. } | Wait::Suspended(_) | Wait::Dependencies(_))
             }
             _ => false,
         };

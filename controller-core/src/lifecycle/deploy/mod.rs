@@ -161,6 +161,8 @@ impl DeployMachine {
             self.follow_release(bundle, cx);
             let change = self.check(bundle, verify, cx);
             self.change_phase(change, cx);
+            // A wait that has just begun needs its timer too.
+            self.has_waited_enough(bundle, cx);
         }
         self.register_what_is_awaited(bundle, cx);
     }
@@ -237,12 +239,7 @@ impl DeployMachine {
 
     /// Decides the phase anew if that is due, and starts a worker if the decision needs the inputs.
     fn check(&mut self, bundle: &BundleView, verify: &VerifyMachine, cx: &mut Context<'_>) -> PhaseChange {
-        let timer = match &self.phase {
-            DeployPhase::Retrying(retry) => Some(retry.at),
-            DeployPhase::Waiting(wait) => wait.ends_at(),
-            _ => None,
-        };
-        let is_due = timer.is_some_and(|at| cx.is_due(at)) || self.needs_check;
+        let is_due = self.has_waited_enough(bundle, cx) || self.needs_check;
         // What runs now is the version to go back to only if it is known to be ready.
         let awaits_verdict =
             bundle.desired().rollout.verifies() && !bundle.revisions().is_empty() && !bundle.is_examined();
@@ -277,6 +274,15 @@ impl DeployMachine {
         };
         self.needs_check = false;
         decided.map_or(PhaseChange::Stay, PhaseChange::Settle)
+    }
+
+    /// If it has not, the bundle gets a timer.
+    fn has_waited_enough(&self, bundle: &BundleView, cx: &mut Context<'_>) -> bool {
+        match &self.phase {
+            DeployPhase::Retrying(retry) => cx.is_due(retry.at),
+            DeployPhase::Waiting(wait) => wait.is_outdated(bundle, cx),
+            _ => false,
+        }
     }
 
     /// Why these very inputs are not tried again, as a phase.
