@@ -101,6 +101,10 @@ mooring:
   soak: null
   test: null
   approval: null
+  # For example: {night: {days: mon-fri, start: "23:00", end: "04:00", timeZone: Europe/Oslo}}
+  windows: null
+  window: null
+  downloadWindow: null
   # These two go into the Secret mooring-notify. To bring your own, see `notify`.
   notifyUrl: null
   notifyHmacKey: null

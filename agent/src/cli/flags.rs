@@ -8,7 +8,9 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Subcommand, ValueHint};
 use controller_core::cluster::host_list::HostList;
 use controller_core::parse_duration;
+use jiff::Timestamp;
 
+use super::history::parse_since;
 use super::manager::{ManagerFlags, variable};
 use super::terminal::{Format, Output};
 
@@ -88,6 +90,16 @@ pub enum Command {
     },
     /// Let the one version that waits for approval be deployed
     Approve(OneBundle),
+    /// Let the one version that waits for its window be deployed now
+    Deploy {
+        /// As `mooring status` lists it
+        bundle: String,
+        /// Why; the journal keeps it
+        #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+        reason: String,
+        #[command(flatten)]
+        common: Common,
+    },
     /// End a hold, a suspension and a rollback by hand
     Resume(OneBundle),
     /// Wait until a bundle is Synced and Healthy. Exits 1 if it is rejected, rolled back, Degraded or late
@@ -105,8 +117,16 @@ pub enum Command {
     },
     /// See all clusters at once, with the kubeconfig of the manager's cluster
     Hub(HubFlags),
-    /// List a bundle's last deploys and corrections
-    History(OneBundle),
+    /// Read the journal: deploys, rollbacks, corrections and removals, and who has asked for what
+    History {
+        /// Only this bundle, which may be gone
+        bundle: Option<String>,
+        /// Only since then: 12h, 7d, 2026-03-02 or an RFC 3339 time; in UTC unless it has an offset
+        #[arg(long, value_name = "TIME", value_parser = parse_since)]
+        since: Option<Timestamp>,
+        #[command(flatten)]
+        common: Common,
+    },
     /// Show which bundle, commit and release an object came from
     Trace {
         /// As for kubectl, such as deploy/web or deploy web

@@ -4,6 +4,7 @@ mod diff;
 mod files;
 mod flags;
 mod health;
+mod history;
 mod hub;
 mod manager;
 mod order;
@@ -81,12 +82,15 @@ async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
             Session::open(common).await?.suspend(&bundle, length, &reason).await
         }
         Command::Approve(flags) => Session::open(flags.common).await?.approve(&flags.bundle).await,
+        Command::Deploy { bundle, reason, common } => Session::open(common).await?.deploy(&bundle, &reason).await,
         Command::Resume(flags) => Session::open(flags.common).await?.resume(&flags.bundle).await,
         Command::Wait { bundle, commit, timeout, common } => {
             Session::open(common).await?.wait(&bundle, commit.as_deref(), timeout).await
         }
         Command::Hub(flags) => hub::run(flags).await,
-        Command::History(flags) => Session::open(flags.common).await?.history(&flags.bundle).await,
+        Command::History { bundle, since, common } => {
+            Session::open(common).await?.history(bundle.as_deref(), since).await
+        }
         Command::Trace { object, namespace, common } => {
             Session::open(common).await?.trace(&object.join("/"), namespace.as_deref()).await
         }

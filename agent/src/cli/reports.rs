@@ -1,4 +1,4 @@
-//! `history`, `trace`, `orphans` and `doctor`
+//! `trace`, `orphans` and `doctor`
 
 use crate::inspect::{self, Access, Tools, Verdict};
 use serde_json::json;
@@ -7,34 +7,9 @@ use super::outcome::{Answer, Outcome};
 use super::session::Session;
 use super::terminal::{self, Terminal};
 use super::text::{BOLD, plain, styled};
-use super::words::{self, ago, short_commit, state};
+use super::words::{self, ago, state};
 
 impl Session {
-    pub async fn history(&self, bundle: &str) -> Outcome {
-        let report = self.inspector.history(bundle).await?;
-        let rows = report.operations.iter().map(|each| {
-            let revision = if each.revision == 0 { String::new() } else { each.revision.to_string() };
-            let result = state(if each.succeeded { "done" } else { "failed" });
-            [
-                plain(&each.time),
-                plain(&each.action),
-                result,
-                plain(revision),
-                plain(short_commit(&each.commit)),
-                plain(&each.message),
-            ]
-        });
-        self.terminal.show(&report, |text| {
-            if report.operations.is_empty() {
-                terminal::note(&format!("Nothing has been done to {bundle} yet."));
-            } else {
-                text.table(["TIME", "ACTION", "RESULT", "REVISION", "COMMIT", "MESSAGE"], rows);
-            }
-        })?;
-        terminal::warn(&report.warnings);
-        Ok(Answer::Yes)
-    }
-
     pub async fn trace(&self, object: &str, namespace: Option<&str>) -> Outcome {
         let trace = self.inspector.trace(object, namespace).await?;
         self.terminal.show(&trace, |text| {

@@ -79,6 +79,11 @@ impl Session {
         self.tell(&self.inspector.approve(bundle).await?, &format!("`mooring wait {bundle}` follows the deploy."))
     }
 
+    pub async fn deploy(&self, bundle: &str, reason: &str) -> Outcome {
+        let report = self.inspector.deploy(bundle, reason).await?;
+        self.tell(&report, &format!("`mooring wait {bundle}` follows the deploy. The next version waits again."))
+    }
+
     fn tell(&self, report: &RolloutReport, sequel: &str) -> Outcome {
         self.terminal.show(report, |text| {
             let style = if report.succeeded { GOOD } else { BAD };

@@ -9,8 +9,11 @@ use serde_json::{Value, json};
 use super::agents::{Inspector, Monitor};
 use super::error::{Cause, InspectError};
 use super::wait::POLL;
+use controller_core::api::caller::{Caller, Control};
 use controller_core::api::condition::{ROLLOUT, SYNCED, format_time};
-use controller_core::api::drift_monitor::{HOLD_REASON, HOLD_UNTIL, ROLLBACK, SUSPEND_REASON, SUSPEND_UNTIL};
+use controller_core::api::drift_monitor::{HOLD_REASON, HOLD_UNTIL};
+use controller_core::api::object::Object;
+use controller_core::cluster::resource::Kind;
 use controller_core::lifecycle::controls::Hold;
 
 /// Apart from the agent's own, whose writes would otherwise take the annotations away.
@@ -50,8 +53,14 @@ impl Inspector {
     /// Ends a hold, a suspension and a rollback by hand, whichever there are.
     pub async fn resume(&self, bundle: &str) -> Result<HoldReport, InspectError> {
         let monitor = self.monitor(bundle).await?;
-        let restraints = [HOLD_UNTIL, HOLD_REASON, SUSPEND_UNTIL, SUSPEND_REASON, ROLLBACK];
-        self.annotate(&monitor, restraints.into_iter().map(|key| (key, Value::Null)).collect()).await?;
+        // Only those that are there, or the journal would tell of the end of something that never was.
+        let restraints = [Control::Hold, Control::Suspend, Control::Rollback].map(Control::annotations);
+        let is_set = |keys: &&[&str]| keys.iter().any(|key| !monitor.object.annotation(key).is_empty());
+        self.annotate(
+            &monitor,
+            restraints.into_iter().filter(is_set).flatten().map(|key| (*key, Value::Null)).collect(),
+        )
+        .await?;
         let suspension = monitor.controls.suspension_at(Timestamp::now()).map(|_| "suspension");
         let is_rolled_back = monitor.controls.rollback.is_some()
             && monitor.condition(ROLLOUT).reason.parse()
@@ -87,9 +96,25 @@ impl Inspector {
         })
     }
 
+    /// Writes the annotations of whole controls, in the caller's name.
     pub(super) async fn annotate(&self, monitor: &Monitor, annotations: Value) -> Result<(), Cause> {
-        let patch = Value::from_iter([("metadata", Value::from_iter([("annotations", annotations)]))]);
+        let patch = self.caller().await.patch(&annotations);
         let written = self.client.patch_quietly(monitor.url().by(FIELD_MANAGER), &patch).await;
         written.map(drop).map_err(Cause::during(format!("annotate the DriftMonitor {}", monitor.name())))
+    }
+
+    /// An order is not refused because the server will not say who gives it, as before Kubernetes 1.27.
+    pub(super) async fn caller(&self) -> Caller {
+        let mut user = String::new();
+        for version in ["authentication.k8s.io/v1", "authentication.k8s.io/v1beta1"] {
+            let kind = Kind::cluster_scoped(version, "SelfSubjectReview", "selfsubjectreviews");
+            if let Ok(review) =
+                self.client.create(&kind.all(""), &json!({"apiVersion": version, "kind": kind.name})).await
+            {
+                user = review.text("/status/userInfo/username").into();
+                break;
+            }
+        }
+        Caller { user, via: String::new(), order: format!("{:016x}", fastrand::u64(..)) }
     }
 }

@@ -101,7 +101,7 @@ impl Inspector {
         }
         for each in &mut retained {
             let url = Kind::config_maps().one(&namespace, &each.note_name()).by(FIELD_MANAGER);
-            let patch = json!({"metadata": {"annotations": {REMOVAL: choice}}});
+            let patch = self.caller().await.patch(&json!({REMOVAL: choice}));
             self.client
                 .patch_quietly(url, &patch)
                 .await

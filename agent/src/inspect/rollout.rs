@@ -1,4 +1,4 @@
-//! The say of the people on site in a rollout: rolling back, suspending and approving.
+//! The say of the people on site in a rollout: rolling back, suspending, approving and deploying now.
 
 use std::time::Duration;
 
@@ -9,12 +9,15 @@ use serde_json::json;
 use super::agents::{Inspector, Monitor};
 use super::controls::ACKNOWLEDGEMENT;
 use super::error::{Cause, InspectError};
-use controller_core::api::condition::{ROLLOUT, format_time};
+use controller_core::api::condition::{ROLLOUT, RolloutReason, SYNCED, format_time};
 use controller_core::api::drift_monitor::{
-    APPROVED, Operation, ROLLBACK, RollbackRequest, SUSPEND_REASON, SUSPEND_UNTIL,
+    APPROVED, DEPLOY, DeployRequest, Operation, ROLLBACK, RollbackRequest, SUSPEND_REASON, SUSPEND_UNTIL,
 };
 use controller_core::lifecycle::controls::Suspension;
 use controller_core::lifecycle::rollback_target;
+
+/// The manager may show that a version waits a moment before the DriftMonitor does.
+const REPORT_LAG: Duration = Duration::from_secs(2);
 
 /// What has come of a request to the agent.
 #[derive(Debug, Serialize)]
@@ -106,5 +109,67 @@ impl Inspector {
         let version = if spec.commit.is_empty() { &spec.deployment_id } else { &spec.commit };
         let message = format!("{version} is approved");
         Ok(RolloutReport { bundle: bundle.into(), succeeded: true, message, warnings })
+    }
+
+    /// Lets the version that waits be deployed outside its window, once.
+    pub async fn deploy(&self, bundle: &str, reason: &str) -> Result<RolloutReport, InspectError> {
+        let mut monitor = self.monitor(bundle).await?;
+        if obstacle_to_deploy(&monitor).is_some() {
+            tokio::time::sleep(REPORT_LAG).await;
+            monitor = self.monitor(bundle).await?;
+        }
+        if let Some(obstacle) = obstacle_to_deploy(&monitor) {
+            return Err(Cause::Input(format!("{bundle} cannot be deployed now: {obstacle}")).into());
+        }
+        let (spec, namespace) = (&monitor.spec, monitor.agent_namespace());
+        let revisions = self.cluster(namespace).history(&spec.release).await.map_err(Cause::from)?.revisions();
+        let from = revisions.last().map_or(0, |newest| newest.number);
+        let request = DeployRequest { deployment_id: spec.deployment_id.clone(), from, reason: reason.into() };
+        self.annotate(&monitor, json!({DEPLOY: json!(request).to_string()})).await?;
+
+        let mut warnings = Vec::from_iter(self.agent_state(namespace).await?.absence());
+        let synced = monitor.condition(SYNCED);
+        if synced.reason.parse() != Ok(RolloutReason::AwaitingWindow) && !synced.message.is_empty() {
+            warnings.push(format!("something else may still hold it back: {}", synced.message));
+        }
+        let version = if spec.commit.is_empty() { &spec.deployment_id } else { &spec.commit };
+        let message = format!("{version} need not wait for its window");
+        Ok(RolloutReport { bundle: bundle.into(), succeeded: true, message, warnings })
+    }
+}
+
+/// Only windows are lifted, so what another person has decided stands.
+fn obstacle_to_deploy(monitor: &Monitor) -> Option<String> {
+    let (spec, rollout, name) = (&monitor.spec, monitor.condition(ROLLOUT), monitor.name());
+    if let Some(suspension) = monitor.controls.suspension_at(Timestamp::now()) {
+        return Some(format!("{}; `mooring resume {name}` ends that", suspension.describe()));
+    }
+    match rollout.reason.parse() {
+        _ if spec.paused => Some("the manager has paused it, or it is outside Fleet's Schedule".into()),
+        Ok(RolloutReason::AwaitingWindow) => None,
+        Ok(RolloutReason::AwaitingApproval) if monitor.controls.approved == spec.deployment_id => None,
+        Ok(RolloutReason::AwaitingApproval | RolloutReason::RolledBack) => Some(rollout.message),
+        _ => (monitor.report.deployment_id == spec.deployment_id).then(|| "no version waits".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deploy_lifts_a_window_and_nobodys_decision() {
+        let obstacle = |deployed: &str, reason: &str, annotations| {
+            let status = json!({"deploymentID": deployed, "conditions": [{"type": ROLLOUT, "reason": reason, "message": reason}]});
+            let monitor =
+                json!({"metadata": {"annotations": annotations}, "spec": {"deploymentID": "new"}, "status": status});
+            obstacle_to_deploy(&Monitor::decode(monitor).unwrap()).unwrap_or_default()
+        };
+        assert_eq!(obstacle("old", "AwaitingWindow", json!({})), "");
+        assert_eq!(obstacle("new", "AwaitingWindow", json!({})), "");
+        assert_eq!(obstacle("old", "AwaitingApproval", json!({APPROVED: "new"})), "");
+        assert_eq!(obstacle("old", "AwaitingApproval", json!({})), "AwaitingApproval");
+        assert_eq!(obstacle("new", "", json!({})), "no version waits");
+        assert!(obstacle("old", "AwaitingWindow", json!({SUSPEND_REASON: "stock taking"})).contains("stock taking"));
     }
 }

@@ -12,10 +12,12 @@ use super::removals::RetainedData;
 use super::render::Tools;
 use super::survey::PARALLEL_BUNDLES;
 use controller_core::api::bundle_deployment::BundleDeployment;
+use controller_core::api::condition::RolloutReason;
 use controller_core::api::keys::ObjectKey;
 use controller_core::api::marks;
 use controller_core::api::object::Object;
 use controller_core::api::revision::Revision;
+use controller_core::api::window::NO_WINDOW;
 use controller_core::bundle::sops;
 use controller_core::cluster::downstream::Downstream;
 use controller_core::cluster::host_list::HostList;
@@ -93,9 +95,14 @@ fn of_monitor(Monitor { spec, report, controls, .. }: &Monitor) -> Vec<String> {
     let (rollout, now) = (&spec.rollout, Timestamp::now());
     let is_waiting = report.deployment_id != spec.deployment_id && !spec.paused;
     let is_suspended = controls.suspension_at(now).is_some();
+    let awaits_window = report.conditions.iter().any(|each| each.reason.parse() == Ok(RolloutReason::AwaitingWindow));
     let reasons = [
-        (is_waiting && (rollout.approval || is_suspended), "it would deploy the version that waits, at once"),
+        (
+            is_waiting && (rollout.approval || is_suspended || awaits_window),
+            "it would deploy the version that waits, at once",
+        ),
         (rollout.approval, "it asks for no approval"),
+        (awaits_window || !["", NO_WINDOW].contains(&&*rollout.window), "it knows no window"),
         (is_suspended, "it knows no suspension"),
         (controls.hold_at(now).is_some(), "it knows no hold on correction"),
         (

@@ -163,6 +163,9 @@ pub struct DriftMonitorStatus {
     /// Objects that were terminating when the deploy wrote them. They are created once they are gone.
     #[serde(skip_serializing_if = "is_zero")]
     pub pending_objects: Vec<ObjectKey>,
+    /// The last command for each control, which is in the journal already.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub last_orders: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 #[allow(clippy::duplicated_attributes, reason = "each printer column repeats its keys")]
 pub mod bundle_deployment;
+pub mod caller;
 pub mod condition;
 pub mod content;
 pub mod crds;
@@ -10,6 +11,7 @@ pub mod drift_monitor;
 pub mod duration;
 pub mod error;
 pub mod fingerprint;
+pub mod journal;
 pub mod keys;
 pub mod ledger;
 pub mod lenient;

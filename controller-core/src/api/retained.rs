@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::caller::{Caller, Control};
 use super::drift_monitor::REMOVAL;
 use super::keys::{ObjectKey, ReleaseKey};
 use super::names::sha256_hex;
@@ -30,6 +31,9 @@ pub struct Retained {
     /// What a person has decided, by an annotation on the ConfigMap.
     #[serde(skip)]
     pub choice: Option<RemovalChoice>,
+    /// Who has decided that.
+    #[serde(skip)]
+    pub caller: Option<Caller>,
     /// The metadata of the ConfigMap as it was read.
     #[serde(skip)]
     pub note: Value,
@@ -74,6 +78,7 @@ impl Retained {
         });
         Some(Self {
             choice: RemovalChoice::parse(note.annotation(REMOVAL)),
+            caller: Control::Removal.caller_on(note),
             note: json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}),
             ..retained
         })

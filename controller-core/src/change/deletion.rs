@@ -7,6 +7,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
+use crate::api::journal;
 use crate::api::keys::{Identities, ObjectKey, ReleaseKey};
 use crate::api::ledger::{self, ObjectEntry, Provenance};
 use crate::api::object::Object;
@@ -333,6 +334,7 @@ fn is_own_object(scope: &DeleteScope, Candidate { key, live, .. }: &Candidate) -
         DeleteReason::Monitor => key.kind == "DriftMonitor" && key.name == scope.retention.bundle,
         DeleteReason::Registered(secret) => key.is("", "Secret") && key.name == *secret,
         DeleteReason::Expiry { .. } | DeleteReason::TakenBack => has_label(retained::LABEL),
+        DeleteReason::Orphan if key.is("", "ConfigMap") && has_label(journal::LABEL) => true,
         DeleteReason::Copying => has_label(ledger::BACKUP_LABEL),
         DeleteReason::Remains { .. } | DeleteReason::Forget | DeleteReason::Orphan => {
             has_label(ledger::BACKUP_LABEL) || (key.is("", "Secret") && key.name == ledger::secret_name(&scope.release))

@@ -7,6 +7,7 @@ pub(crate) mod discovery;
 pub mod downstream;
 pub mod host_list;
 mod identity;
+pub mod journals;
 pub mod kubeconfig;
 pub mod lease;
 mod ledgers;

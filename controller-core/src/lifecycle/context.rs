@@ -107,9 +107,12 @@ impl<'a> Context<'a> {
         self.signals.pop_front()
     }
 
-    /// Tells of something in an Event, and in the DriftMonitor's operations. `message` must be masked.
+    /// Tells of something in the journal, in an Event, and in the DriftMonitor's operations. `message` must be masked.
     pub fn record(&mut self, reason: Reason, message: impl Into<String>, revision: u32) {
-        self.signal(MachineSignal::Record(JournalEntry { reason, message: message.into(), revision }));
+        self.signal(MachineSignal::Record(JournalEntry {
+            revision,
+            ..JournalEntry::new(reason, message, self.now.wall)
+        }));
     }
 
     pub fn tell(&mut self, bundle: &BundleName, message: BundleMessage) {

@@ -1,8 +1,11 @@
 //! What an operator asks for through a DriftMonitor's annotations.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Map, Value};
 
+use crate::api::caller::{Caller, Control};
 use crate::api::condition::format_time;
 use crate::api::drift_monitor::{
     APPROVED, DEPLOY, DeployRequest, HOLD_REASON, HOLD_UNTIL, REMOVAL, ROLLBACK, RollbackRequest, SUSPEND_REASON,
@@ -22,6 +25,10 @@ pub struct Controls {
     pub approved: String,
     pub deploy: Option<DeployRequest>,
     pub rollback: Option<RollbackRequest>,
+    /// Who has left each control as it is, as far as that is known.
+    pub callers: BTreeMap<Control, Caller>,
+    /// The last order for each control. The DriftMonitor remembers them, so that each is entered in the journal once.
+    pub last_orders: Vec<String>,
     /// The annotations that cannot be read.
     pub problems: Vec<String>,
 }
@@ -53,6 +60,8 @@ impl Controls {
             Some(DeployRequest { reason: shorten(&request.reason, 500), ..request })
         };
         Self {
+            callers: Control::ALL.iter().filter_map(|each| Some((*each, each.caller_on(monitor)?))).collect(),
+            last_orders: Control::ALL.iter().filter_map(|each| each.last_order_on(monitor)).collect(),
             deploy: read(monitor, DEPLOY, "JSON with `deploymentID` and the revision `from`", deploy, &mut problems),
             suspension: is_suspended
                 .then(|| Suspension { until: ends, reason: shorten(monitor.annotation(SUSPEND_REASON), 500) }),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::gate::{DeleteRequest, purpose};
-use super::journal::Reason;
+use super::journal::JournalEntry;
 use super::time::Moment;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, SyncRequest};
@@ -32,8 +32,8 @@ pub enum Effect {
     Order(JobId, Order),
     /// Send `Timer` at this moment, in place of the bundle's earlier timer.
     Timer(BundleName, Moment),
-    /// A log line and a Kubernetes Event.
-    Note(BundleName, Reason, String),
+    /// An entry in the journal, a log line and a Kubernetes Event.
+    Note(BundleName, Box<JournalEntry>),
     /// A worker has said something that does not fit its step, which is a bug.
     UnexpectedReport(JobId),
     /// Watch the `valuesFrom` sources of this deployment.
@@ -95,6 +95,8 @@ pub enum Stray {
     Ledger(ReleaseKey),
     /// A copy for a bundle, which must be proven gone.
     Copy { live: Value, bundle: BundleName },
+    /// The ConfigMap of a journal, whose bundle must have been gone for long.
+    Journal(Value),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -258,6 +258,7 @@ impl ExamineMachine {
         let prune = permits.prune || sync.as_ref().is_some_and(|request| request.prune);
         let purpose = purpose::Correction { prune, force: desired.correct_drift.force };
         let problems = bundle.controls().problems.iter().chain(&desired.rollout.problems).cloned();
+        let problems = problems.chain(cx.shared.config.windows.problems(&desired.rollout.window));
         Examination {
             wanted: Wanted {
                 bundle: bundle.name().to_string(),

@@ -35,6 +35,7 @@ mod fixture;
 pub mod gate;
 pub mod journal;
 mod new_owners;
+mod orders;
 mod proof;
 mod rehearse;
 mod remedy;

@@ -9,7 +9,7 @@ use super::context::Context;
 use super::effect::{Effect, Job, JobId, Order};
 use super::event::{Outcome, RetentionReport};
 use super::gate::{DeleteRequest, purpose};
-use super::journal::Reason;
+use super::journal::{JournalEntry, Reason};
 use super::time::{Due, Moment, Now};
 use super::view::BundleView;
 use crate::api::condition::format_time;
@@ -127,7 +127,11 @@ impl RetentionMachine {
         let Some(note) = self.notes.values_mut().find(|note| note.job.as_ref() == Some(job)) else {
             return cx.shared.order(job, Order::Stop);
         };
-        let Retained { object, release, bundle, .. } = note.retained.clone();
+        let Retained { object, release, bundle, caller, .. } = note.retained.clone();
+        let now = cx.now.wall;
+        let tell = |reason, message: String| {
+            Effect::Note(bundle.into(), Box::new(JournalEntry { caller, ..JournalEntry::new(reason, message, now) }))
+        };
         match report {
             RetentionReport::Claims(claim) => {
                 let purpose = note.purpose(&demands, &occupied, cx).filter(|_| cx.is_working());
@@ -145,14 +149,10 @@ impl RetentionMachine {
                     note.failures = note.failures.saturating_add(1);
                     note.not_before = cx.now.retry_at(Backoff::seconds(1, 1800), note.failures);
                     if note.failures == 1 {
-                        cx.emit(Effect::Note(bundle.into(), Reason::RemovalFailed, failure.message.clone()));
+                        cx.emit(tell(Reason::RemovalFailed, failure.message.clone()));
                     }
                 } else if matches!(result, Ok(Outcome::Done)) {
-                    cx.emit(Effect::Note(
-                        bundle.into(),
-                        Reason::Removed,
-                        format!("deleted {object}, which was retained"),
-                    ));
+                    cx.emit(tell(Reason::Removed, format!("deleted {object}, which was retained")));
                 }
             }
         }

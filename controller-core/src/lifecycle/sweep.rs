@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::admission::{Write, admit};
 use super::context::Context;
 use super::effect::{Job, JobId, Order, Stray};
 use super::event::SweepReport;
 use super::gate::{DeleteRequest, purpose};
+use crate::api::journal;
 use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
 use crate::api::object::Object;
 use crate::change::deletion::RetentionTerms;
@@ -54,6 +57,13 @@ fn request(stray: &Stray, cx: &Context<'_>) -> Option<DeleteRequest<purpose::Cle
         }
         Stray::Ledger(release) => {
             (!all().any(|each| each.former_releases().contains_key(release))).then(|| for_orphan(release))
+        }
+        Stray::Journal(live) => {
+            let last_entry: Timestamp = live.annotation(journal::LAST_ENTRY).parse().unwrap_or_default();
+            let is_old = last_entry.checked_add(journal::KEPT_FOR).is_ok_and(|end| end < cx.now.wall);
+            let is_gone = !cx.others.contains_key(live.annotation(journal::BUNDLE));
+            let purpose = purpose::Cleanup::Orphan;
+            (is_old && is_gone).then(|| DeleteRequest::new(&ReleaseKey::default(), purpose, RetentionTerms::default()))
         }
         // A bundle that is still known may have a removal that is being held.
         Stray::Copy { live, bundle }

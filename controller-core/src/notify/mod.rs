@@ -1,4 +1,6 @@
 //! Tells a webhook what was done. Whoever has news only adds it to a queue, which one task works off in order.
+//!
+//! The journals say what has yet to be sent, so the queue is filled again from them after a restart.
 
 mod payload;
 mod post;
@@ -11,15 +13,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use self::payload::Payload;
 use self::post::{PostError, Poster};
-use self::queue::{Notification, Occurrence, Pushed, Queue};
+pub use self::queue::Notification;
+use self::queue::{Pushed, Queue};
 pub use self::settings::{NotifyFormat, Webhook, WebhookError};
+use crate::api::journal::Entry;
 use crate::lifecycle::journal::Reason;
 use crate::metrics::{METRICS, gauge_value};
 use crate::retry::Backoff;
@@ -45,6 +48,21 @@ struct State {
 }
 
 impl State {
+    /// Returns the notification that had to make room.
+    fn push(&mut self, notification: Notification) -> Option<Notification> {
+        let pushed = self.queue.push(notification, Instant::now());
+        self.measure();
+        match pushed {
+            Pushed::Added => {}
+            Pushed::Merged => METRICS.notification("merged"),
+            Pushed::Displaced(oldest) => {
+                METRICS.notification("dropped");
+                return Some(*oldest);
+            }
+        }
+        None
+    }
+
     fn measure(&self) {
         METRICS.notifications_waiting.set(gauge_value(self.queue.count() + usize::from(self.is_sending)));
     }
@@ -63,20 +81,26 @@ impl Notifier {
         }
     }
 
-    /// Never waits. `message` must be masked.
-    pub fn tell(&self, bundle: &Arc<str>, reason: Reason, message: &str) {
-        if !self.webhook.wants(reason) {
-            return;
-        }
-        let fact = Occurrence { bundle: bundle.clone(), reason, message: message.into() };
-        let mut state = self.state.lock();
-        match state.queue.push(fact, Timestamp::now(), Instant::now()) {
-            Pushed::Added => {}
-            Pushed::Merged => METRICS.notification("merged"),
-            Pushed::Displaced => METRICS.notification("dropped"),
-        }
-        state.measure();
+    pub fn wants(&self, reason: Reason) -> bool {
+        self.webhook.wants(reason)
+    }
+
+    /// Never waits. Returns the notification that had to make room.
+    pub fn tell(&self, bundle: &Arc<str>, entry: Entry) -> Option<Notification> {
+        let displaced = self.state.lock().push(Notification { bundle: bundle.clone(), entry });
         self.news.notify_one();
+        displaced
+    }
+
+    /// Puts what an earlier process has left before all that waits. Returns what will not be sent.
+    pub fn recall(&self, mut unsent: Vec<Notification>) -> Vec<Notification> {
+        unsent.sort_by_key(|each| each.occurrences().since);
+        let is_wanted = |each: &Notification| each.entry.reason.parse().is_ok_and(|reason| self.wants(reason));
+        let (wanted, mut dropped): (Vec<_>, Vec<_>) = unsent.into_iter().partition(is_wanted);
+        let mut state = self.state.lock();
+        let newer = state.queue.take_all();
+        dropped.extend(wanted.into_iter().chain(newer).filter_map(|each| state.push(each)));
+        dropped
     }
 
     /// Whether a moment's wait would get anything more delivered.
@@ -86,8 +110,9 @@ impl Notifier {
         has_work && !self.is_failing.load(Ordering::Relaxed)
     }
 
-    /// Runs for ever. `cluster` gives this cluster's name, unless the settings do.
-    pub async fn run(&self, cluster: impl Fn() -> String) {
+    /// Runs for ever. `cluster` gives this cluster's name, unless the settings do. `ended` hears of each
+    /// notification that was delivered or given up on.
+    pub async fn run(&self, cluster: impl Fn() -> String, ended: impl Fn(Notification)) {
         loop {
             let notice = self.next().await;
             let payload = Payload::new(&self.webhook, &notice, &self.webhook.cluster.clone().unwrap_or_else(&cluster));
@@ -95,10 +120,11 @@ impl Notifier {
                 Ok(()) => METRICS.notification("sent"),
                 Err(error) => {
                     METRICS.notification("dropped");
-                    let Occurrence { bundle, reason, .. } = notice.fact;
-                    tracing::warn!(bundle = &*bundle, ?reason, %error, "a notification was dropped");
+                    let Notification { bundle, entry } = &notice;
+                    tracing::warn!(bundle = &**bundle, reason = entry.reason, %error, "a notification was dropped");
                 }
             }
+            ended(notice);
         }
     }
 

@@ -3,9 +3,12 @@
 use ring::hmac;
 use serde_json::{Value, json};
 
-use super::queue::{Notification, Occurrence};
+use super::queue::Notification;
 use super::settings::{NotifyFormat, Webhook};
 use crate::api::condition::format_time;
+use crate::api::journal::{Entry, Tally};
+use crate::api::names::sha256_hex;
+use crate::lifecycle::journal::Reason;
 
 /// Made once for a notice, so that a receiver can recognise a retry.
 pub struct Payload {
@@ -30,35 +33,46 @@ fn sign(key: &hmac::Key, body: &str) -> String {
 }
 
 fn cloud_event(notice: &Notification, cluster: &str) -> Value {
-    let Occurrence { bundle, reason, message } = &notice.fact;
-    json!({
+    let (bundle, Entry { time, reason, message, commit, caller, .. }) = (&*notice.bundle, &notice.entry);
+    let Tally { count, since } = notice.occurrences();
+    // From the entry alone, so that what is sent again after a restart has the same.
+    let id = sha256_hex(json!([cluster, bundle, reason, message, time, count]).to_string());
+    let mut event = json!({
         "specversion": "1.0",
-        "id": format!("{:032x}", fastrand::u128(..)),
+        "id": format!("{id:.32}"),
         "source": format!("/mooring/{}", form_urlencoded::byte_serialize(cluster.as_bytes()).collect::<String>()),
         "type": format!("dev.mooring.{reason}"),
-        "subject": &**bundle,
-        "time": format_time(notice.last),
+        "subject": bundle,
+        "time": format_time(*time),
         "datacontenttype": "application/json",
         "data": {
             "cluster": cluster,
-            "bundle": &**bundle,
-            "reason": reason.to_string(),
-            "severity": if reason.is_warning() { "warning" } else { "info" },
+            "bundle": bundle,
+            "commit": commit,
+            "reason": reason,
+            "severity": if reason.parse().is_ok_and(Reason::is_warning) { "warning" } else { "info" },
             "message": message,
-            "count": notice.count,
-            "firstTime": format_time(notice.first),
+            "count": count,
+            "firstTime": format_time(since),
         },
-    })
+    });
+    if let Some(caller) = caller {
+        event["data"]["caller"] = json!(caller);
+    }
+    event
 }
 
 /// Slack makes mentions and links of `<...>`, and with `mrkdwn` also styles of `*`, `_` and backticks.
 fn slack_message(notice: &Notification, cluster: &str) -> Value {
-    let Occurrence { bundle, reason, message } = &notice.fact;
-    let when = match notice.count {
-        1 => format_time(notice.first),
-        count => format!("{count} times since {}", format_time(notice.first)),
+    let (bundle, Entry { reason, message, commit, caller, .. }) = (&notice.bundle, &notice.entry);
+    let when = match notice.occurrences() {
+        Tally { count: 1, since } => format_time(since),
+        Tally { count, since } => format!("{count} times since {}", format_time(since)),
     };
-    let text = format!("{reason}: {bundle} on {cluster} ({when})\n{message}");
+    let commit = (!commit.is_empty()).then(|| format!("commit {commit:.12}"));
+    let caller = caller.as_ref().filter(|each| !each.user.is_empty()).map(|each| format!("by {}", each.describe()));
+    let details: Vec<String> = [when].into_iter().chain(commit).chain(caller).collect();
+    let text = format!("{reason}: {bundle} on {cluster} ({})\n{message}", details.join(", "));
     json!({
         "text": text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
         "mrkdwn": false,
@@ -72,23 +86,31 @@ mod tests {
     use k8s_openapi::jiff::Timestamp;
 
     use super::*;
-    use crate::lifecycle::journal::Reason;
 
     fn notice(message: &str) -> Notification {
-        let fact = Occurrence { bundle: "shop".into(), reason: Reason::RolledBack, message: message.into() };
-        Notification { fact, count: 2, first: Timestamp::UNIX_EPOCH, last: Timestamp::from_second(60).unwrap() }
+        let entry = Entry {
+            time: Timestamp::from_second(60).unwrap(),
+            reason: "RolledBack".into(),
+            message: message.into(),
+            commit: "c0ffee".into(),
+            unsent: Some(Tally { count: 2, since: Timestamp::UNIX_EPOCH }),
+            ..Entry::default()
+        };
+        Notification { bundle: "shop".into(), entry }
     }
 
     #[test]
-    fn a_cloud_event_has_the_required_attributes_and_an_id_of_its_own() {
-        let [mut event, other] = [(); 2].map(|()| cloud_event(&notice("it crashed"), "ship/7"));
+    fn a_cloud_event_has_the_required_attributes_and_an_id_that_only_a_duplicate_shares() {
+        let [mut event, again, other] =
+            ["it crashed", "it crashed", "it hung"].map(|it| cloud_event(&notice(it), "ship/7"));
+        assert_eq!(event, again);
         assert_ne!(event["id"].take(), other["id"]);
         let expected = json!({
             "specversion": "1.0", "id": null, "source": "/mooring/ship%2F7", "type": "dev.mooring.RolledBack",
             "subject": "shop", "time": "1970-01-01T00:01:00Z", "datacontenttype": "application/json",
             "data": {
                 "cluster": "ship/7", "bundle": "shop", "reason": "RolledBack", "severity": "warning",
-                "message": "it crashed", "count": 2, "firstTime": "1970-01-01T00:00:00Z",
+                "commit": "c0ffee", "message": "it crashed", "count": 2, "firstTime": "1970-01-01T00:00:00Z",
             },
         });
         assert_eq!(event, expected);
@@ -99,7 +121,7 @@ mod tests {
         let message = slack_message(&notice("<!channel> <https://a.example|*log in*> &lt;"), "<@U1>");
         assert_eq!(
             message["text"],
-            "RolledBack: shop on &lt;@U1&gt; (2 times since 1970-01-01T00:00:00Z)\n\
+            "RolledBack: shop on &lt;@U1&gt; (2 times since 1970-01-01T00:00:00Z, commit c0ffee)\n\
              &lt;!channel&gt; &lt;https://a.example|*log in*&gt; &amp;lt;"
         );
         assert_eq!(message["mrkdwn"], false);

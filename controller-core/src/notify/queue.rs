@@ -4,29 +4,29 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
-use crate::lifecycle::journal::Reason;
+use crate::api::journal::{Entry, Tally};
 
 const CAPACITY: usize = 1000;
 /// The same thing is told at most once in this time.
 const QUIET: Duration = Duration::from_mins(5);
 
+/// An entry of a bundle's journal, whose `unsent` occurrences are to be told.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Occurrence {
+pub struct Notification {
     pub bundle: Arc<str>,
-    pub reason: Reason,
-    pub message: String,
+    pub entry: Entry,
 }
 
-/// A fact, and how often it has come up since it was last told.
-#[derive(Debug)]
-pub struct Notification {
-    pub fact: Occurrence,
-    pub count: u32,
-    pub first: Timestamp,
-    pub last: Timestamp,
+impl Notification {
+    pub fn occurrences(&self) -> Tally {
+        self.entry.unsent.unwrap_or_else(|| self.entry.occurrences())
+    }
+
+    fn repeats(&self, other: &Self) -> bool {
+        self.bundle == other.bundle && self.entry.tells_the_same(&other.entry)
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -34,7 +34,7 @@ pub enum Pushed {
     Added,
     Merged,
     /// Added, at the cost of the oldest.
-    Displaced,
+    Displaced(Box<Notification>),
 }
 
 #[derive(Default)]
@@ -42,19 +42,24 @@ pub struct Queue {
     /// Each with the time from which it may be sent.
     waiting: VecDeque<(Notification, Instant)>,
     /// Each with the time until which it is not told again, oldest first.
-    told: VecDeque<(Occurrence, Instant)>,
+    told: VecDeque<(Notification, Instant)>,
 }
 
 impl Queue {
-    pub fn push(&mut self, fact: Occurrence, wall: Timestamp, now: Instant) -> Pushed {
-        if let Some((same, _)) = self.waiting.iter_mut().find(|(notice, _)| notice.fact == fact) {
-            (same.count, same.last) = (same.count.saturating_add(1), wall);
+    pub fn push(&mut self, new: Notification, now: Instant) -> Pushed {
+        if let Some((same, _)) = self.waiting.iter_mut().find(|(waiting, _)| waiting.repeats(&new)) {
+            same.entry.absorb(&new.entry);
             return Pushed::Merged;
         }
-        let due = self.told.iter().rfind(|(told, _)| *told == fact).map_or(now, |(_, until)| *until);
+        let due = self.told.iter().rfind(|(told, _)| told.repeats(&new)).map_or(now, |(_, until)| *until);
         let displaced = if self.waiting.len() < CAPACITY { None } else { self.waiting.pop_front() };
-        self.waiting.push_back((Notification { fact, count: 1, first: wall, last: wall }, due));
-        if displaced.is_some() { Pushed::Displaced } else { Pushed::Added }
+        self.waiting.push_back((new, due));
+        displaced.map_or(Pushed::Added, |(oldest, _)| Pushed::Displaced(Box::new(oldest)))
+    }
+
+    /// Empties the queue, and returns what was waiting.
+    pub fn take_all(&mut self) -> impl Iterator<Item = Notification> + use<> {
+        std::mem::take(&mut self.waiting).into_iter().map(|(waiting, _)| waiting)
     }
 
     /// The oldest that is due.
@@ -64,7 +69,7 @@ impl Queue {
         while self.told.len() >= CAPACITY || self.told.front().is_some_and(|(_, until)| *until <= now) {
             self.told.pop_front();
         }
-        self.told.push_back((notice.fact.clone(), now + QUIET));
+        self.told.push_back((notice.clone(), now + QUIET));
         Some(notice)
     }
 
@@ -79,28 +84,32 @@ impl Queue {
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::jiff::Timestamp;
+
     use super::*;
 
     fn push(queue: &mut Queue, message: &str, second: i64, now: Instant) -> Pushed {
-        let fact = Occurrence { bundle: "shop".into(), reason: Reason::DriftCorrected, message: message.into() };
-        queue.push(fact, Timestamp::from_second(second).unwrap(), now)
+        let entry =
+            Entry { time: Timestamp::from_second(second).unwrap(), message: message.into(), ..Entry::default() };
+        queue.push(Notification { bundle: "shop".into(), entry }, now)
     }
 
     #[test]
     fn repeats_are_told_as_one_after_a_quiet_time_and_hold_up_nothing_else() {
         let (mut queue, now) = (Queue::default(), Instant::now());
         push(&mut queue, "again", 1, now);
-        assert_eq!(queue.take(now).unwrap().count, 1);
+        assert_eq!(queue.take(now).unwrap().occurrences().count, 1);
 
         assert_eq!(push(&mut queue, "again", 2, now), Pushed::Added);
         assert_eq!(push(&mut queue, "again", 3, now), Pushed::Merged);
         push(&mut queue, "news", 4, now);
-        assert_eq!(queue.take(now).unwrap().fact.message, "news");
+        assert_eq!(queue.take(now).unwrap().entry.message, "news");
         assert!(queue.take(now).is_none());
 
         assert_eq!(queue.next_due(), Some(now + QUIET));
         let merged = queue.take(now + QUIET).unwrap();
-        assert_eq!((merged.count, merged.first.as_second(), merged.last.as_second()), (2, 2, 3));
+        let Tally { count, since } = merged.occurrences();
+        assert_eq!((count, since.as_second(), merged.entry.time.as_second()), (2, 2, 3));
 
         push(&mut queue, "again", 5, now + QUIET * 3);
         assert!(queue.take(now + QUIET * 3).is_some());
@@ -112,8 +121,8 @@ mod tests {
         for number in 0..CAPACITY {
             assert_eq!(push(&mut queue, &number.to_string(), 0, now), Pushed::Added);
         }
-        assert_eq!(push(&mut queue, "newest", 0, now), Pushed::Displaced);
+        assert!(matches!(push(&mut queue, "newest", 0, now), Pushed::Displaced(oldest) if oldest.entry.message == "0"));
         assert_eq!(queue.count(), CAPACITY);
-        assert_eq!(queue.take(now).unwrap().fact.message, "1");
+        assert_eq!(queue.take(now).unwrap().entry.message, "1");
     }
 }

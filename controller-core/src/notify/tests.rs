@@ -1,5 +1,6 @@
 //! The notifier against a receiver on loopback.
 
+use k8s_openapi::jiff::Timestamp;
 use ring::hmac;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -7,6 +8,7 @@ use tokio::net::TcpListener;
 use tokio::time::timeout;
 
 use super::*;
+use crate::lifecycle::journal::JournalEntry;
 use crate::metrics::labels;
 
 const HANG_UP: &str = "";
@@ -42,12 +44,12 @@ impl Rig {
         let usual = Notifier::new(Webhook::new(&url, key, format, &[], None).unwrap());
         let notifier = Arc::new(Notifier { first_delay: Duration::from_millis(1), max_busy_answers: 3, ..usual });
         let running = notifier.clone();
-        tokio::spawn(async move { running.run(|| "ship".into()).await });
+        tokio::spawn(async move { running.run(|| "ship".into(), drop).await });
         Self { listener, notifier }
     }
 
     fn tell(&self, reason: Reason, message: &str) {
-        self.notifier.tell(&"shop".into(), reason, message);
+        self.notifier.tell(&"shop".into(), JournalEntry::new(reason, message, Timestamp::now()).to_stored());
     }
 
     /// Answers the next request with this status, which headers may follow.
@@ -68,7 +70,6 @@ impl Rig {
 #[tokio::test]
 async fn a_wanted_event_is_posted_with_its_signature() {
     let rig = Rig::start(Some("key\n"), NotifyFormat::CloudEvents).await;
-    rig.tell(Reason::Resumed, "not wanted");
     rig.tell(Reason::DriftCorrected, "changed by night-shift");
     assert!(rig.notifier.is_delivering());
     let request = rig.answer("204 No Content").await;
@@ -105,6 +106,21 @@ async fn an_outage_loses_nothing_and_keeps_the_order() {
     let second = rig.answer("200 OK").await;
     assert_eq!((second.message(), second.json()["data"]["count"].take()), ("second".into(), 2.into()));
     assert_eq!(rig.answer("200 OK").await.message(), "third");
+}
+
+#[tokio::test]
+async fn what_an_earlier_process_has_left_goes_first_unless_it_is_no_longer_wanted() {
+    let rig = Rig::start(None, NotifyFormat::CloudEvents).await;
+    rig.tell(Reason::Deployed, "new");
+    let left = [(Reason::Deployed, "older", 2), (Reason::Resumed, "unwanted", 3), (Reason::Deployed, "oldest", 1)];
+    let left = left.map(|(reason, message, second)| Notification {
+        bundle: "shop".into(),
+        entry: JournalEntry::new(reason, message, Timestamp::from_second(second).unwrap()).to_stored(),
+    });
+    assert_eq!(rig.notifier.recall(left.to_vec()), left[1..2]);
+    for message in ["oldest", "older", "new"] {
+        assert_eq!(rig.answer("200 OK").await.message(), message);
+    }
 }
 
 #[tokio::test]

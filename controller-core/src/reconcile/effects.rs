@@ -73,7 +73,7 @@ impl Runner {
                 }
                 self.timers.insert((at, name));
             }
-            Effect::Note(name, reason, message) => agent.journal.note(name, reason, message),
+            Effect::Note(name, entry) => agent.journal.enter(name, *entry),
             Effect::UnexpectedReport(id) => {
                 tracing::error!(
                     bundle = &*id.bundle,

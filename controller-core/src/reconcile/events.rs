@@ -1,18 +1,57 @@
-//! Sends the journal's entries on, as Kubernetes Events and as notifications.
+//! Stores the journal's entries and sends them on, as Kubernetes Events and as notifications.
 
 use super::agent::Agent;
 use super::journal::QueuedEvent;
+use super::link::Contact;
 use crate::api::condition::format_time;
+use crate::api::journal::{self, BundleJournal};
 use crate::api::marks;
+use crate::cluster::journals::DamagedJournal;
 use crate::cluster::resource::Kind;
+use crate::notify::Notification;
+use crate::retry::Backoff;
 use serde_json::json;
 use std::sync::Arc;
-use tokio::time::sleep_until;
+use std::time::Duration;
+use tokio::time::{sleep, sleep_until, timeout};
 
-/// Runs for ever.
-pub async fn notify(agent: Arc<Agent>) {
-    let Some(notifier) = &agent.journal.notifier else { return std::future::pending().await };
-    notifier.run(|| agent.link.cluster_name().unwrap_or_else(|| agent.settings.namespace.clone())).await;
+const FIRST_CONTACT: Duration = Duration::from_secs(10);
+
+/// Stores the journals' entries, and tells the webhook of them. Runs for ever.
+pub async fn keep_journals(agent: Arc<Agent>) {
+    let journal = &agent.journal;
+    let Some(notifier) = &journal.notifier else { return journal.writer.run(&agent.cluster).await };
+    // Before this process stores anything, or its own entries would be told twice.
+    let unsent = recall_unsent(&agent).await;
+    notifier.recall(unsent).into_iter().for_each(|dropped| journal.mark_sent(dropped));
+    let cluster = || agent.link.cluster_name().unwrap_or_else(|| agent.settings.namespace.clone());
+    let notify = async {
+        // The cluster's name comes with the credential, which is read before the first contact.
+        let _ = timeout(FIRST_CONTACT, agent.link.contacts().wait_for(|contact| *contact != Contact::Pending)).await;
+        notifier.run(cluster, |ended| journal.mark_sent(ended)).await;
+    };
+    tokio::join!(journal.writer.run(&agent.cluster), notify);
+}
+
+/// What an earlier process has not delivered.
+async fn recall_unsent(agent: &Agent) -> Vec<Notification> {
+    let selector = format!("{},{}", journal::SELECTOR, journal::UNSENT);
+    let mut failures = 0_u32;
+    loop {
+        let mut unsent = Vec::new();
+        let visit = |found: Result<BundleJournal, DamagedJournal>| match found {
+            Ok(journal) => {
+                let bundle = Arc::<str>::from(&*journal.bundle);
+                unsent
+                    .extend(journal.unsent().map(|each| Notification { bundle: bundle.clone(), entry: each.clone() }));
+            }
+            Err(error) => tracing::warn!("{error}"),
+        };
+        let Err(error) = agent.cluster.visit_journals(&selector, visit).await else { return unsent };
+        failures = failures.saturating_add(1);
+        tracing::warn!(%error, "cannot read the notifications that wait");
+        sleep(Backoff::REQUEST.delay(failures)).await;
+    }
 }
 
 /// Each is an Event of its own: merging by reason would repeat the first message for all.

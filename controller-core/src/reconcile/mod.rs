@@ -14,6 +14,7 @@ mod effects;
 mod events;
 mod jobs;
 mod journal;
+mod journal_writer;
 mod link;
 mod monitors;
 mod pool;

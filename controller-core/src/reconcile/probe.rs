@@ -110,7 +110,9 @@ fn measure(agent: Option<&Agent>) {
                 .count()
         }))
     };
-    for stage in ["Verifying", "Testing", "Soaking", "Failed", "RolledBack", "AwaitingApproval", "Suspended"] {
+    for stage in
+        ["Verifying", "Testing", "Soaking", "Failed", "RolledBack", "AwaitingApproval", "AwaitingWindow", "Suspended"]
+    {
         METRICS.rollouts.get_or_create(&labels([("stage", stage)])).set(count(ROLLOUT, stage));
     }
     METRICS.rollouts.get_or_create(&labels([("stage", "RehearsalFailed")])).set(count(REHEARSED, "WouldFail"));

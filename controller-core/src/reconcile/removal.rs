@@ -89,6 +89,7 @@ pub async fn sweep(agent: &Agent, stray: Stray, session: &mut Session) -> Result
                 let read = SweepReport::Checked { is_unowned: history.records.is_empty() };
                 (history, read)
             }
+            Stray::Journal(_) => (History::default(), SweepReport::Checked { is_unowned: true }),
             Stray::Copy { bundle, .. } => (
                 History::default(),
                 SweepReport::Checked { is_unowned: matches!(prove(agent, bundle).await?, Answer::ProvenGone) },
@@ -98,6 +99,10 @@ pub async fn sweep(agent: &Agent, stray: Stray, session: &mut Session) -> Result
         let mut execution = Execution::new(cluster, &request, &history);
         match &stray {
             Stray::Ledger(_) => remains::close_ledger(cluster, &history, &request, session).await?,
+            Stray::Journal(live) => {
+                let clearance = request.clear(vec![Candidate::new(Role::Own, live.clone())]);
+                cluster.delete_all(&clearance, false).await.map_err(DeployError::during("delete a journal"))?;
+            }
             Stray::Orphan { live, release } => {
                 let candidate = Candidate::new(Role::Extra, live.clone());
                 let plan = execution

@@ -179,7 +179,7 @@ async fn start(
     tasks.spawn(effects::run(agent.clone()));
     tasks.spawn(drift::dispatch(agent.clone(), receiver));
     tasks.spawn(events::publish(agent.clone()));
-    tasks.spawn(events::notify(agent.clone()));
+    tasks.spawn(events::keep_journals(agent.clone()));
     tasks.spawn(monitors::follow(agent.clone(), loaded));
     tasks.spawn(retained::follow(agent.clone()));
     tasks.spawn(follow_default_account(agent.clone()));
@@ -235,6 +235,7 @@ async fn follow_default_account(agent: Arc<Agent>) {
 async fn wind_down(agent: &Agent) {
     tracing::info!(helm_is_running = agent.programs.is_helm_running(), "stopping");
     agent.tell(Event::Stopping);
+    agent.journal.writer.hurry();
     let until = async |is_over: &(dyn Fn() -> bool + Sync)| loop {
         sleep(Duration::from_millis(20)).await;
         if is_over() {
@@ -245,7 +246,7 @@ async fn wind_down(agent: &Agent) {
     let is_idle = || {
         agent.effects.1.is_empty()
             && agent.pools.all().iter().all(|pool| pool.load() == (0, 0))
-            && !agent.journal.is_notifying()
+            && !agent.journal.is_busy()
     };
     let _ = timeout(Duration::from_secs(3), until(&is_idle)).await;
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::agent::Agent;
 use super::monitors;
 use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::caller::Control;
 use crate::api::drift_monitor::REMOVAL;
 use crate::api::error::ApiError;
 use crate::api::marks;
@@ -68,7 +69,8 @@ async fn apply(agent: &Agent, name: &str, write: MonitorWrite) -> Result<Value, 
     if !write.spends_confirmation || written.annotation(REMOVAL) != "confirm" {
         return Ok(written);
     }
-    let spent = json!({"metadata": {"resourceVersion": written.resource_version(), "annotations": {REMOVAL: null}}});
+    let annotations = json!({REMOVAL: null, Control::Removal.caller_annotation(): null});
+    let spent = json!({"metadata": {"resourceVersion": written.resource_version(), "annotations": annotations}});
     agent.cluster.merge(&url, &spent).await
 }
 

@@ -13,6 +13,7 @@ mod drift;
 mod faults;
 mod image;
 mod install;
+mod journal;
 mod lab;
 mod notifications;
 mod pressure;

@@ -7,6 +7,7 @@ use std::thread;
 
 use e2e::cluster::FAILS;
 use e2e::host::run_with_input;
+use e2e::kind::CONFIG_MAP;
 use e2e::objects::{IMAGE, config_map, deployment};
 use e2e::{Bundle, Site, Tool, mooring, run, workspace};
 use serde_json::{Value, json};
@@ -84,6 +85,29 @@ fn drift_and_bad_releases_are_told_even_after_an_outage_of_the_receiver() {
     assert_eq!(counted("dropped"), 0);
     let log = site.agent.log();
     assert!(log.contains("answered 503") && !log.contains(SECRET), "{log}");
+}
+
+#[test]
+fn what_has_not_been_delivered_outlives_a_kill_with_no_link_and_is_told_once() {
+    let receiver = Receiver::start();
+    let site = Site::builder().env("MOORING_NOTIFY_URL", &receiver.url).env("MOORING_NOTIFY_HMAC_KEY", SECRET).start();
+    let has_unsent = || !site.downstream().list(CONFIG_MAP, &site.namespace, "mooring.dev/unsent").is_empty();
+    let mut bundle = site.bundle("kept");
+    bundle.manifests([config_map("settings", "one")]).commit("c0ffee").correct_drift().deploy();
+    bundle.wait_synced();
+    site.eventually("the deploy is in the journal", has_unsent);
+    site.link.cut();
+    site.agent.kill();
+    receiver.open();
+    site.agent.start();
+    let told = receiver.wait(&bundle, "Deployed");
+    assert_eq!((&told["commit"], &told["cluster"]), (&json!("c0ffee"), &json!(site.cluster)));
+
+    site.eventually("the journal knows that", || !has_unsent());
+    site.agent.restart();
+    bundle.edit_value("settings", "edited");
+    assert_eq!(receiver.wait(&bundle, "DriftCorrected")["commit"], "c0ffee");
+    assert_eq!(receiver.inbox.lock().unwrap().events.len(), 2);
 }
 
 #[test]

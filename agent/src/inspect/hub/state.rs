@@ -26,6 +26,7 @@ pub enum HubState {
     Modified,
     AwaitingApproval,
     Suspended,
+    AwaitingWindow,
     Paused,
     /// A newer version is staged, and this cluster's turn has not come.
     OutOfSync,
@@ -77,7 +78,7 @@ pub fn judge(deployment: &Deployment, is_silent: bool) -> Verdict {
         // The commit's label is already that of the staged version, and the report is of the one before.
         _ if is_staged(deployment) || spec.deployment_id.is_empty() => Outcome::Pending,
         HubState::RolledBack | HubState::Rejected => Outcome::Failed,
-        HubState::Ready | HubState::Suspended if is_ready && !is_silent => Outcome::Ready,
+        HubState::Ready | HubState::Suspended | HubState::AwaitingWindow if is_ready && !is_silent => Outcome::Ready,
         _ => Outcome::Pending,
     };
     if !is_silent || matches!(state, HubState::RolledBack | HubState::Rejected) {
@@ -115,6 +116,8 @@ fn reported(deployment: &Deployment) -> (HubState, &str) {
     let first = (rollout(HubState::RolledBack).or(verdict).filter(|_| is_applied))
         .or(failure(REHEARSED).filter(|_| is_staged).map(|why| (HubState::RehearsalFailed, why)))
         .or_else(|| [HubState::AwaitingApproval, HubState::Suspended].into_iter().find_map(rollout))
+        // A window that is unknown is an error, since waiting will not help.
+        .or(rollout(HubState::AwaitingWindow).filter(|_| failure(DEPLOYED).is_none()))
         .or_else(|| [HubState::Verifying, HubState::Testing, HubState::Soaking].into_iter().find_map(rollout));
     let next = if is_applied || spec.deployment_id.is_empty() {
         when(is_applied && !status.ready, HubState::NotReady, why_not_ready)

@@ -17,6 +17,7 @@ use super::condition::format_time;
 
 /// In place of a window's name, it means that nothing waits.
 pub const NO_WINDOW: &str = "none";
+const LABEL_WORDS: &str = "the label mooring.dev/window";
 /// The wall clock may be set at any time, and nothing tells of that.
 const CLOCK_CHECK: Duration = Duration::from_secs(30);
 
@@ -57,13 +58,23 @@ impl Windows {
         self.admit(&self.download, now)
     }
 
-    fn admit(&self, name: &str, now: Timestamp) -> Result<(), Closed> {
+    /// What is wrong with the names that apply to a bundle with this label, whatever the time.
+    pub fn problems(&self, label: &str) -> Vec<String> {
+        let for_deploys = if label.is_empty() { ("MOORING_WINDOW", &*self.default) } else { (LABEL_WORDS, label) };
+        let problem = |(setting, name): (&str, &str)| Some(format!("{setting} names {}", self.find(name).err()?));
+        [for_deploys, ("MOORING_DOWNLOAD_WINDOW", &self.download)].into_iter().filter_map(problem).collect()
+    }
+
+    fn find(&self, name: &str) -> Result<Option<&Window>, Closed> {
         if name.is_empty() || name == NO_WINDOW {
-            return Ok(());
+            return Ok(None);
         }
-        let Some(window) = self.named.get(name) else {
-            return Err(Closed::Unknown { name: name.into(), known: self.named.keys().cloned().collect() });
-        };
+        let unknown = || Closed::Unknown { name: name.into(), known: self.named.keys().cloned().collect() };
+        self.named.get(name).map(Some).ok_or_else(unknown)
+    }
+
+    fn admit(&self, name: &str, now: Timestamp) -> Result<(), Closed> {
+        let Some(window) = self.find(name)? else { return Ok(()) };
         match window.next_open(now) {
             Some(opens) if opens <= now => Ok(()),
             Some(opens) => Err(Closed::Until { name: name.into(), opens, local_time: window.local_time(opens) }),

@@ -90,6 +90,11 @@ fn the_label_wins_over_the_default_and_an_unknown_name_is_closed() {
     let opens = "the window night, which opens on Wed 2026-07-01 at 23:00 Europe/Oslo (2026-07-01T21:00:00Z)";
     assert_eq!(said(""), Err(opens.into()));
     assert_eq!(said("none"), Ok(()));
+    assert_eq!(windows.problems(""), [""; 0]);
+    assert!(
+        windows.problems("nigth")[0]
+            .starts_with("the label mooring.dev/window names the window \"nigth\", which is unknown")
+    );
     assert_eq!(said("nigth"), Err("the window \"nigth\", which is unknown: MOORING_WINDOWS defines night".into()));
 }
 

@@ -15,11 +15,10 @@ use crate::lifecycle::deploy::DeployMessage;
 use crate::lifecycle::effect::Effect;
 use crate::lifecycle::event::MonitorSeen;
 use crate::lifecycle::examine::ExamineMessage;
-use crate::lifecycle::journal::Reason;
+use crate::lifecycle::orders::{self, Before};
 use crate::lifecycle::proof::ProofMessage;
 use crate::lifecycle::removal::RemovalMessage;
 use crate::lifecycle::reports::{ReportMessage, StoredMonitor};
-use crate::lifecycle::shared::RunMode;
 use crate::lifecycle::verify::VerifyMessage;
 use crate::lifecycle::view::Presence;
 
@@ -167,8 +166,9 @@ impl Bundle<'_, '_> {
             self.removal(RemovalMessage::ChoiceChanged { before: old.removal, shown: &content.1.held_removals });
         }
         if *self.view.controls() != old {
-            if !is_memory && self.cx.shared.mode != RunMode::Starting {
-                self.record_controls(&old);
+            let before = if is_memory { Before::Recalled(&content.1.last_orders) } else { Before::Seen(&old) };
+            for entry in orders::entries(self.view, before, self.cx.now.wall) {
+                self.reports(ReportMessage::Record(entry));
             }
             self.examine(ExamineMessage::Due);
             self.reports(ReportMessage::Outdated);
@@ -187,27 +187,6 @@ impl Bundle<'_, '_> {
         self.removal(RemovalMessage::Recalled(&status.held_removals));
         self.examine(ExamineMessage::Recalled { pending: status.pending_objects.clone(), sync: status.sync.clone() });
         self.reports(ReportMessage::Recalled(Box::new(status.clone())));
-    }
-
-    fn record_controls(&mut self, old: &Controls) {
-        let (new, cx) = (self.view.controls(), &mut *self.cx);
-        let now = cx.now.wall;
-        match (old.hold_at(now), new.hold_at(now)) {
-            (before, Some(hold)) if before != Some(hold) => cx.record(Reason::Held, hold.describe(), 0),
-            (Some(_), None) => cx.record(Reason::Resumed, "the hold on correction was lifted", 0),
-            _ => {}
-        }
-        match (old.suspension_at(now), new.suspension_at(now)) {
-            (before, Some(after)) if before != Some(after) => cx.record(Reason::Suspended, after.describe(), 0),
-            (Some(_), None) => cx.record(Reason::Resumed, "deploys are no longer suspended", 0),
-            _ => {}
-        }
-        if old.rollback.is_some() && new.rollback.is_none() {
-            cx.record(Reason::Resumed, "the rollback by hand no longer holds", 0);
-        }
-        if old.approved != new.approved && new.approved == self.view.desired().deployment_id {
-            cx.record(Reason::Approved, format!("an operator has approved {}", self.view.describe_version()), 0);
-        }
     }
 
     /// What holds the agent back outlives the DriftMonitor, and is put on the next one.

@@ -7,7 +7,7 @@ use crate::api::revision::{Phase, Revision};
 use crate::change::refusal::Fault;
 use crate::lifecycle::context::{Context, MachineSignal};
 use crate::lifecycle::event::{DeployOutcome, Failure};
-use crate::lifecycle::journal::Reason;
+use crate::lifecycle::journal::{JournalEntry, Reason};
 use crate::lifecycle::view::BundleView;
 use crate::retry::Backoff;
 
@@ -22,13 +22,19 @@ impl DeployMachine {
         let revision = if let AttemptStep::Running(run) = &attempt.step { Some(run.revision) } else { None };
         let number = revision.unwrap_or_default();
         let made = attempt.deployment.release().at(number);
+        let now = cx.now.wall;
+        // The manager may have sent another commit meanwhile.
+        let record = |reason, message: &str, revision| {
+            let commit = attempt.deployment.commit().into();
+            MachineSignal::Record(JournalEntry { revision, commit, ..JournalEntry::new(reason, message, now) })
+        };
         match &result {
-            Ok(DeployOutcome::Installed) => cx.record(Reason::Deployed, format!("installed {made}"), number),
-            Ok(DeployOutcome::Upgraded) => cx.record(Reason::Deployed, format!("upgraded to {made}"), number),
+            Ok(DeployOutcome::Installed) => cx.signal(record(Reason::Deployed, &format!("installed {made}"), number)),
+            Ok(DeployOutcome::Upgraded) => cx.signal(record(Reason::Deployed, &format!("upgraded to {made}"), number)),
             Ok(_) => {}
             Err(failure) => {
                 if !matches!(failure.fault, Fault::Incomplete | Fault::MissingKey) {
-                    cx.record(Reason::DeployFailed, &failure.message, 0);
+                    cx.signal(record(Reason::DeployFailed, &failure.message, 0));
                 }
                 if let Some(revision) = self.revision_to_undo(&attempt, revision, failure, bundle, cx) {
                     cx.signal(MachineSignal::RunFailed { revision, cause: failure.message.clone() });

@@ -78,6 +78,35 @@ fn a_suspension_stops_an_attempt_until_helm_has_begun() {
 }
 
 #[test]
+fn a_closed_window_takes_no_worker_and_is_found_open_also_after_the_clock_has_jumped() {
+    let mut example = Example { machine: DeployMachine::default(), fixture: Fixture::listed() };
+    example.fixture.close_window();
+    example.fixture.observe(vec![revision(1, "old", None)], None);
+    example.send(DeployMessage::Recheck);
+    for jump in [Duration::ZERO, Duration::from_hours(3), Duration::from_hours(22)] {
+        assert!(matches!(example.machine.phase(), DeployPhase::Waiting(Wait::Window { .. })));
+        let timer = example.fixture.with(|bundle, cx| {
+            example.machine.step(DeployMessage::Advance, bundle, &VerifyMachine::default(), cx);
+            cx.timer()
+        });
+        assert!(example.fixture.take_job().is_none());
+        assert_eq!(timer, Some(example.fixture.now.moment + Duration::from_secs(30)));
+        example.fixture.pass(Duration::from_secs(30));
+        example.fixture.now.wall += jump;
+        example.send(DeployMessage::Advance);
+    }
+    assert!(matches!(example.fixture.take_job(), Some(Job::Deploy { .. })));
+}
+
+#[test]
+fn a_deploy_that_has_been_rendered_goes_on_when_its_window_closes() {
+    let mut example = Example::rendered();
+    example.fixture.close_window();
+    example.fixture.observe(vec![revision(1, "old", None)], None);
+    assert!(matches!(example.report(DeployReport::Claims(Claim::default())), Some(Order::Deploy(_))));
+}
+
+#[test]
 fn a_bundle_that_is_wrong_is_not_tried_again_until_an_operator_asks() {
     let mut example = Example::rendered();
     example.report(DeployReport::Ended(Err(Failure::new(Fault::Bundle, "bad YAML"))));

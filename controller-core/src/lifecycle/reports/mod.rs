@@ -31,7 +31,6 @@ use crate::api::fingerprint::Fingerprint;
 use crate::api::keys::ReleaseKey;
 use crate::api::retained::RemovalChoice;
 use crate::api::status::BundleStatus;
-use crate::bundle::redact::shorten;
 use crate::detect::release_state::State;
 
 /// How often the status of a rollout is written.
@@ -162,9 +161,9 @@ impl ReportMachine {
                 }
             }
             ReportMessage::Record(entry) => {
-                let entry = JournalEntry { message: shorten(&entry.message, 1000), ..entry };
-                if entry.add_to(&mut self.monitor_status, bundle.desired(), &bundle.last_deployed().commit, now.wall) {
-                    cx.emit(Effect::Note(bundle.name().clone(), entry.reason, entry.message));
+                let entry = entry.completed_from(bundle);
+                if entry.add_to(&mut self.monitor_status, bundle.desired()) {
+                    cx.emit(Effect::Note(bundle.name().clone(), Box::new(entry)));
                 }
             }
             ReportMessage::MonitorSeen(stored) => {

@@ -106,6 +106,7 @@ impl Worker {
                 let report = SweepReport::Checked { is_unowned: read.revisions.is_empty() };
                 (read, report)
             }
+            Stray::Journal(_) => unreachable!("the model keeps no journals"),
             Stray::Copy { bundle, .. } => (
                 ReadRelease::default(),
                 SweepReport::Checked { is_unowned: matches!(self.prove(bundle).await?, Answer::ProvenGone) },
@@ -118,6 +119,7 @@ impl Worker {
             Stray::Orphan { live, .. } => {
                 remains::plan_single(change.scope, Candidate::new(Role::Extra, live.clone()), facts)
             }
+            Stray::Journal(_) => unreachable!("the model keeps no journals"),
             Stray::Ledger(_) => copies_of(change).plan_closing(facts),
             Stray::Copy { live, .. } => Ok(copies_of(change).plan_removal(std::slice::from_ref(live))),
         });

@@ -34,6 +34,9 @@ impl BackgroundJob for Repair {
         let unused =
             agent.cluster.ledgers().await?.into_iter().filter(|release| agent.records.versions(release).is_empty());
         unused.for_each(|release| agent.tell(Event::Stray(Box::new(Stray::Ledger(release)))));
+        for journal in agent.cluster.journal_metadata().await? {
+            agent.tell(Event::Stray(Box::new(Stray::Journal(journal))));
+        }
         Ok(())
     }
 }

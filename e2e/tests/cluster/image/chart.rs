@@ -36,6 +36,7 @@ fn the_chart_has_a_value_for_each_setting_and_no_other() {
             (Some("text" | "duration"), _) => json!("1h"),
             (_, "array") if rule["items"]["type"] == "string" => json!(["a"]),
             (_, "array") => json!([]),
+            (_, "object") => json!({}),
             _ => rule["enum"][0].clone(),
         };
         (key.clone(), value)
@@ -54,6 +55,7 @@ fn wrong_values_are_refused_by_name() {
         (json!({"mooring": {"stirct": true}}), "stirct"),
         (json!({"mooring": {"removalGrace": "1 day"}}), "removalGrace"),
         (json!({"mooring": {"removalGrace": 60}}), "removalGrace"),
+        (json!({"mooring": {"windows": {"night": {"start": 1380}}}}), "start"),
         (json!({"agentTLSMode": "loose"}), "agentTLSMode"),
         (json!({"token": "t"}), "apiServerURL"),
         (json!({"token": "t", "upstream": {"kubeconfigSecret": "hub"}}), "not both"),
