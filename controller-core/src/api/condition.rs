@@ -29,6 +29,7 @@ pub enum RolloutReason {
     Testing,
     Soaking,
     AwaitingApproval,
+    AwaitingWindow,
     Suspended,
     RolledBack,
     Failed,

@@ -1,12 +1,15 @@
 //! What an operator asks for through a DriftMonitor's annotations.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Map, Value};
 
+use crate::api::caller::{Caller, Control};
 use crate::api::condition::format_time;
 use crate::api::drift_monitor::{
-    APPROVED, HOLD_REASON, HOLD_UNTIL, REMOVAL, ROLLBACK, RollbackRequest, SUSPEND_REASON, SUSPEND_UNTIL, SYNC,
-    SyncRequest,
+    APPROVED, DEPLOY, DeployRequest, HOLD_REASON, HOLD_UNTIL, REMOVAL, ROLLBACK, RollbackRequest, SUSPEND_REASON,
+    SUSPEND_UNTIL, SYNC, SyncRequest,
 };
 use crate::api::object::Object;
 use crate::api::retained::RemovalChoice;
@@ -20,7 +23,12 @@ pub struct Controls {
     pub suspension: Option<Suspension>,
     /// A deployment ID.
     pub approved: String,
+    pub deploy: Option<DeployRequest>,
     pub rollback: Option<RollbackRequest>,
+    /// Who has left each control as it is, as far as that is known.
+    pub callers: BTreeMap<Control, Caller>,
+    /// The last order for each control. The DriftMonitor remembers them, so that each is entered in the journal once.
+    pub last_orders: Vec<String>,
     /// The annotations that cannot be read.
     pub problems: Vec<String>,
 }
@@ -47,7 +55,14 @@ impl Controls {
             let request: RollbackRequest = serde_json::from_str(text).ok()?;
             (request.from > 0).then(|| RollbackRequest { reason: shorten(&request.reason, 500), ..request })
         };
+        let deploy = |text: &str| {
+            let request: DeployRequest = serde_json::from_str(text).ok()?;
+            Some(DeployRequest { reason: shorten(&request.reason, 500), ..request })
+        };
         Self {
+            callers: Control::ALL.iter().filter_map(|each| Some((*each, each.caller_on(monitor)?))).collect(),
+            last_orders: Control::ALL.iter().filter_map(|each| each.last_order_on(monitor)).collect(),
+            deploy: read(monitor, DEPLOY, "JSON with `deploymentID` and the revision `from`", deploy, &mut problems),
             suspension: is_suspended
                 .then(|| Suspension { until: ends, reason: shorten(monitor.annotation(SUSPEND_REASON), 500) }),
             approved: monitor.annotation(APPROVED).into(),

@@ -37,6 +37,7 @@ mod fixture;
 pub mod gate;
 pub mod journal;
 mod new_owners;
+mod orders;
 mod proof;
 mod rebuild;
 mod rehearse;
@@ -54,6 +55,7 @@ pub mod time;
 pub mod verdicts;
 mod verify;
 mod view;
+mod window;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
