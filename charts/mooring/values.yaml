@@ -96,6 +96,8 @@ mooring:
   healthRules: null
   readiness: null
   offlineLimit: null
+  # A size such as 256Mi.
+  storeLimit: null
   onFailure: null
   verifyTimeout: null
   soak: null

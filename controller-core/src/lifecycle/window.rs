@@ -28,6 +28,10 @@ pub(super) fn is_let_through(bundle: &BundleView) -> bool {
 fn brings_something_new(bundle: &BundleView, cx: &Context<'_>) -> bool {
     let state = bundle.release_state(cx.now);
     let last_run = bundle.revisions().iter().rev().find(|revision| has_run(revision));
+    // The version that ran is rebuilt in the meantime.
+    if bundle.lost_version().is_some() {
+        return true;
+    }
     // A first install and a rebuild disturb nothing.
     if last_run.is_none() || matches!(state.state, State::Absent | State::Uninstalled) {
         return false;

@@ -32,6 +32,7 @@ fn the_demo_runs_to_its_end_and_cleans_up() {
     let log = demo.log();
     assert!(status.success() && is_clean(&folder), "{log}");
     assert!(log.matches("Corrected in").count() == 4 && log.contains("edited by hand"), "{log}");
+    assert!(log.contains("rebuilt demo/manifests:1 from the store"), "{log}");
 }
 
 fn leaves_nothing_behind(signal: Signal) {

@@ -23,3 +23,4 @@ mod rollouts;
 mod secrecy;
 mod signals;
 mod sources;
+mod store;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::manager::Offer;
+use super::sites::SiteBooks;
 use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
 use crate::lifecycle::controls::Controls;
 use crate::lifecycle::effect::JobId;
@@ -22,6 +23,7 @@ pub struct Books {
     redeploys: BTreeMap<BundleName, u32>,
     /// The kinds of event that the lifecycle has been sent.
     pub events: BTreeSet<usize>,
+    pub sites: SiteBooks,
     pub process: ProcessBooks,
 }
 
@@ -41,7 +43,7 @@ pub struct ProcessBooks {
     pub is_stopping: bool,
 }
 
-pub const KINDS_OF_EVENT: usize = 25;
+pub const KINDS_OF_EVENT: usize = 28;
 
 /// With no catch-all, so that a new event cannot be left out of the simulation.
 fn kind_of(event: &Event) -> usize {
@@ -71,6 +73,9 @@ fn kind_of(event: &Event) -> usize {
         Event::SourceChecked(..) => 22,
         Event::Repair => 23,
         Event::Report(..) => 24,
+        Event::IndexRead(..) => 25,
+        Event::Remembered { .. } => 26,
+        Event::Stored(..) => 27,
     }
 }
 

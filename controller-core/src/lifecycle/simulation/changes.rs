@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::api_server::ModelExecution;
 use super::cluster::{AGENT, ReadRelease, StoredRecord, declared};
-use super::manager::{Flaw, Version};
+use super::manager::{Flaw, Offer, Version};
 use super::runtime::World;
 use super::workers::{Ending, Worker};
 use crate::api::bundle_deployment::BundleDeployment;
@@ -71,9 +71,11 @@ impl Worker {
         self.request(|world| world.cluster.read(release)).await
     }
 
-    pub async fn deploy(&self, deployment: &BundleDeployment) -> Ending<DeployOutcome> {
+    pub async fn deploy(&self, deployment: &BundleDeployment, is_rebuild: bool) -> Ending<DeployOutcome> {
         let version = &self.world().versions[&deployment.spec.deployment_id].clone();
-        let (hash, originals) = self.upstream(|world| world.inputs_of(&self.job.bundle, version)).await?;
+        // Only its copy has to be fetched so early.
+        let original = if version.has_copy { self.supply(version, !is_rebuild).await? } else { 0 };
+        let (hash, originals) = self.inputs(version, original).await?;
         let (account, none) = (version.account, &Transition::default());
         let resolved = Resolved { versions: vec![hash.clone()], hash, are_outdated: false };
         match self.ask(DeployReport::Resolved(resolved)).await {
@@ -90,12 +92,16 @@ impl Worker {
             }
             _ => return Ok(DeployOutcome::Stopped),
         }
-        self.upstream(|_| ()).await?;
+        self.supply(version, !is_rebuild).await?;
         let Order::Read = self.ask(DeployReport::Fetched).await else { return Ok(DeployOutcome::Stopped) };
         let read = &mut self.read(&version.release).await?;
-        let Order::Render(rendering) = self.ask(DeployReport::Read(read.revisions.clone().into())).await else {
+        let Order::Render(mut rendering) = self.ask(DeployReport::Read(read.revisions.clone().into())).await else {
             return Ok(DeployOutcome::Stopped);
         };
+        if is_rebuild {
+            rendering.adopt(&Offer::desired(version, deployment));
+        }
+        self.world().keep(&self.job.bundle, version, deployment.spec.downstream_resources_generation, original);
         let (request, number) = (&rendering.copying.clone(), history::next_number(&read.revisions));
         let mut copier = ModelExecution { worker: self, request, account, read };
         let write = |change: Change<'_>, facts: &_| {
@@ -195,6 +201,8 @@ impl Worker {
 
     pub async fn rehearse(&self, deployment: &BundleDeployment) -> Ending {
         let version = &self.upstream(|world| world.versions[&deployment.spec.staged_deployment_id].clone()).await?;
+        let original = self.supply(version, true).await?;
+        self.world().keep(&self.job.bundle, version, deployment.spec.downstream_resources_generation, original);
         let read = &self.read(&version.release).await?;
         let (reason, retention) = (DeleteReason::Deploy { force: version.force }, RetentionTerms::default());
         let scope = &DeleteScope { release: version.release.clone(), reason, new_owners: Vec::new(), retention };
@@ -357,10 +365,9 @@ fn rollback_transition(read: &ReadRelease, to: u32) -> Transition {
 }
 
 impl World {
-    /// The hash of a version's inputs as they are now, and the originals of its copies.
-    pub fn inputs_of(&self, bundle: &str, version: &Version) -> (String, Vec<Value>) {
+    /// The hash of a version's inputs with this `content` of its copy, and the originals of its copies.
+    pub fn inputs_of(&self, bundle: &str, version: &Version, content: u64) -> (String, Vec<Value>) {
         let values = self.cluster.values.get(bundle).filter(|_| version.has_values);
-        let content = self.originals.get(bundle).copied().unwrap_or_default();
         let original = version.has_copy.then(|| super::manager::secret(bundle, content));
         (format!("{values:?} {:?}", version.has_copy.then_some(content)), original.into_iter().collect())
     }

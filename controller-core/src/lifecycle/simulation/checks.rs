@@ -15,6 +15,14 @@ use crate::plan::desired;
 impl World {
     pub fn check_effect(&mut self, effect: &Effect) {
         match effect {
+            Effect::Order(job, Order::Render(rendering)) => self.check_version(job, rendering),
+            Effect::Start(job, what) if matches!(**what, Job::Deploy { .. } | Job::Rebuild { .. }) => {
+                self.check_offline_limit(job);
+                self.books.sites.rebuilds.extend(matches!(**what, Job::Rebuild { .. }).then_some(job.number));
+            }
+            _ => {}
+        }
+        match effect {
             // An operator's wishes end with the bundle.
             Effect::Unwatch(name) => drop(self.books.process.controls.remove(name)),
             Effect::Order(job, Order::Remove(order)) => {
@@ -222,6 +230,7 @@ impl World {
             return assert!(has_passed, "{release} goes back to {}, which had not passed", new.version.id);
         }
         let version = &new.version;
+        self.books.sites.note_run(&version.id);
         assert!(
             !version.rollout.approval || self.books.approved.contains(&version.id),
             "{} was not approved",

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::manager::{CLAIM, DATABASE, HOME, TENANT, Version, WEBHOOK};
+use super::store::Indexes;
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
 use crate::api::error::ApiError;
 use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
@@ -58,6 +59,7 @@ pub struct Cluster {
     pub releases: BTreeMap<ReleaseKey, Vec<StoredRecord>>,
     pub ledgers: BTreeMap<ReleaseKey, Arc<Ledger>>,
     pub monitors: BTreeMap<BundleName, StoredMonitor>,
+    pub indexes: Indexes,
     /// The content of each bundle's `valuesFrom` source.
     pub values: BTreeMap<BundleName, u64>,
 }

@@ -78,6 +78,8 @@ pub struct Version {
     pub has_values: bool,
     pub has_copy: bool,
     pub timeout_seconds: i64,
+    /// It does not fit into the store.
+    pub is_too_large: bool,
     pub depends_on: Option<BundleName>,
 }
 
@@ -104,6 +106,11 @@ pub struct Offer {
 pub type Offers = BTreeMap<BundleName, Offer>;
 
 impl Offer {
+    pub fn of(version: Arc<Version>) -> Self {
+        let (corrects, is_paused) = (false, false);
+        Self { version, corrects, is_paused, staged: None, generation: 0, uid: 0, resource_version: 0, status: None }
+    }
+
     pub fn deployment(&self, name: &str) -> BundleDeployment {
         let (version, mut deployment) = (&self.version, BundleDeployment::default());
         deployment.metadata.name = Some(name.into());
@@ -135,17 +142,20 @@ impl Offer {
 
     pub fn seen(&self, name: &str) -> Event {
         let deployment = self.deployment(name);
-        let spec = DriftMonitorSpec {
-            deployment_id: self.version.id.clone(),
-            release: self.version.release.clone(),
+        Event::Seen { spec: Box::new(Self::desired(&self.version, &deployment)), deployment: Arc::new(deployment) }
+    }
+
+    pub fn desired(version: &Version, deployment: &BundleDeployment) -> DriftMonitorSpec {
+        DriftMonitorSpec {
+            deployment_id: version.id.clone(),
+            release: version.release.clone(),
             cluster_namespace: CLUSTER_NAMESPACE.into(),
             correct_drift: deployment.spec.correct_drift.clone(),
-            paused: self.is_paused,
-            service_account: self.version.account.into(),
-            keep_resources: self.version.keep_resources,
-            rollout: self.version.rollout.for_bundle(&deployment.spec.options.helm, None),
+            paused: deployment.spec.paused,
+            service_account: version.account.into(),
+            keep_resources: version.keep_resources,
+            rollout: version.rollout.for_bundle(&deployment.spec.options.helm, None),
             ..DriftMonitorSpec::default()
-        };
-        Event::Seen { deployment: Arc::new(deployment), spec: Box::new(spec) }
+        }
     }
 }

@@ -14,12 +14,15 @@ mod manager;
 mod people;
 mod removals;
 mod runtime;
+mod sites;
+mod store;
 mod workers;
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use self::runtime::Simulation;
+use self::sites::Feat;
 
 const DEFAULT_SEEDS: u64 = 2000;
 /// After so many, a thread tries no more seeds.
@@ -27,8 +30,8 @@ const MAX_FAILURES: usize = 8;
 /// Of things that people and faults do in one run.
 const INCIDENTS: usize = 14;
 
-/// Returns the kinds of event that were sent.
-fn run(seed: u64, is_traced: bool) -> BTreeSet<usize> {
+/// Returns the kinds of event that were sent, and what the agent has done of a site's work.
+fn run(seed: u64, is_traced: bool) -> (BTreeSet<usize>, BTreeSet<Feat>) {
     let mut simulation = Simulation::new(seed, is_traced);
     for _ in 0..INCIDENTS {
         simulation.incident();
@@ -37,13 +40,20 @@ fn run(seed: u64, is_traced: bool) -> BTreeSet<usize> {
     simulation.calm_down();
     let world = simulation.world.borrow();
     world.check_converged();
-    world.books.events.clone()
+    world.check_store();
+    (world.books.events.clone(), world.books.sites.feats.clone())
 }
 
 #[test]
 fn every_kind_of_event_is_sent() {
-    let sent: BTreeSet<usize> = (0..60).flat_map(|seed| run(seed, false)).collect();
+    let sent: BTreeSet<usize> = (0..60).flat_map(|seed| run(seed, false).0).collect();
     assert_eq!(sent, (0..books::KINDS_OF_EVENT).collect());
+}
+
+#[test]
+fn the_promises_to_a_site_are_put_to_the_test() {
+    let done: BTreeSet<Feat> = (0..100).flat_map(|seed| run(seed, false).1).collect();
+    assert_eq!(done, [Feat::DeployWithNoLink, Feat::DeployFromMemory, Feat::Rebuild, Feat::DeployInWindow].into());
 }
 
 #[test]

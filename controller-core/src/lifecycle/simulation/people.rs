@@ -18,7 +18,7 @@ use crate::lifecycle::effect::Stray;
 use crate::lifecycle::event::Event;
 use crate::plan::desired;
 
-const BUNDLES: [&str; 3] = ["a", "b", "c"];
+pub const BUNDLES: [&str; 3] = ["a", "b", "c"];
 
 impl World {
     fn chance(&mut self, one_in: u8) -> bool {
@@ -110,6 +110,7 @@ impl World {
             },
             atomic: self.chance(4),
             timeout_seconds: if self.chance(2) { 10 } else { 0 },
+            is_too_large: self.chance(10),
             depends_on: (may_be_bad && **name != *"a" && self.chance(10)).then(|| "a".into()),
         });
         self.versions.insert(version.id.clone(), version.clone());
@@ -134,16 +135,7 @@ impl World {
 
     fn offer_version(&mut self, name: &BundleName, version: Arc<Version>) {
         let (uid, corrects) = (self.next_number(), self.chance(2));
-        let fresh = Offer {
-            version: version.clone(),
-            corrects,
-            is_paused: false,
-            staged: None,
-            generation: 0,
-            uid,
-            resource_version: 0,
-            status: None,
-        };
+        let fresh = Offer { corrects, uid, ..Offer::of(version.clone()) };
         let offer = self.offers.get(name).cloned().map_or(fresh, |offer| Offer { version, ..offer });
         self.offer(name, Some(offer));
     }
@@ -335,7 +327,7 @@ impl Simulation {
     pub fn incident(&mut self) {
         let mut world = self.world.borrow_mut();
         let name: BundleName = world.random.choice(BUNDLES).unwrap().into();
-        match world.random.u8(..48) {
+        match world.random.u8(..54) {
             0..15 | 47 => world.act_as_user(&name),
             15..18 => world.act_as_operator(&name),
             18 | 32..35 => world.steer_rollout(&name),
@@ -357,6 +349,12 @@ impl Simulation {
                 world.trace(|| "! stop".into());
                 drop(world);
                 self.stop_and_restart();
+            }
+            48 => world.damage_store(&name),
+            49 => world.lose_release(&name),
+            50.. => {
+                drop(world);
+                self.long_outage(&name);
             }
             28 => self.backups.push((world.offers.clone(), world.cluster.clone())),
             _ => {
@@ -383,6 +381,7 @@ impl Simulation {
             1 => {
                 world.trace(|| "! restore the cluster's etcd".into());
                 world.cluster = cluster;
+                world.note_restored_indexes();
                 drop(world);
                 // It has lost its Lease meanwhile.
                 self.restart();
@@ -396,6 +395,7 @@ impl Simulation {
         let mut world = self.world.borrow_mut();
         world.trace(|| "! calm".into());
         (world.failure_rate, world.is_group_down) = (0, false);
+        world.skip_to_window();
         for (name, offer) in world.offers.clone() {
             world.offer(&name, Some(Offer { is_paused: false, staged: None, ..offer.clone() }));
             if matches!(offer.version.flaw, Some(Flaw::HookFails | Flaw::HookBlocked | Flaw::DeadWebhook))

@@ -13,9 +13,13 @@ use k8s_openapi::jiff::Timestamp;
 use super::books::{Books, ProcessBooks};
 use super::cluster::{AGENT, Cluster};
 use super::manager::{CLUSTER_NAMESPACE, Offer, Offers, Version};
+use super::people::BUNDLES;
+use super::sites::WINDOWS;
+use super::store::Indexes;
 use super::workers::Worker;
 use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
 use crate::api::retained::Retained;
+use crate::api::window::Windows;
 use crate::lifecycle::brakes::Brakes;
 use crate::lifecycle::effect::{Effect, Job, JobId, Order};
 use crate::lifecycle::event::{Event, Manager};
@@ -71,6 +75,7 @@ pub struct Process {
     pub tracked: BTreeMap<BundleName, Vec<ObjectKey>>,
     /// The manager's bundles, as far as the lifecycle has been told.
     pub told: Offers,
+    pub store: Indexes,
 }
 
 type Work = Pin<Box<dyn Future<Output = ()>>>;
@@ -94,6 +99,7 @@ impl Process {
             changing: BTreeSet::new(),
             tracked: BTreeMap::new(),
             told: Offers::new(),
+            store: Indexes::new(),
         }
     }
 }
@@ -146,6 +152,7 @@ impl World {
                     if matches!(
                         *what,
                         Job::Deploy { .. }
+                            | Job::Rebuild { .. }
                             | Job::Remedy { .. }
                             | Job::Remove { .. }
                             | Job::EndRetention(_)
@@ -184,7 +191,12 @@ impl World {
     pub fn disconnect(&mut self) {
         self.is_connected = false;
         self.process.watches[0].clear();
-        self.tell(Event::Disconnected { since: self.wall() });
+        self.tell_disconnected();
+    }
+
+    fn tell_disconnected(&mut self) {
+        let since = *self.books.sites.offline_since.get_or_insert(self.clock);
+        self.tell(Event::Disconnected { since: self.wall() - self.clock.saturating_sub(since) });
     }
 
     pub fn connect(&mut self) {
@@ -223,15 +235,21 @@ impl World {
             News::Offer(name, Some(offer)) => {
                 let event = offer.seen(&name);
                 self.books.note_offer(&name, &offer);
+                self.books.sites.note_sent(&name, Some(&offer));
                 self.process.told.insert(name, offer);
                 self.tell(event);
             }
             News::Offer(name, None) => {
                 self.process.told.remove(&name);
+                self.books.sites.note_sent(&name, None);
                 self.tell(Event::Deleted(name));
             }
             News::Listed(names) => {
                 self.process.told.retain(|name, _| names.contains(name));
+                for name in BUNDLES.map(BundleName::from).iter().filter(|name| !names.contains(*name)) {
+                    self.books.sites.note_sent(name, None);
+                }
+                self.books.sites.offline_since = None;
                 let manager = Manager { cluster_namespace: CLUSTER_NAMESPACE.into(), agent_bundle: None };
                 self.tell(Event::Listed { manager, names });
                 self.collect();
@@ -250,7 +268,14 @@ impl Simulation {
             limit: usize::from(random.u8(..6) == 0),
             window: Duration::from_secs(30),
         };
+        let mut windows = Windows::default();
+        if random.u8(..3) == 0 {
+            windows = Windows::parse(WINDOWS).unwrap();
+            windows.default = "day".into();
+        }
         let config = Config {
+            windows,
+            offline_limit: Duration::from_hours(if random.u8(..4) == 0 { 6 } else { 0 }),
             agent_namespace: AGENT.into(),
             helm_processes: random.usize(1..=2),
             brakes,
@@ -289,11 +314,14 @@ impl Simulation {
         for (name, _) in world.cluster.monitors.iter().filter(|(_, monitor)| monitor.controls().sync.is_some()) {
             world.books.allow_redeploy(name);
         }
+        world.books.sites.note_restart();
+        world.tell_disconnected();
         world.tell(Event::Versions { server: "v1.34.3".into() });
         for (name, monitor) in world.cluster.monitors.clone() {
             world.deliver(News::Other(monitor.seen(&name)));
         }
         world.tell(Event::MonitorsListed(world.cluster.monitors.keys().cloned().collect()));
+        world.open_store();
         let notes = world.retained();
         let listed = Event::RetainedListed(notes.iter().map(Retained::note_name).collect());
         let seen = notes.into_iter().map(|note| Event::Retained(Box::new(note)));
@@ -316,6 +344,7 @@ impl Simulation {
     /// Lets one thing happen; time jumps to the next timer if nothing else can. Returns whether any did.
     fn step(&mut self, is_feed_stalled: bool) -> bool {
         let mut world = self.world.borrow_mut();
+        world.books.sites.steps += 1;
         for (job, what) in std::mem::take(&mut world.process.to_start) {
             self.workers.push((job.number, Box::pin(Worker { world: self.world.clone(), job }.run(what))));
         }

@@ -13,7 +13,7 @@ use crate::api::status::BundleStatus;
 use crate::lifecycle::effect::{Job, JobId, MonitorWrite, Order};
 use crate::lifecycle::event::{
     Answer, DeployReport, Event, ExamineReport, Failure, MonitorVersion, Notice, Outcome, RemedyReport, RemovalReport,
-    Report, RetentionReport, SweepReport,
+    Report, RetentionReport, StoreReport, SweepReport,
 };
 
 pub type Ending<T = Outcome> = Result<T, Failure>;
@@ -37,7 +37,12 @@ impl Worker {
 
     pub async fn run(self, job: Job) {
         let last = match job {
-            Job::Deploy { deployment, .. } => DeployReport::Ended(self.deploy(&deployment).await).into(),
+            Job::Deploy { deployment, .. } => DeployReport::Ended(self.deploy(&deployment, false).await).into(),
+            Job::Rebuild { version, .. } => {
+                DeployReport::Ended(self.deploy(&self.stored_deployment(&version), true).await).into()
+            }
+            Job::FillStore(deployment) => Report::Store(StoreReport::Filled(self.fill_store(&deployment).await)),
+            Job::WriteIndex(write) => Report::Store(StoreReport::IndexWritten(self.write_index(*write).await)),
             Job::Examine { release, read, .. } => ExamineReport::Ended(self.examine(&release, read).await).into(),
             Job::Remedy { release, account, .. } => {
                 RemedyReport::Ended(self.remediate(&release, &account).await).into()

@@ -60,6 +60,9 @@ impl Fill {
         if self.job.is_some() || is_busy || !cx.is_working() || cx.shared.manager().is_none() || !cx.is_due(due) {
             return;
         }
+        if let Err(closed) = cx.shared.config.windows.admit_download(cx.now.wall) {
+            return closed.ask_again_in(cx.now.wall).into_iter().for_each(|wait| cx.wake_at(cx.now.after(wait)));
+        }
         if !cx.shared.arbiter.is_idle() {
             return cx.shared.arbiter.wake_when_a_job_ends(bundle.name());
         }

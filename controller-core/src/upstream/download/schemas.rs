@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use reqwest::Url;
+use serde::de::IgnoredAny;
 use tokio::time::{Instant, timeout_at};
 
 use super::access::DownloadAccess;
@@ -47,7 +48,8 @@ pub async fn remote_schemas(
         let mut answers = stream::iter(wanted).map(fetch).buffered(AT_ONCE);
         while let Some((found, url)) = answers.next().await {
             schemas.add(&url, found.as_deref().map_err(ToString::to_string));
-            if let Ok(data) = found {
+            // A portal may have sent its own page.
+            if let Some(data) = found.ok().filter(|data| serde_json::from_slice::<IgnoredAny>(data).is_ok()) {
                 known.add_file(url.as_str(), data.into());
             }
         }

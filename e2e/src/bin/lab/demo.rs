@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use e2e::cluster::FAILS;
 use e2e::host::run_with_input;
@@ -18,6 +18,8 @@ const NAMESPACE: &str = "demo";
 const SETTINGS: &str = "web-settings";
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 const ROLLBACK_LABELS: &str = "labels:\n  mooring.dev/on-failure: rollback\n  mooring.dev/verify-timeout: 10s\n";
+const NIGHT_LABELS: &str = "labels:\n  mooring.dev/window: night\n";
+const BY_NIGHT: &str = "Good morning";
 
 pub fn demo() {
     let site = start();
@@ -55,6 +57,7 @@ pub fn demo() {
     show(&site, &["status"], 0);
 
     undo_a_bad_release(&bundle);
+    spend_a_night_with_no_link(&bundle);
 
     heading("Delete the BundleDeployment");
     timed("Uninstalled", || {
@@ -96,7 +99,7 @@ fn start() -> Site {
     let world = timed("Running", World::start);
     heading("Start the agent");
     timed("Ready", || {
-        let site = Site::builder().world(world).usual_names().start();
+        let site = Site::builder().world(world).usual_names().env("MOORING_WINDOWS", night(8)).start();
         site.agent.wait_ready();
         site
     })
@@ -119,6 +122,64 @@ fn send(site: &Site, folder: &Path) {
     run_with_input(site.upstream().command(Tool::Kubectl).args(["apply", "-f", "-"]), &packed).success();
 }
 
+/// Sends the example with more in its `fleet.yaml`, and with `new` in place of `old`.
+fn send_changed(site: &Site, labels: &str, old: &str, new: &str) {
+    // The folder's name is the bundle's.
+    for file in ["fleet.yaml", "configmap.yaml", "deployment.yaml", "service.yaml"] {
+        let text = fs::read_to_string(workspace().join(EXAMPLE).join(file)).unwrap_or_default();
+        let text = if file == "fleet.yaml" { text + labels } else { text.replace(old, new) };
+        site.files.write(&format!("{BUNDLE}/{file}"), text);
+    }
+    send(site, &site.files.join(BUNDLE));
+}
+
+/// The window `night`, of three hours from so many hours after the last full one.
+fn night(in_hours: u64) -> String {
+    let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / 3600 + in_hours;
+    format!("night: {{start: '{}:00', end: '{}:00', timeZone: UTC}}", start % 24, (start + 3) % 24)
+}
+
+fn spend_a_night_with_no_link(bundle: &Bundle) {
+    let site = bundle.site;
+    let by_day = bundle.live(CONFIG_MAP, SETTINGS)["data"]["greeting"].as_str().unwrap_or_default().to_owned();
+    let wait_greeting = |greeting: &str| {
+        bundle.wait_object(CONFIG_MAP, SETTINGS, "it has the greeting", |live| live["data"]["greeting"] == greeting);
+        let is_well = |status: &Value| status["health"] == "Healthy" && status["release"].is_string();
+        bundle.wait_monitor("it is healthy", |monitor| is_well(&monitor["status"]));
+    };
+
+    heading("Release a new greeting by day, with this in fleet.yaml");
+    NIGHT_LABELS.lines().for_each(|line| println!("    {line}"));
+    timed("Prepared", || {
+        send_changed(site, NIGHT_LABELS, &by_day, BY_NIGHT);
+        bundle.wait_monitor("it is prepared", |monitor| condition(&monitor["status"], "Prepared")["status"] == "True");
+    });
+    show(site, &["status", BUNDLE], 0);
+
+    heading("Cut the link, and delete the whole namespace");
+    site.link.cut();
+    timed("Rebuilt with the old greeting", || {
+        let uid = bundle.uid(CONFIG_MAP, SETTINGS);
+        site.downstream().delete(e2e::kind::NAMESPACE, "", NAMESPACE);
+        bundle.wait_object(CONFIG_MAP, SETTINGS, "it is made anew", |live| live["metadata"]["uid"] != uid);
+        bundle.wait_record("deployed");
+        wait_greeting(&by_day);
+    });
+
+    heading("Restart the agent, with the night moved to now");
+    timed("Deployed from the store", || {
+        site.agent.set("MOORING_WINDOWS", night(0));
+        site.agent.restart();
+        wait_greeting(BY_NIGHT);
+        bundle.wait_synced();
+    });
+    show(site, &["history", BUNDLE], 0);
+
+    heading("Restore the link in the morning");
+    site.link.restore();
+    timed("Reported as ready", || wait_ready(bundle));
+}
+
 fn undo_a_bad_release(bundle: &Bundle) {
     let site = bundle.site;
     let image_of = |live: &Value| live.pointer(IMAGE).and_then(Value::as_str).unwrap_or_default().to_owned();
@@ -126,14 +187,8 @@ fn undo_a_bad_release(bundle: &Bundle) {
 
     heading("Release an image that crashes, with this in fleet.yaml");
     ROLLBACK_LABELS.lines().for_each(|line| println!("    {line}"));
-    // The folder's name is the bundle's.
-    for file in ["fleet.yaml", "configmap.yaml", "deployment.yaml", "service.yaml"] {
-        let text = fs::read_to_string(workspace().join(EXAMPLE).join(file)).unwrap_or_default();
-        let text = if file == "fleet.yaml" { text + ROLLBACK_LABELS } else { text.replace(&good, FAILS) };
-        site.files.write(&format!("{BUNDLE}/{file}"), text);
-    }
     timed("Deployed", || {
-        send(site, &site.files.join(BUNDLE));
+        send_changed(site, ROLLBACK_LABELS, &good, FAILS);
         bundle.wait_object(DEPLOYMENT, "web", "it has the bad image", |live| image_of(live) == FAILS);
         // A slow machine may miss the first.
         let is_told = |reason: &Value| reason == "Verifying" || reason == "RolledBack";

@@ -8,8 +8,10 @@ use std::{fs, thread};
 
 use e2e::objects::config_map;
 use e2e::{Scratch, Site, mooring, run};
+use serde_json::json;
 
 use super::{refusal, wait_retrying, yaml};
+use crate::store::{lose_offline, wait_stored};
 
 struct GitServer {
     home: Scratch,
@@ -108,6 +110,29 @@ fn a_remote_file_that_is_not_there_yet_is_tried_again() {
     wait_retrying(&bundle, "/base/a.yaml does not exist");
     server.commit("published");
     bundle.wait_value("a", "published");
+}
+
+#[test]
+fn remote_files_and_bases_are_stored_until_an_update_is_forced() {
+    let (server, site) = (GitServer::start(), Site::start());
+    server.home.write("settings.yaml", yaml(&config_map("settings", "first")));
+    server.commit("first");
+    let mut bundle = site.bundle("stored");
+    bundle
+        .file("kustomization.yaml", format!("resources: ['{0}/new.git//web', '{0}/settings.yaml']", server.url))
+        .deploy();
+    wait_stored(&bundle);
+    bundle.wait_synced();
+    server.home.write("settings.yaml", yaml(&config_map("settings", "second")));
+    server.commit("second");
+    lose_offline(&bundle);
+    bundle.wait_value("settings", "first");
+    bundle.wait_record("deployed");
+    assert_eq!(bundle.value("a"), "first");
+
+    site.link.restore();
+    bundle.options(json!({"forceSyncGeneration": 1})).deploy();
+    assert_eq!([bundle.value("settings"), bundle.value("a")], ["second"; 2]);
 }
 
 #[test]
