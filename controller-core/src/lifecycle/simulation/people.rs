@@ -58,7 +58,16 @@ impl World {
         objects
     }
 
-    fn publish(&mut self, name: &BundleName, may_be_bad: bool) {
+    pub fn publish(&mut self, name: &BundleName, may_be_bad: bool) {
+        let needs_approval = self.chance(8);
+        self.publish_with(name, may_be_bad, needs_approval);
+    }
+
+    pub fn publish_for_approval(&mut self, name: &BundleName) {
+        self.publish_with(name, true, true);
+    }
+
+    fn publish_with(&mut self, name: &BundleName, may_be_bad: bool, approval: bool) {
         let before = self.offers.get(name).cloned();
         let common = if **name == *"c" && self.has_tenant { "c-one" } else { "common" }.to_owned();
         let release = match &before {
@@ -105,7 +114,7 @@ impl World {
                 verify_seconds: 8,
                 soak_seconds: if self.chance(4) { 5 } else { 0 },
                 test: self.chance(4),
-                approval: self.chance(8),
+                approval,
                 ..Rollout::default()
             },
             atomic: self.chance(4),
@@ -223,7 +232,7 @@ impl World {
         self.annotate(name, ROLLBACK, None);
     }
 
-    fn approve(&mut self, name: &BundleName) {
+    pub fn approve(&mut self, name: &BundleName) {
         let Some(id) = self.cluster.monitors.get(name).map(|monitor| monitor.content.0.deployment_id.clone()) else {
             return;
         };
@@ -352,8 +361,12 @@ impl Simulation {
             }
             48 => world.damage_store(&name),
             49 => world.lose_release(&name),
-            50.. => {
+            kind @ 50.. => {
+                let prepares = kind > 51 && world.is_connected;
                 drop(world);
+                if prepares {
+                    self.prepare_by_day(&name);
+                }
                 self.long_outage(&name);
             }
             28 => self.backups.push((world.offers.clone(), world.cluster.clone())),

@@ -363,6 +363,7 @@ impl Simulation {
             return true;
         }
         if choices == 0 {
+            world.books.sites.note_quiet();
             return false;
         }
         let choice = world.random.usize(..choices);
@@ -384,6 +385,10 @@ impl Simulation {
         // The manager's watch may lag far behind its answers to single requests.
         let is_feed_stalled = self.world.borrow_mut().random.u8(..4) == 0;
         let _ = (0..steps).all(|_| self.step(is_feed_stalled));
+    }
+
+    pub fn run_steps(&mut self, steps: usize) {
+        let _ = (0..steps).all(|_| self.step(false));
     }
 
     /// Runs until no worker, no news and no timer is left.

@@ -16,7 +16,7 @@ const OPENS: Duration = Duration::from_mins(2);
 const CLOSES: Duration = Duration::from_hours(12);
 const DAY: Duration = Duration::from_hours(24);
 /// After so many steps with no lost write, the agent must have stored that a version was withdrawn.
-const TIME_TO_STORE: u64 = 80;
+const TIME_TO_STORE: u64 = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feat {
@@ -67,6 +67,11 @@ impl SiteBooks {
             std::mem::take(&mut self.withdrawn).into_iter().filter(|(_, since)| since + TIME_TO_STORE > self.steps);
         self.forgotten.extend(recent.map(|(key, _)| key));
         (self.heard, self.rebuilds) = Default::default();
+    }
+
+    /// The agent has nothing left to do.
+    pub fn note_quiet(&mut self) {
+        self.withdrawn.clear();
     }
 
     pub fn note_run(&mut self, id: &str) {
@@ -156,9 +161,25 @@ impl World {
 }
 
 impl Simulation {
-    /// The link goes for hours, in which the power may fail and a release may be lost.
+    /// One version runs and the next has to wait. Then the manager may think better of it.
+    pub fn prepare_by_day(&mut self, name: &BundleName) {
+        self.world.borrow_mut().publish(name, false);
+        self.run_steps(100);
+        self.world.borrow_mut().publish_for_approval(name);
+        self.run_steps(40);
+        let mut world = self.world.borrow_mut();
+        let offer = world.offers.get(name).cloned();
+        match world.random.u8(..4) {
+            0 => world.offer(name, None),
+            1 => world.offer(name, offer.map(|offer| Offer { is_paused: true, ..offer })),
+            _ => return,
+        }
+        drop(world);
+        self.run_steps(20);
+    }
+
+    /// The link goes for hours, in which the power may fail, a release may be lost and a version be approved.
     pub fn long_outage(&mut self, name: &BundleName) {
-        self.run_a_while();
         let mut world = self.world.borrow_mut();
         if world.is_connected {
             world.disconnect();
@@ -173,5 +194,7 @@ impl Simulation {
         if !has_power {
             self.restart();
         }
+        self.run_a_while();
+        self.world.borrow_mut().approve(name);
     }
 }
