@@ -5,7 +5,7 @@ LAB := $(TARGET)/debug/lab
 # Cluster tests mostly wait, so more of them run at once than a small machine has cores.
 TEST_THREADS ?= 4
 
-.PHONY: build test simulate lint demo dev chaos bench crds image help debug
+.PHONY: build test test-node simulate lint demo dev chaos bench crds image help debug
 
 build: ## Build target/release/mooring
 	$(CARGO) build --locked --release --package mooring
@@ -14,12 +14,19 @@ test: debug ## Run the unit and cluster tests. ONLY=text selects by name; IMAGE_
 	$(CARGO) test --locked --workspace --no-fail-fast -- --test-threads=$(TEST_THREADS) $(if $(IMAGE_TESTS),--include-ignored) $(ONLY)
 	$(if $(IMAGE_TESTS),,@echo 'Not run: the tests listed as "ignored". Install buildah and bubblewrap, and run: make test IMAGE_TESTS=1')
 
+test-node: ## Run the tests on a real node in qemu, on Debian 12 for amd64. ONLY=text selects by name
+	.ci/install buildah=buildah qemu-system-x86_64=qemu-system-x86 /sbin/mke2fs=e2fsprogs
+	image/build --arch amd64 --profile release
+	MOORING_BIN="$(TARGET)/x86_64-unknown-linux-gnu/release/mooring" MOORING_PATIENCE=400 \
+		$(CARGO) test --locked --workspace --test node -- --test-threads=$(TEST_THREADS) $(ONLY)
+
 simulate: ## Run the lifecycle's simulation alone. SEEDS=2000; SEED=number replays one and prints its trace
 	SEEDS="$(SEEDS)" SEED="$(SEED)" $(CARGO) test --locked --workspace --lib lifecycle::simulation -- --nocapture
 
 lint: debug ## Check the format, clippy's lints, and that crds/ is current
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
+	$(CARGO) clippy --locked --workspace --test node -- --deny warnings
 	$(CARGO) check --locked
 	rm -rf "$(TARGET)/crds"
 	mkdir "$(TARGET)/crds"
@@ -48,7 +55,7 @@ image: ## Build the container image
 	image/build
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 # With the tests' features, so that all targets share one build of the dependencies.
 debug:

@@ -45,6 +45,8 @@ fleetAgent:
   priorityClassName: ""
   podAnnotations: {}
   podLabels: {}
+  # A deploy that has begun is finished first, and each of its hooks may take 5 minutes. An idle agent stops at once.
+  terminationGracePeriodSeconds: 660
 
 agent:
   # One leads, and the others stand by.

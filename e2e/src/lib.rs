@@ -24,6 +24,7 @@ pub mod chaos;
 pub mod cluster;
 pub mod host;
 pub mod image;
+pub mod machine;
 pub mod objects;
 pub mod site;
 pub mod tools;

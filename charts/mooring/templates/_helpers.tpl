@@ -40,6 +40,17 @@ labels:
 {{- if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end }}
 {{- end }}
 
+{{/* Not empty if the cluster has registered with this token, so that an upgrade does not bring its Secret back. */}}
+{{- define "mooring.tokenIsSpent" -}}
+{{- $namespace := .Release.Namespace }}
+{{- if and (lookup "v1" "Secret" $namespace "fleet-agent") (not (lookup "v1" "Secret" $namespace "fleet-agent-bootstrap")) }}
+{{- $handed := lookup "v1" "ConfigMap" $namespace "fleet-agent" | dig "metadata" "annotations" "mooring.dev/token-checksum" "" }}
+{{- /* Another chart has left no checksum. An agent that the manager accepts then needs no token. */}}
+{{- $connected := lookup "coordination.k8s.io/v1" "Lease" $namespace "mooring-manager-contact" | dig "metadata" "annotations" "mooring.dev/connected" "" }}
+{{- if or (eq $handed (sha256sum .Values.token)) (and (not $handed) (eq $connected "true")) }}spent{{ end }}
+{{- end }}
+{{- end }}
+
 {{/* The data of the Secret mooring-notify, or nothing. */}}
 {{- define "mooring.notifyData" -}}
 {{- $data := dict }}

@@ -8,6 +8,7 @@
       {{- fail (printf "%s is needed to register: pass the values file of a ClusterRegistrationToken" .) }}
     {{- end }}
   {{- end }}
+  {{- if not (include "mooring.tokenIsSpent" .) }}
 # The agent deletes this once it has registered.
 apiVersion: v1
 kind: Secret
@@ -17,6 +18,7 @@ metadata:
 data:
   {{- range list "apiServerURL" "apiServerCA" "token" "tokenName" "clusterNamespace" "systemRegistrationNamespace" }}
   {{ . }}: {{ index $.Values . | default "" | b64enc | quote }}
+  {{- end }}
   {{- end }}
 {{- else if lookup "v1" "Namespace" "" "kube-system" }}
   {{- /* Only with a cluster to ask, so that `helm template` and `helm lint` need no token. */}}

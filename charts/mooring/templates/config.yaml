@@ -1,6 +1,10 @@
 apiVersion: v1
 kind: ConfigMap
-metadata:
+meta  {{- with .Values.token }}
+  annotations:
+    mooring.dev/token-checksum: {{ sha256sum . | quote }}
+  {{- end }}
+data:
   name: fleet-agent
   {{- include "mooring.metadata" . | nindent 2 }}
 data:

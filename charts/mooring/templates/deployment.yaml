@@ -27,6 +27,8 @@ spec:
         {{- merge (dict "checksum/config" (print (include "mooring.config" .) (include "mooring.notifyData" .) | sha256sum)) $pod.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: fleet-agent
+      {{- /* `helm upgrade --reuse-values` from an older chart has no such value. */}}
+      terminationGracePeriodSeconds: {{ $pod.terminationGracePeriodSeconds | default 660 | int }}
       {{- with .Values.global.cattle.imagePullSecrets }}
       imagePullSecrets:
         {{- range . }}

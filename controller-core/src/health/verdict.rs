@@ -19,6 +19,15 @@ pub struct HealthVerdict {
 }
 
 impl HealthVerdict {
+    /// A failure again, from what [`Self::describe`] gave for it.
+    pub fn failed(description: &str) -> Self {
+        let mut verdict = Self::blank();
+        verdict.flag_error(Health::Degraded);
+        verdict.suggest_state("failed");
+        verdict.note(description.trim_start_matches("[error]"));
+        verdict
+    }
+
     pub fn is_ready(&self) -> bool {
         !self.summary.error && !self.summary.transitioning
     }

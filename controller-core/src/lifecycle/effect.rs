@@ -8,7 +8,7 @@ use super::gate::{DeleteRequest, purpose};
 use super::journal::Reason;
 use super::time::Moment;
 use crate::api::bundle_deployment::BundleDeployment;
-use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, SyncRequest};
+use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, SyncRequest, UnhealthyObject};
 use crate::api::keys::{BundleName, Identities, ObjectKey, ReleaseKey};
 use crate::api::retained::Retained;
 use crate::api::revision::{Origin, Predecessor, Verdict};
@@ -219,6 +219,8 @@ pub struct Examination {
     pub sync: Option<SyncRequest>,
     /// See `DriftMonitorStatus::pending_objects`.
     pub pending: Vec<ObjectKey>,
+    /// The revision's Jobs that had failed before the agent started.
+    pub failed_jobs: Vec<UnhealthyObject>,
     /// Settings that cannot be read.
     pub problems: Vec<String>,
 }

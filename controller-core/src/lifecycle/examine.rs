@@ -16,7 +16,7 @@ use super::time::Due;
 use super::verdicts::{Pass, Verdicts};
 use super::verify::{VerifyMachine, VerifyStage};
 use super::view::{BundleView, Freshness};
-use crate::api::drift_monitor::{SyncReport, SyncRequest, SyncResult};
+use crate::api::drift_monitor::{DriftMonitorStatus, Health, SyncReport, SyncRequest, SyncResult, UnhealthyObject};
 use crate::api::keys::ObjectKey;
 use crate::api::revision::Revision;
 use crate::detect::release_state::State;
@@ -35,6 +35,8 @@ pub(super) struct ExamineMachine {
     has_yielded: bool,
     /// Objects that a deploy wrote in vain, because they were terminating.
     pending: Vec<ObjectKey>,
+    /// Those that the last agent saw fail, with the revision. Their TTL may have removed them since.
+    failed_jobs: Option<Box<(String, Vec<UnhealthyObject>)>>,
     /// The answer to the operator's last sync.
     sync: Option<Box<SyncReport>>,
 }
@@ -61,10 +63,7 @@ pub(super) enum ExamineMessage {
     /// The bundle is gone, or has turned to another release.
     Reset,
     SyncAnswered(SyncReport),
-    Recalled {
-        pending: Vec<ObjectKey>,
-        sync: Option<SyncReport>,
-    },
+    Recalled(Box<DriftMonitorStatus>),
     Worker(ExamineReport),
 }
 
@@ -119,7 +118,12 @@ impl ExamineMachine {
                 (self.due, self.is_doubted, self.follows_deploy, self.has_yielded) = Default::default();
             }
             ExamineMessage::SyncAnswered(answer) => self.answer_sync(answer, cx),
-            ExamineMessage::Recalled { pending, sync } => (self.pending, self.sync) = (pending, sync.map(Box::new)),
+            ExamineMessage::Recalled(status) => {
+                let DriftMonitorStatus { pending_objects, sync, release, mut unhealthy, .. } = *status;
+                unhealthy.retain(|each| each.object.kind == "Job" && each.health == Health::Degraded);
+                self.failed_jobs = (!unhealthy.is_empty()).then(|| Box::new((release, unhealthy)));
+                (self.pending, self.sync) = (pending_objects, sync.map(Box::new));
+            }
             ExamineMessage::Worker(ExamineReport::Read(revisions)) => self.order_pass(revisions, bundle, siblings, cx),
             ExamineMessage::Worker(ExamineReport::Ended(result)) => self.end_pass(result, bundle, siblings, cx),
         }
@@ -258,7 +262,10 @@ impl ExamineMachine {
         let prune = permits.prune || sync.as_ref().is_some_and(|request| request.prune);
         let purpose = purpose::Correction { prune, force: desired.correct_drift.force };
         let problems = bundle.controls().problems.iter().chain(&desired.rollout.problems).cloned();
+        let running = desired.release.at(state.baseline.unwrap_or_default());
+        let failed_jobs = self.failed_jobs.as_deref().filter(|(release, _)| *release == running);
         Examination {
+            failed_jobs: failed_jobs.map(|(_, jobs)| jobs.clone()).unwrap_or_default(),
             wanted: Wanted {
                 bundle: bundle.name().to_string(),
                 agent_namespace: bundle.agent_namespace().into(),

@@ -22,7 +22,7 @@ pub struct ControlPlane {
     api: Api,
     ca: String,
     // Dropped in this order: each process before those that it needs, the folder last.
-    controllers: Option<Process>,
+    controllers: Vec<Process>,
     api_server: Mutex<Option<Process>>,
     _etcd: Process,
     port: Port,
@@ -49,7 +49,7 @@ impl ControlPlane {
         let plane = Self {
             api: Api::new(&format!("https://{port}"), &pki.ca, &token),
             ca: pki.ca,
-            controllers: None,
+            controllers: Vec::new(),
             api_server: Mutex::default(),
             _etcd: start_etcd(&home, &etcd_ports),
             port,
@@ -63,7 +63,21 @@ impl ControlPlane {
 
     /// Adds the controllers that make Pods of workloads, collect garbage and empty deleted namespaces.
     #[must_use]
-    pub fn with_controllers(mut self) -> Self {
+    pub fn with_controllers(self) -> Self {
+        // With no kubelet there are no metrics to scale on, and no heartbeats from a Node that a test makes.
+        self.start_controllers("*,-horizontal-pod-autoscaler-controller,-node-lifecycle-controller")
+    }
+
+    /// Adds all controllers and the scheduler, as a real node needs them.
+    #[must_use]
+    pub fn with_scheduler(mut self) -> Self {
+        let mut command = in_home(&self.home, Tool::Scheduler);
+        command.args(["--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false"]);
+        self.controllers.push(Process::spawn(&mut command, &self.home.join("scheduler.log")));
+        self.start_controllers("*")
+    }
+
+    fn start_controllers(mut self, selection: &str) -> Self {
         let mut command = in_home(&self.home, Tool::ControllerManager);
         command.args([
             "--kubeconfig=kubeconfig",
@@ -72,8 +86,7 @@ impl ControlPlane {
             "--root-ca-file=ca.crt",
             "--service-account-private-key-file=signer.key",
             "--flex-volume-plugin-dir=volume-plugins",
-            // With no kubelet there are no metrics to scale on, and no heartbeats from a Node that a test makes.
-            "--controllers=*,-horizontal-pod-autoscaler-controller,-node-lifecycle-controller",
+            &format!("--controllers={selection}"),
             "--kube-api-qps=500",
             "--kube-api-burst=1000",
         ]);
@@ -82,7 +95,7 @@ impl ControlPlane {
             controllers.assert_running();
             self.get(SERVICE_ACCOUNT, "default", "default")
         });
-        self.controllers = Some(controllers);
+        self.controllers.push(controllers);
         self
     }
 

@@ -14,7 +14,7 @@ pub use api::{Api, ApiError, EDITOR};
 pub use audit::{Audit, Request};
 pub use control_plane::ControlPlane;
 pub use kind::Kind;
-pub use node::{FAILS, Gate, NEVER_READY, Node, UNPULLABLE, takes_seconds};
+pub use node::{FAILS, Gate, NEVER_READY, Node, UNPULLABLE, stand_in_status, takes_seconds};
 pub use pki::Pki;
 pub use proxy::{Proxy, Trap};
 pub use watch::{Change, Watch};

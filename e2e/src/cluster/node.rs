@@ -155,12 +155,13 @@ fn is_due(api: &Api, gates: &Gates, uid: &str, pod: &Change) -> bool {
 /// Gives the Pod the status of `image`. Returns whether it is dealt with.
 fn report(api: &Api, uid: &str, pod: &Change, image: &str) -> bool {
     // The UID keeps the status from landing on a successor of the same name.
-    let patch = json!({"metadata": {"uid": uid}, "status": status(&pod.object, image)});
+    let patch = json!({"metadata": {"uid": uid}, "status": stand_in_status(&pod.object, image)});
     let result = api.try_patch_as("kubelet", POD, pod.namespace(), &format!("{}/status", pod.name()), &patch);
     result.err().is_none_or(|error| matches!(error.code(), Some(404 | 409 | 422)))
 }
 
-fn status(pod: &Value, image: &str) -> Value {
+/// The node suite checks each of these against what a real kubelet writes.
+pub fn stand_in_status(pod: &Value, image: &str) -> Value {
     let since = &pod["metadata"]["creationTimestamp"];
     let restarts = pod["spec"]["restartPolicy"] == "Always";
     let (phase, ready, state) = match (image, restarts) {
@@ -171,13 +172,18 @@ fn status(pod: &Value, image: &str) -> Value {
         (_, true) => ("Running", true, json!({"running": {"startedAt": since}})),
         (_, false) => ("Succeeded", false, json!({"terminated": {"exitCode": 0, "reason": "Completed"}})),
     };
+    let crashes = (image, restarts) == (FAILS, true);
+    let last_state = if crashes { json!({"terminated": {"exitCode": 1, "reason": "Error"}}) } else { json!({}) };
     let conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", ready), ("Ready", ready)].map(
         |(kind, holds)| json!({"type": kind, "status": if holds { "True" } else { "False" }, "lastTransitionTime": since}),
     );
     let containers: Vec<_> = (pod["spec"]["containers"].as_array().into_iter().flatten())
         .map(|container| {
             let (name, image) = (&container["name"], &container["image"]);
-            json!({"name": name, "image": image, "imageID": "", "ready": ready, "restartCount": 0, "state": state})
+            json!({
+                "name": name, "image": image, "imageID": "", "ready": ready, "restartCount": u8::from(crashes),
+                "state": state, "lastState": last_state,
+            })
         })
         .collect();
     json!({"phase": phase, "startTime": since, "conditions": conditions, "containerStatuses": containers})

@@ -2,7 +2,9 @@
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_ECDSA_P256_SHA256};
 
-/// A new authority and one certificate of it, for `127.0.0.1` and `localhost`, all as PEM.
+use crate::machine::{API_ADDRESS, MANAGER_NAME};
+
+/// A new authority and one certificate of it, all as PEM. It is for loopback, also as the real node calls that.
 pub struct Pki {
     pub ca: String,
     pub certificate: String,
@@ -22,7 +24,8 @@ impl Pki {
         authority.distinguished_name.push(DnType::CommonName, "Mooring test authority");
         let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
         let key = new_key()?;
-        let server = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?.signed_by(&key, &authority)?;
+        let names = ["127.0.0.1", "localhost", API_ADDRESS, MANAGER_NAME].map(str::to_owned);
+        let server = CertificateParams::new(names)?.signed_by(&key, &authority)?;
         Ok(Self { ca: authority.pem(), certificate: server.pem(), key: key.serialize_pem() })
     }
 }

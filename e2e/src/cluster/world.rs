@@ -11,7 +11,8 @@ use crate::tools::{self, Tool};
 use crate::wait::eventually;
 
 pub struct World {
-    pub node: Node,
+    /// The stand-in for a kubelet.
+    pub node: Option<Node>,
     /// It has Fleet's CRDs, and no controllers: the rig plays the manager.
     pub upstream: ControlPlane,
     pub downstream: ControlPlane,
@@ -31,12 +32,30 @@ impl World {
 
     /// New clusters, with extra flags for the downstream API server.
     pub fn start_with(flags: &[&str]) -> Arc<Self> {
+        Self::around(|| {
+            let downstream = ControlPlane::start("downstream", flags).with_controllers();
+            (Some(Node::start((*downstream).clone())), downstream)
+        })
+    }
+
+    /// New clusters for a [`Machine`](crate::machine::Machine) to join.
+    pub fn without_node() -> Arc<Self> {
+        let flags = [
+            "--service-cluster-ip-range=10.96.0.0/24",
+            "--kubelet-preferred-address-types=Hostname",
+            "--kubelet-client-certificate=server.crt",
+            "--kubelet-client-key=server.key",
+        ];
+        Self::around(|| (None, ControlPlane::start("downstream", &flags).with_scheduler()))
+    }
+
+    fn around(start_downstream: impl FnOnce() -> (Option<Node>, ControlPlane)) -> Arc<Self> {
         tools::bin();
         thread::scope(|scope| {
             let upstream = scope.spawn(start_upstream);
-            let downstream = ControlPlane::start("downstream", flags).with_controllers();
+            let (node, downstream) = start_downstream();
             let upstream = upstream.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
-            Arc::new(Self { node: Node::start((*downstream).clone()), upstream, downstream })
+            Arc::new(Self { node, upstream, downstream })
         })
     }
 }

@@ -4,6 +4,7 @@ mod agent;
 mod bottleneck;
 mod builder;
 mod bundle;
+mod invitation;
 mod link;
 pub mod manager;
 mod metrics;
@@ -18,6 +19,7 @@ use std::sync::{Arc, LazyLock};
 pub use agent::{Agent, binary, mooring};
 pub use builder::SiteBuilder;
 pub use bundle::Bundle;
+pub use invitation::Invitation;
 pub use link::Link;
 pub use metrics::Metrics;
 pub use observe::condition;
@@ -91,7 +93,7 @@ impl Site {
     }
 
     pub fn gate(&self) -> Gate {
-        self.world.node.gate()
+        self.world.node.as_ref().expect("the world has a stand-in node").gate()
     }
 
     /// Like [`eventually`], but it fails at once if the agent ends without the test having stopped it.

@@ -9,6 +9,8 @@ pub enum Tool {
     Etcd,
     ApiServer,
     ControllerManager,
+    Scheduler,
+    Kubelet,
     Kubectl,
     Helm,
     Kustomize,
@@ -54,6 +56,8 @@ impl Tool {
             Self::Etcd => "etcd",
             Self::ApiServer => "kube-apiserver",
             Self::ControllerManager => "kube-controller-manager",
+            Self::Scheduler => "kube-scheduler",
+            Self::Kubelet => "kubelet",
             Self::Kubectl => "kubectl",
             Self::Helm => "helm",
             Self::Kustomize => "kustomize",
@@ -66,7 +70,7 @@ impl Tool {
     pub fn version(self) -> &'static str {
         match self {
             Self::Etcd => "3.4.16",
-            Self::ApiServer | Self::ControllerManager | Self::Kubectl => KUBERNETES,
+            Self::ApiServer | Self::ControllerManager | Self::Scheduler | Self::Kubelet | Self::Kubectl => KUBERNETES,
             Self::Helm => "4.2.4",
             Self::Kustomize => "5.8.1",
             Self::Prometheus | Self::Promtool => "2.42.0",
@@ -77,7 +81,8 @@ impl Tool {
     pub(super) fn conda_package(self) -> Option<&'static str> {
         match self {
             Self::Etcd | Self::Kustomize => Some(self.name()),
-            Self::ApiServer | Self::ControllerManager => Some("kubernetes-server"),
+            Self::ApiServer | Self::ControllerManager | Self::Scheduler => Some("kubernetes-server"),
+            Self::Kubelet => Some("kubernetes-node"),
             Self::Kubectl => Some("kubernetes-client"),
             // Its Helm is older than the pin, and it lacks promtool.
             Self::Helm | Self::Prometheus | Self::Promtool | Self::Registry => None,
@@ -116,7 +121,7 @@ impl Tool {
             member: Some(member),
         };
         match self {
-            Self::ApiServer | Self::ControllerManager | Self::Kubectl => {
+            Self::ApiServer | Self::ControllerManager | Self::Scheduler | Self::Kubelet | Self::Kubectl => {
                 beside(format!("https://dl.k8s.io/release/v{version}/bin/linux/{arch}/{name}"), ".sha256", None)
             }
             Self::Helm => {

@@ -8,12 +8,12 @@ use std::process::Command;
 use e2e::host::run_with_input;
 use e2e::kind::{CLUSTER_ROLE, DEPLOYMENT, POD, SERVICE_ACCOUNT};
 use e2e::objects::{config_map, merged, namespace, object, secret};
+use e2e::site::Invitation;
 use e2e::site::manager::{ACCOUNT, binding};
 use e2e::{Port, Scratch, Site, Tool, image, run, tools, workspace};
 use serde_json::{Value, json};
 
 use self::sandbox::{Container, IMAGE, text};
-use crate::install::invitation::Invitation;
 
 /// Keeps the agent's listeners on loopback, since the sandbox shares this machine's network.
 struct Ports {

@@ -1,7 +1,6 @@
 //! Taking the place of Fleet's agent.
 
 mod election;
-pub mod invitation;
 mod last_release;
 mod own_bundle;
 mod registration;

@@ -74,7 +74,10 @@ fn a_stateful_set_waits_for_its_pods_as_its_strategy_says() {
         "status": {"updateRevision": "b", "updatedReplicas": 1},
     });
     assert_waits(&with(&set, &canary), &[(json!({"updatedReplicas": 0}), "updated: 0/1")]);
-    assert_ready(&with(&set, &json!({"spec": {"updateStrategy": {"type": "OnDelete"}}, "status": null})));
+    let on_delete = json!({
+        "spec": {"updateStrategy": {"type": "OnDelete"}}, "status": {"observedGeneration": 1, "updateRevision": "b"},
+    });
+    assert_waits(&with(&set, &on_delete), &[(json!({"readyReplicas": null}), "Ready: 0/3")]);
 }
 
 #[test]
@@ -134,7 +137,8 @@ fn a_pod_is_ready_when_it_serves_or_has_succeeded() {
 #[test]
 fn a_job_is_ready_from_its_start_unless_it_fails() {
     let job = object("batch/v1 Job", &json!({"status": {"startTime": "2026-01-01T00:00:00Z", "failed": 2}}));
-    assert_waits(&job, &[(json!({"startTime": null}), "Job not started")]);
+    assert_eq!((verdict(&job).is_ready(), verdict(&job).health), (true, Progressing));
+    assert_unready(&with(&job, &json!({"status": {"startTime": null}})), Progressing, "[progressing] Job not started");
     assert_ready(&with(&job, &conditions(&["Complete=True"])));
     assert_unready(
         &with(&job, &conditions(&["Failed=True"])),

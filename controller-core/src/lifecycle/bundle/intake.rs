@@ -185,7 +185,7 @@ impl Bundle<'_, '_> {
         self.view.recall(status);
         self.deploy(DeployMessage::Recalled(status.rejected.clone()));
         self.removal(RemovalMessage::Recalled(&status.held_removals));
-        self.examine(ExamineMessage::Recalled { pending: status.pending_objects.clone(), sync: status.sync.clone() });
+        self.examine(ExamineMessage::Recalled(Box::new(status.clone())));
         self.reports(ReportMessage::Recalled(Box::new(status.clone())));
     }
 

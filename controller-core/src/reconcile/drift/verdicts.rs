@@ -103,7 +103,12 @@ impl DriftReconciler<'_> {
             // A Job that failed has still failed when it has expired.
             let is_going = object.live.as_ref().is_some_and(|live| live.is_terminating() && is_expiring(live));
             let verdict = if object.expired || is_going {
-                tracked.seen.take().and_then(|seen| seen.verdict).filter(|old| old.summary.error)
+                let recalled = self.order.failed_jobs.iter().find(|job| job.object == object.key);
+                let known = tracked.seen.take().filter(|seen| seen.expiring || seen.live.is_some());
+                known.map_or_else(
+                    || recalled.map(|job| Box::new(HealthVerdict::failed(&job.message))),
+                    |seen| seen.verdict.filter(|old| old.summary.error),
+                )
             } else {
                 verdict
             };

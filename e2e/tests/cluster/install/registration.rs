@@ -7,11 +7,10 @@ use std::thread;
 use e2e::cluster::Pki;
 use e2e::kind::{CLUSTER, NAMESPACE, SECRET, SERVICE_ACCOUNT};
 use e2e::objects::{secret, secret_text};
+use e2e::site::Invitation;
 use e2e::site::manager::{self, FLEET_NAMESPACE};
 use e2e::{Port, Site};
 use serde_json::{Value, json};
-
-use super::invitation::Invitation;
 
 fn credential(site: &Site) -> Value {
     site.downstream().get(SECRET, &site.namespace, "fleet-agent").unwrap()

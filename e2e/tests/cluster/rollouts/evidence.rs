@@ -22,13 +22,17 @@ fn a_crash_soon_after_passing_is_rolled_back_also_after_a_restart() {
 
 #[test]
 fn a_job_must_end_well_and_has_still_failed_when_it_has_expired() {
-    let mut bundle = running(Site::shared(), "migrating", &[]);
-    let failing = merged(job("migrate", FAILS), json!({"spec": {"backoffLimit": 0, "ttlSecondsAfterFinished": 4}}));
+    let site = Site::start();
+    let mut bundle = running(&site, "migrating", &[]);
+    let failing = merged(job("migrate", FAILS), json!({"spec": {"backoffLimit": 0, "ttlSecondsAfterFinished": 8}}));
     bundle.label("mooring.dev/soak", "1s").chart(version("two", IMAGE).into_iter().chain([failing])).apply();
     bundle.wait_false("Ready", "Job Failed");
     bundle.wait_gone(e2e::kind::JOB, "migrate");
+    bundle.wait_monitor("the failure is noted", |monitor| monitor["status"]["unhealthy"][0]["health"] == "Degraded");
+    site.agent.restart();
     bundle.edit_value("settings", "edited");
     bundle.wait_value("settings", "two");
+    site.barrier();
     bundle.wait_status("it is still not ready", |status| {
         status["nonReadyStatus"][0]["uid"].as_str().is_none_or(str::is_empty)
             && status["nonReadyStatus"][0]["name"] == "migrate"

@@ -1,12 +1,12 @@
 //! The manager's side of a registration.
 
-use e2e::Site;
-use e2e::kind::{CLUSTER_REGISTRATION, ROLE, SECRET};
-use e2e::objects::{namespace, object, secret};
-use e2e::site::manager::{FLEET_NAMESPACE, binding};
-use e2e::site::unique;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+
+use super::manager::{FLEET_NAMESPACE, binding};
+use super::{Site, unique};
+use crate::kind::{CLUSTER_REGISTRATION, ROLE, SECRET};
+use crate::objects::{namespace, object, secret};
 
 const ACCOUNT: &str = "invited";
 
@@ -61,7 +61,7 @@ impl<'a> Invitation<'a> {
     pub fn grant(&self) -> Value {
         let site = self.site;
         let request = site.eventually("the agent asks to register", || self.requests().pop());
-        let text = |key: &str| request["spec"][key].as_str().unwrap();
+        let text = |key: &str| request["spec"][key].as_str().expect("the request names its client");
         let name = format!("c-{:.61}", hex::encode(Sha256::digest([text("clientID"), text("clientRandom")].concat())));
         let entries = [
             ("token", &*site.upstream_token),
