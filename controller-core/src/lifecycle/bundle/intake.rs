@@ -233,7 +233,7 @@ impl Bundle<'_, '_> {
         let undone = status.conditions.iter().find(is_undone).map(|each| each.message.clone());
         self.deploy(DeployMessage::Recalled { rejected: status.rejected.clone(), undone });
         self.removal(RemovalMessage::Recalled(&status.held_removals));
-        self.examine(ExamineMessage::Recalled { pending: status.pending_objects.clone(), sync: status.sync.clone() });
+        self.examine(ExamineMessage::Recalled(Box::new(status.clone())));
         self.reports(ReportMessage::Recalled(Box::new(status.clone())));
     }
 
