@@ -84,6 +84,8 @@ pub struct StoredVersion {
     /// A deployment ID, or the name of a Content that was fetched ahead.
     pub id: String,
     pub release: ReleaseKey,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub commit: String,
     /// Of `downstreamResources`.
     #[serde(skip_serializing_if = "is_zero")]
     pub generation: i64,
@@ -138,6 +140,7 @@ pub struct Holdings {
 pub struct HeldVersion {
     pub id: String,
     pub release: ReleaseKey,
+    pub commit: String,
     pub generation: i64,
     pub holding: Holding,
 }

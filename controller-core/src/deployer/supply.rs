@@ -166,6 +166,7 @@ impl<'a> Supply<'a> {
         let version = StoredVersion {
             id: self.version.spec.deployment_id.clone(),
             release: self.version.release(),
+            commit: self.version.commit().into(),
             generation: self.version.spec.downstream_resources_generation,
             is_complete,
             ..StoredVersion::default()

@@ -9,7 +9,7 @@ use super::deploy::DeployPhase;
 use super::effect::{Job, JobId, Order, Rendering};
 use super::event::{DeployOutcome, DeployReport, Failure};
 use super::gate::purpose;
-use super::journal::Reason;
+use super::journal::{JournalEntry, Reason};
 use super::time::Moment;
 use super::view::BundleView;
 use crate::api::keys::ReleaseKey;
@@ -169,21 +169,29 @@ impl Rebuild {
                 cx.shared.order(&job, Order::Render(Box::new(rendering)));
             }
             (DeployReport::Claims(claim), RebuildStep::Rendering) => *step = RebuildStep::Claiming(claim),
-            (DeployReport::Ended(result), _) => self.end(result, cx),
+            (DeployReport::Ended(result), _) => self.end(result, bundle, cx),
             _ => cx.shared.reject_report(job),
         }
     }
 
-    fn end(&mut self, result: Result<DeployOutcome, Failure>, cx: &mut Context<'_>) {
+    fn end(&mut self, result: Result<DeployOutcome, Failure>, bundle: &BundleView, cx: &mut Context<'_>) {
+        let (commit, now) = (bundle.held(&self.version).map_or("", |held| &held.commit), cx.now.wall);
+        let record = |reason, message: &str, revision| {
+            MachineSignal::Record(JournalEntry {
+                revision,
+                commit: commit.into(),
+                ..JournalEntry::new(reason, message, now)
+            })
+        };
         let step = self.work.take().map(|(_, step)| step);
         match (result, step) {
             (Ok(DeployOutcome::Installed | DeployOutcome::Upgraded), Some(RebuildStep::Running { revision, .. })) => {
                 let made = self.release.at(revision);
-                cx.record(
+                cx.signal(record(
                     Reason::Deployed,
-                    format!("rebuilt {made} from the store, with the version that ran"),
+                    &format!("rebuilt {made} from the store, with the version that ran"),
                     revision,
-                );
+                ));
                 cx.signal(MachineSignal::Deployed { has_run_helm: true });
                 self.failure = None;
             }
@@ -193,7 +201,7 @@ impl Rebuild {
                 self.due =
                     cx.now.retry_at(if failure.is_costly() { Backoff::HOOKS } else { Backoff::HELM }, self.failures);
                 let message = format!("the version that ran cannot be rebuilt: {}", failure.message);
-                cx.record(Reason::DeployFailed, &message, 0);
+                cx.signal(record(Reason::DeployFailed, &message, 0));
                 self.failure = Some(message);
             }
         }

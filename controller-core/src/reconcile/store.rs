@@ -51,8 +51,8 @@ pub async fn look_after(agent: Arc<Agent>, sent: Vec<Sent>) {
 }
 
 pub async fn write_index(agent: &Agent, bundle: &BundleName, write: IndexWrite) -> Result<(), DeployError> {
-    let written = agent.store.write_index(bundle, write).await;
-    written
-        .inspect_err(|error| tracing::warn!(bundle = &**bundle, %error, "cannot write the store's index"))
-        .map_err(DeployError::during("write the store's index"))
+    agent.store.write_index(bundle, write).await.map_err(|error| {
+        tracing::warn!(bundle = &**bundle, error, "cannot write the store's index");
+        DeployError::Unmet(error)
+    })
 }

@@ -35,8 +35,16 @@ struct VersionEntry {
     stored: StoredVersion,
     changed_at: u64,
     refusal: Option<String>,
-    /// Its chunks are being written, or the worker was stopped at that.
+    /// Its chunks are being written.
     is_open: bool,
+}
+
+impl BundleEntry {
+    fn replace(&mut self, version: VersionEntry) -> &mut VersionEntry {
+        self.versions.retain(|each| each.stored.id != version.stored.id);
+        self.versions.reserve_exact(1);
+        self.versions.push_mut(version)
+    }
 }
 
 fn chunks_of(version: &StoredVersion) -> impl Iterator<Item = &Chunk> {
@@ -62,7 +70,9 @@ impl Catalog {
             refusal: None,
             is_open: false,
         };
-        let (versions, spare) = (index.versions.iter().map(entry).collect(), index.intent.previous.clone());
+        let (versions, Intent { sent, previous, .. }) = (index.versions.iter().map(entry).collect(), &index.intent);
+        let is_sent_again = sent.as_ref().is_some_and(|sent| sent.deployment.spec.deployment_id == *previous);
+        let spare = if is_sent_again { String::new() } else { previous.clone() };
         self.bundles.insert(bundle.clone(), BundleEntry { versions, spare, index: Some(found), ..Default::default() });
         self.news.insert(bundle.clone());
     }
@@ -87,12 +97,15 @@ impl Catalog {
         let others = self.needed_versions().filter(|(name, each)| (*name, &each.id) != (bundle, &version.id));
         let fits = size_of(others.map(|(_, each)| each).chain([&version])) + self.size_of_indexes() <= self.limit;
         let id = version.id.clone();
-        self.put(bundle, if fits { version } else { too_large(version) }).is_open = true;
+        // It is no news until it is concluded, so that the index is written once.
+        let stored = if fits { version } else { too_large(version) };
+        let entry = VersionEntry { stored, changed_at: u64::MAX, refusal: None, is_open: true };
+        self.bundles.entry(bundle.clone()).or_default().replace(entry);
         self.evict_spares(Some((bundle, &id)));
         fits
     }
 
-    /// The chunks of the version are written, unless there is a `refusal`.
+    /// No more chunks of the version are being written.
     pub fn conclude(&mut self, bundle: &BundleName, id: &str, refusal: Option<String>) {
         let known = self.version(bundle, id);
         if known.is_some_and(|known| known.is_open) || refusal.is_some() {
@@ -133,7 +146,7 @@ impl Catalog {
     }
 
     fn describe(&self, bundle: &BundleEntry, version: &VersionEntry) -> HeldVersion {
-        let StoredVersion { id, release, generation, needs, .. } = &version.stored;
+        let StoredVersion { id, release, commit, generation, needs, .. } = &version.stored;
         let holding = if *needs > 0 {
             Holding::TooLarge
         } else if !self.is_whole(&version.stored) {
@@ -143,14 +156,18 @@ impl Catalog {
         } else {
             Holding::Whole
         };
-        HeldVersion { id: id.clone(), release: release.clone(), generation: *generation, holding }
+        HeldVersion {
+            id: id.clone(),
+            release: release.clone(),
+            commit: commit.clone(),
+            generation: *generation,
+            holding,
+        }
     }
 
     fn put(&mut self, bundle: &BundleName, stored: StoredVersion) -> &mut VersionEntry {
         let entry = self.touch(bundle);
-        entry.versions.retain(|each| each.stored.id != stored.id);
-        entry.versions.reserve_exact(1);
-        entry.versions.push_mut(VersionEntry { stored, changed_at: entry.changed_at, refusal: None, is_open: false })
+        entry.replace(VersionEntry { stored, changed_at: entry.changed_at, refusal: None, is_open: false })
     }
 
     fn touch(&mut self, bundle: &BundleName) -> &mut BundleEntry {

@@ -68,6 +68,21 @@ enum StoreError {
     Damaged,
 }
 
+/// Concludes a version in the catalog, also if its worker is stopped half way.
+struct Writing<'a> {
+    store: &'a Store,
+    bundle: &'a BundleName,
+    id: String,
+    refusal: Option<String>,
+}
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        self.store.catalog.lock().conclude(self.bundle, &self.id, self.refusal.take());
+        self.store.changed.notify_one();
+    }
+}
+
 impl Store {
     /// `limit` is in bytes.
     pub fn new(cluster: &Downstream, limit: u64, folder: PathBuf) -> Self {
@@ -134,7 +149,7 @@ impl Store {
 
     /// Stores a version in place of the one with its ID. A failure is no reason not to deploy, and shows in the holdings.
     pub async fn keep(&self, bundle: &BundleName, mut version: StoredVersion, pieces: BTreeMap<PartKind, Piece>) {
-        let id = version.id.clone();
+        let mut writing = Writing { store: self, bundle, id: version.id.clone(), refusal: None };
         let keep = async {
             let mut new = Vec::new();
             for (kind, piece) in pieces {
@@ -161,27 +176,25 @@ impl Store {
             }
             Ok::<_, StoreError>(())
         };
-        let refusal = keep.await.err().map(|error| error.to_string());
-        if let Some(error) = &refusal {
+        writing.refusal = keep.await.err().map(|error| without_quotes(&error));
+        if let Some(error) = &writing.refusal {
             tracing::warn!(bundle = &**bundle, error, "cannot store the version, so it needs the link");
         }
-        self.catalog.lock().conclude(bundle, &id, refusal);
-        self.changed.notify_one();
     }
 
     /// The index names only chunks that are there already.
-    pub async fn write_index(&self, bundle: &BundleName, write: IndexWrite) -> Result<(), ApiError> {
+    pub async fn write_index(&self, bundle: &BundleName, write: IndexWrite) -> Result<(), String> {
         let name = store::index_name(bundle);
         let _lock = self.lock(&name).await;
         let Some(intent) = write.intent else {
-            self.secrets.delete_named(&name).await?;
+            self.secrets.delete_named(&name).await.map_err(|error| without_quotes(&error))?;
             self.catalog.lock().forget(bundle);
             self.changed.notify_one();
             return Ok(());
         };
         let (index, as_of) = self.catalog.lock().make_index(bundle, intent, &write.unused, write.spare);
-        let written = self.secrets.write_index(index).await;
-        self.catalog.lock().note_index(bundle, as_of, written.as_ref().map_err(ToString::to_string).cloned());
+        let written = self.secrets.write_index(index).await.map_err(|error| without_quotes(&error));
+        self.catalog.lock().note_index(bundle, as_of, written.clone());
         self.changed.notify_one();
         written.map(drop)
     }
@@ -226,6 +239,12 @@ impl Store {
         self.catalog.lock().note_chunk(&chunk.digest, found);
         Ok(())
     }
+}
+
+/// A webhook or a policy may quote the Secret that it denies, which no masking would recognise.
+fn without_quotes(error: &impl ToString) -> String {
+    let text = error.to_string();
+    text.split_once(" denied ").map(|(who, _)| format!("{who} denied the request")).unwrap_or(text)
 }
 
 fn chunk_name(digest: &str) -> String {

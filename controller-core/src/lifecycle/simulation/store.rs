@@ -55,6 +55,7 @@ impl World {
         let held = |(id, kept): (String, KeptVersion)| HeldVersion {
             release: self.versions[&id].release.clone(),
             id,
+            commit: String::new(),
             generation: kept.generation,
             holding: kept.holding,
         };

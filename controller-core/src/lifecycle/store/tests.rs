@@ -15,8 +15,12 @@ fn send(machine: &mut StoreMachine, fixture: &mut Fixture, message: StoreMessage
 
 fn held(fixture: &Fixture, ids: &[&str]) -> StoreMessage {
     let release = fixture.bundle.release();
-    let whole =
-        |id: &&str| HeldVersion { id: (*id).into(), release: release.clone(), generation: 0, holding: Holding::Whole };
+    let whole = |id: &&str| HeldVersion {
+        id: (*id).into(),
+        release: release.clone(),
+        holding: Holding::Whole,
+        ..Default::default()
+    };
     StoreMessage::Held(Holdings {
         versions: ids.iter().map(whole).collect(),
         has_index: true,

@@ -49,7 +49,7 @@ impl BundleView {
         (is_there && revisions.all(is_failed_rebuild)).then_some(running)
     }
 
-    fn held(&self, id: &str) -> Option<&HeldVersion> {
+    pub fn held(&self, id: &str) -> Option<&HeldVersion> {
         self.store().versions.iter().find(|each| each.id == id)
     }
 
