@@ -167,7 +167,7 @@ fn a_damaged_chunk_is_never_deployed_and_is_fetched_again() {
     cluster.delete(SECRET, &site.namespace, name);
     let fresh =
         json!({"metadata": {"resourceVersion": null, "uid": null, "managedFields": null}, "data": other["data"]});
-    cluster.create(&site.namespace, &merged(sound.clone(), fresh));
+    cluster.create(&site.namespace, &merged(secret(name, &[]), merged(sound.clone(), fresh)));
     lose_offline(&bundle);
     wait_index(&bundle, "the damage is noted", |index| index["versions"].to_string().contains(r#""isComplete":false"#));
     assert_eq!(bundle.get(CONFIG_MAP, "settings"), None);
