@@ -10,6 +10,7 @@ use clap::{Args, Parser, ValueEnum};
 use controller_core::api::names;
 use controller_core::api::window::Windows;
 use controller_core::cluster::host_list::HostList;
+use controller_core::detect::node_upgrade::PlanName;
 use controller_core::monitor::prometheus::{self, PrometheusAccess};
 use controller_core::{
     Election, NotifyFormat, OrphanMode, Readiness, Rules, RulesError, Settings, Webhook, WebhookError, host_name,
@@ -193,6 +194,9 @@ struct DriftFlags {
     /// Report kubelets that are older than this
     #[arg(long, env = "MOORING_MIN_KUBELET_VERSION", value_name = "VERSION")]
     min_kubelet_version: Option<String>,
+    /// Upgrade outdated kubelets by raising this Plan of system-upgrade-controller
+    #[arg(long, env = "MOORING_NODE_UPGRADE_PLAN", value_name = "NAMESPACE/NAME")]
+    node_upgrade_plan: Option<PlanName>,
 }
 
 /// Each is the default of a bundle's label `mooring.dev/NAME`.
@@ -214,6 +218,9 @@ struct RolloutFlags {
     /// Whether each version waits for `mooring approve`: required or none [default: none]
     #[arg(long, env = "MOORING_APPROVAL", value_name = "MODE")]
     approval: Option<String>,
+    /// Pull a new version's images before it is deployed [default: false]
+    #[arg(long, env = "MOORING_PULL_AHEAD", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pull_ahead: Option<String>,
 }
 
 impl RolloutFlags {
@@ -224,6 +231,7 @@ impl RolloutFlags {
             ("--soak", self.soak),
             ("--test", self.test),
             ("--approval", self.approval),
+            ("--pull-ahead", self.pull_ahead),
         ];
         for (flag, value) in given {
             value.map(|value| settings.rules.set_rollout(flag, &value)).transpose()?;
@@ -486,6 +494,7 @@ impl DriftFlags {
                 .map(Option::unwrap_or_default);
         settings.rules = Rules::parse(&ignore, &health, &mapping, &kubelet)?;
         settings.rules.set_readiness(self.readiness.map(Into::into).unwrap_or_default());
+        settings.node_upgrade_plan = self.node_upgrade_plan;
         set(&mut settings.strict, self.strict);
         set(&mut settings.offline_limit, self.offline_limit);
         set(&mut settings.store_limit, self.store_limit);

@@ -101,6 +101,7 @@ mooring:
   onFailure: null
   verifyTimeout: null
   soak: null
+  pullAhead: null
   test: null
   approval: null
   # For example: {night: {days: mon-fri, start: "23:00", end: "04:00", timeZone: Europe/Oslo}}
@@ -121,6 +122,7 @@ mooring:
   resyncInterval: null
   versionCheckInterval: null
   minKubeletVersion: null
+  nodeUpgradePlan: null
   orphans: null
   orphanInterval: null
   orphanNamespaces: null

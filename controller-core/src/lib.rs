@@ -14,6 +14,8 @@ pub mod plan;
 
 pub mod health;
 
+mod pull;
+
 pub mod detect;
 
 pub mod change;

@@ -89,8 +89,16 @@ fn overview(text: &mut Text, report: &Overview) {
         let why = [&bundle.message, &bundle.health_message].into_iter().find(|why| !why.is_empty()).cloned();
         let held = bundle.held_until.as_deref().map(|until| hold(until, bundle.hold_reason.as_deref()));
         let rehearsal = bundle.rehearsal.as_ref().filter(|step| step.state == "WouldFail");
+        let preparation =
+            bundle.preparation.as_ref().filter(|step| ["ImagesMissing", "NotStored"].contains(&&*step.state));
         let is_unsaid = |step: &&Step| !bundle.message.contains(&step.message);
-        let steps = bundle.rollout.iter().chain(rehearsal).filter(is_unsaid).map(|step| step.message.clone());
+        let steps = bundle
+            .rollout
+            .iter()
+            .chain(rehearsal)
+            .chain(preparation)
+            .filter(is_unsaid)
+            .map(|step| step.message.clone());
         troubles.extend(
             why.into_iter()
                 .chain(held)
@@ -131,6 +139,7 @@ fn detail(text: &mut Text, report: &BundleReport) {
         ("Health", with(bundle.health.to_string(), &bundle.health_message)),
         ("Rollout", step(bundle.rollout.as_ref(), &bundle.message)),
         ("Rehearsal", step(bundle.rehearsal.as_ref(), "")),
+        ("Preparation", step(bundle.preparation.as_ref(), "")),
         ("Commit", plain(&bundle.commit)),
         ("Wanted commit", plain(if bundle.wanted_commit == bundle.commit { "" } else { &bundle.wanted_commit })),
         ("Release", plain(&bundle.release)),

@@ -49,9 +49,9 @@ pub fn author(author: &Author) -> String {
 
 pub fn tone(word: &str) -> Style {
     match word {
-        "Synced" | "Healthy" | "Ready" | "WouldDeploy" | "done" | "ok" => GOOD,
+        "Synced" | "Healthy" | "Ready" | "WouldDeploy" | "Prepared" | "done" | "ok" => GOOD,
         "Failed" | "Degraded" | "Missing" | "failed" | "RolledBack" | "Rejected" | "RehearsalFailed" | "WouldFail"
-        | "ErrApplied" => BAD,
+        | "ImagesMissing" | "ErrApplied" => BAD,
         _ => DOUBTFUL,
     }
 }

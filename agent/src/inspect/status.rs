@@ -11,7 +11,7 @@ use super::agents::{AgentState, Inspector, Monitor};
 use super::catalog::Catalog;
 use super::error::InspectError;
 use super::tree::Node;
-use controller_core::api::condition::{HEALTHY, REHEARSED, ROLLOUT, SOURCE_ACCESSIBLE, SYNCED, format_time};
+use controller_core::api::condition::{HEALTHY, PREPARED, REHEARSED, ROLLOUT, SOURCE_ACCESSIBLE, SYNCED, format_time};
 use controller_core::api::drift_monitor::{FindingReport, Health, HeldRemoval, SyncState};
 use controller_core::cluster::resource::Kind;
 use controller_core::cluster::watch::{self, Scope, Task, WatchEvent};
@@ -47,8 +47,9 @@ pub struct Summary {
     pub last_correction: Option<String>,
     /// Present while a version is on its way, held off or undone.
     pub rollout: Option<Step>,
-    /// Present while the manager has staged a version.
+    /// These two are present while a version waits.
     pub rehearsal: Option<Step>,
+    pub preparation: Option<Step>,
 }
 
 #[derive(Debug, Serialize)]
@@ -97,6 +98,7 @@ impl Summary {
         Self {
             rollout: step(ROLLOUT),
             rehearsal: step(REHEARSED),
+            preparation: step(PREPARED),
             name: monitor.name().into(),
             state: report.state,
             health: report.health,

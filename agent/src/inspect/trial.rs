@@ -78,7 +78,7 @@ impl Trial {
         let rehearsal = Rehearsal {
             cluster,
             access: with_our_environment(cluster.helm_access()),
-            upstream: &self.upstream,
+            upstream: Some(&self.upstream),
             store: None,
             programs: &self.programs,
             reach: &reach_for(&self.cluster, named, &self.tenant_hosts).await,

@@ -57,10 +57,14 @@ pub struct BundleDeploymentSpec {
     pub waiting_for_values: bool,
 }
 
+/// The name of the Content, which is the deployment ID up to its colon.
+pub fn content_of(deployment_id: &str) -> &str {
+    deployment_id.split(':').next().unwrap_or_default()
+}
+
 impl BundleDeploymentSpec {
-    /// The name of the Content, which is the deployment ID up to its colon.
     pub fn content_name(&self) -> &str {
-        self.deployment_id.split(':').next().unwrap_or_default()
+        content_of(&self.deployment_id)
     }
 
     /// Whether the manager has only staged the bundle so far. Its options then mean nothing.

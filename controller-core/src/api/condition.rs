@@ -15,6 +15,8 @@ pub const SOURCE_ACCESSIBLE: &str = "SourceAccessible";
 pub const RULES_VALID: &str = "RulesValid";
 pub const VALUES_CURRENT: &str = "ValuesCurrent";
 pub const REHEARSED: &str = "Rehearsed";
+/// Present while a version waits. True once it could deploy with no link.
+pub const PREPARED: &str = "Prepared";
 /// Present while a version is verified, was rolled back, or waits for an operator. Its reason says which.
 pub const ROLLOUT: &str = "Rollout";
 /// Present, and False, while the wanted version cannot be kept in the store.

@@ -34,6 +34,16 @@ pub const CREATED_FOR: &str = "mooring.dev/created-for";
 pub const RECREATE: &str = "mooring.dev/recreate";
 /// A `PromQL` expression that must give no series while a revision is verified.
 pub const CHECK: &str = "mooring.dev/check";
+/// On an object: images that an operator will run for it, to be pulled ahead.
+pub const IMAGES: &str = "mooring.dev/images";
+/// The label of a Pod or a Secret that serves only to pull an image: the namespace of the agent that made it.
+pub const PULLED_BY: &str = "mooring.dev/pulled-by";
+/// Their annotation: the bundle that needs the image.
+pub const PULLED_FOR: &str = "mooring.dev/pulled-for";
+/// How their names begin.
+pub const PULL_PREFIX: &str = "mooring-pull-";
+/// On a node upgrade's Plan: the version that the agent has raised it to.
+pub const RAISED_TO: &str = "mooring.dev/raised-to";
 pub const STRICT: &str = "mooring.dev/strict";
 pub const IGNORE: &str = "mooring.dev/ignore";
 pub const IGNORE_PATHS: &str = "mooring.dev/ignore-paths";

@@ -15,7 +15,7 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 const MAX_TIMEOUT: Duration = Duration::from_hours(365 * 24);
 const PREFIX: &str = "mooring.dev/";
 /// Each is a bundle's label under [`PREFIX`], and a flag of the agent.
-const SETTINGS: [&str; 6] = ["on-failure", "verify-timeout", "soak", "test", "approval", "window"];
+const SETTINGS: [&str; 7] = ["on-failure", "verify-timeout", "soak", "test", "approval", "window", "pull-ahead"];
 const MAX_PROBLEMS: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +48,9 @@ pub struct Rollout {
     /// The window that the bundle's label names. The agent's default is not stored, so a new one applies offline too.
     #[serde(skip_serializing_if = "is_zero")]
     pub window: String,
+    /// A new version waits until the nodes have its images.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub pull_ahead: bool,
     /// The labels that cannot be read.
     #[serde(skip_serializing_if = "is_zero")]
     pub problems: Vec<String>,
@@ -96,6 +99,7 @@ impl Rollout {
             }
             "soak" => self.soak_seconds = seconds()?,
             "test" => self.test = choice("true", "false")?,
+            "pull-ahead" => self.pull_ahead = choice("true", "false")?,
             "window" => self.window = value.into(),
             "approval" => {
                 self.approval = true;

@@ -82,6 +82,8 @@ pub enum DeleteReason {
     Orphan,
     /// The bundle is proven gone, and has no release left.
     Monitor,
+    /// A pull ahead is over. With the namespace of the agent whose Pods and Secrets go.
+    Pulled(String),
     /// The agent has registered with this Secret, and has stored its credential.
     Registered(&'static str),
     /// One of the store's Secrets is unused or damaged.
@@ -338,6 +340,10 @@ fn is_own_object(scope: &DeleteScope, Candidate { key, live, .. }: &Candidate) -
         DeleteReason::Store => key.is("", "Secret") && store::is_store_name(&key.name),
         DeleteReason::Expiry { .. } | DeleteReason::TakenBack => has_label(retained::LABEL),
         DeleteReason::Orphan if key.is("", "ConfigMap") && has_label(journal::LABEL) => true,
+        DeleteReason::Pulled(agent) => {
+            key.name.starts_with(marks::PULL_PREFIX)
+                && live.as_ref().is_some_and(|it| it.label(marks::PULLED_BY) == agent)
+        }
         DeleteReason::Copying => has_label(ledger::BACKUP_LABEL),
         DeleteReason::Remains { .. } | DeleteReason::Forget | DeleteReason::Orphan => {
             has_label(ledger::BACKUP_LABEL) || (key.is("", "Secret") && key.name == ledger::secret_name(&scope.release))

@@ -13,7 +13,7 @@ use super::provenance::{self, Arrival, Title};
 use super::refusal::{Fault, Objections, Prospects, Refusal};
 use super::steps::{ChangePlan, HelmRun, Listing, Step};
 use super::transition::{self, Action, Declared};
-use super::{Change, Round, crds, handover, history, webhooks};
+use super::{Change, Round, crds, handover, history, node_plans, webhooks};
 use crate::api::ledger::{Ledger, Provenance, RecordDigests, RevisionEntry};
 use crate::api::marks;
 use crate::api::object::Object;
@@ -74,7 +74,8 @@ impl DeployChange<'_> {
         let crds = self.crds_needed_first(facts)?;
         self.judge(&due, &trial, &departures, &crds, !lifts.is_empty())?;
 
-        let amended = handover::without_nulls(self.change, &trial);
+        let mut amended = handover::without_nulls(self.change, &trial);
+        node_plans::keep_raised(self.change, &mut amended, facts)?;
         let restated = self.restate_base(facts)?;
         let mut ledger = self.ledger_after(revision, &trial, &amended, restated.as_deref());
         ledger.objects = provenance::objects_after(arrivals.values(), &departures.decisions, revision);

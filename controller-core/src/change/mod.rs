@@ -14,6 +14,7 @@ pub(crate) mod facts;
 mod handover;
 pub(crate) mod history;
 pub(crate) mod method;
+mod node_plans;
 mod provenance;
 pub(crate) mod recovery;
 pub mod refusal;

@@ -12,7 +12,7 @@ use super::provenance::{self, Arrival};
 use super::refusal::{Fault, Objections, Prospects, Refusal};
 use super::steps::{ChangePlan, HelmRun, Listing, Step};
 use super::transition::{self, Declared};
-use super::{Change, Round, crds, handover, history, webhooks};
+use super::{Change, Round, crds, handover, history, node_plans, webhooks};
 use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
 use crate::api::ledger::{Ledger, Provenance, RevisionEntry};
@@ -55,7 +55,9 @@ impl<'a> RollbackChange<'a> {
         }
         self.judge(&members, &trial, &stayers)?;
 
-        let target = self.restate_target(&trial, &stayers);
+        let mut amended = handover::without_nulls(self.change, &trial);
+        node_plans::keep_raised(self.change, &mut amended, facts)?;
+        let target = self.restate_target(amended, &stayers);
         let stayed = self.stayed(&stayers, &departures);
         self.add_revision(&mut ledger, entry, &target, stayed, trial.method);
         steps.push(Step::WriteLedger(Box::new(ledger)));
@@ -164,9 +166,9 @@ impl<'a> RollbackChange<'a> {
     }
 
     /// The objects of the revision that the rollback makes, each with whether Helm writes it.
-    fn restate_target(self, trial: &Trial<'_>, stayers: &[usize]) -> Vec<(Value, bool)> {
+    fn restate_target(self, amended: Vec<(usize, Value)>, stayers: &[usize]) -> Vec<(Value, bool)> {
         let transition = self.change.transition;
-        let mut amended: BTreeMap<_, _> = handover::without_nulls(self.change, trial).into_iter().collect();
+        let mut amended: BTreeMap<_, _> = amended.into_iter().collect();
         let restate = |index: usize| {
             let stays = stayers.contains(&index);
             let as_it_is = transition.former(index).filter(|_| stays).map(|undone| undone.body.clone());

@@ -12,6 +12,7 @@ pub mod kubeconfig;
 pub mod lease;
 mod ledgers;
 pub mod legacy_agent;
+mod nodes;
 pub(crate) mod proxy;
 pub mod releases;
 pub mod resource;

@@ -35,6 +35,14 @@ impl Kind {
         Self::cluster_scoped("v1", "Namespace", "namespaces")
     }
 
+    pub fn nodes() -> Self {
+        Self::cluster_scoped("v1", "Node", "nodes")
+    }
+
+    pub fn pods() -> Self {
+        Self::namespaced("v1", "Pod", "pods")
+    }
+
     pub fn leases() -> Self {
         Self::namespaced("coordination.k8s.io/v1", "Lease", "leases")
     }

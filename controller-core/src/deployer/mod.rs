@@ -19,6 +19,7 @@ pub mod load;
 pub mod namespace;
 pub(crate) mod pods;
 mod progress;
+pub(crate) mod pull;
 pub mod rehearse;
 pub mod render;
 pub(crate) mod rollback;

@@ -47,9 +47,7 @@ fn is_pod(object: &Value) -> bool {
 pub async fn of(cluster: &Downstream, workload: &Value) -> Result<Pods, ApiError> {
     let items = match Selector::of(workload).map(|selector| selector.to_string()) {
         _ if is_pod(workload) => vec![workload.clone()],
-        Some(selector) => {
-            list(cluster, workload, Kind::namespaced("v1", "Pod", "pods"), "labelSelector", &selector).await?
-        }
+        Some(selector) => list(cluster, workload, Kind::pods(), "labelSelector", &selector).await?,
         None => return Ok(Pods::default()),
     };
     let template = present_template(cluster, workload).await?;
@@ -72,7 +70,7 @@ pub async fn of(cluster: &Downstream, workload: &Value) -> Result<Pods, ApiError
         troubled.map(|pod| pod.text("/spec/nodeName")).filter(|name| !name.is_empty()).collect();
     let mut nodes = Vec::new();
     for name in names.into_iter().take(MAX_NODES) {
-        nodes.extend(cluster.find(&Kind::cluster_scoped("v1", "Node", "nodes").one("", name)).await?);
+        nodes.extend(cluster.find(&Kind::nodes().one("", name)).await?);
     }
     let is_refused = cause::is_refused(workload);
     let witnesses = Witnesses { workload, pods: &pods, nodes: &nodes, is_refused };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::diagnose::Repeat;
 use super::error::DeployError;
 use super::inputs::Inputs;
 use super::inquiry::Inquiry;
@@ -13,7 +14,7 @@ use super::supply::Supply;
 use super::{history, load, namespace, render, successor};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::keys::ObjectKey;
-use crate::api::revision::Origin;
+use crate::api::revision::{Origin, Stamp};
 use crate::bundle::Layout;
 use crate::bundle::redact::Redactor;
 use crate::bundle::successor::LaunchCheck;
@@ -36,7 +37,8 @@ pub struct Rehearsal<'a> {
     pub cluster: &'a Downstream,
     /// The same, for Helm.
     pub access: HelmAccess,
-    pub upstream: &'a Upstream,
+    /// Absent while the link is down.
+    pub upstream: Option<&'a Upstream>,
     /// It is asked first, and gets what is fetched.
     pub store: Option<&'a Store>,
     pub programs: &'a Programs,
@@ -110,6 +112,8 @@ pub struct Loaded {
     has_namespace: bool,
     layout: Layout,
     values: Map<String, Value>,
+    /// The originals of `downstreamResources`.
+    pub copies: Vec<Value>,
 }
 
 impl Rehearsal<'_> {
@@ -121,7 +125,7 @@ impl Rehearsal<'_> {
 
     pub async fn load(&self, kept: &DownloadCache, redactor: &mut Redactor) -> Result<Loaded, DeployError> {
         let cluster = self.cluster;
-        let supply = &mut Supply::new(self.store, Some(self.upstream.clone()), self.deployment, self.is_staged);
+        let supply = &mut Supply::new(self.store, self.upstream.cloned(), self.deployment, self.is_staged);
         let (values, deployment) = (supply.values().await?, &supply.deployment().clone());
         deployment.check_names().map_err(DeployError::BadOption)?;
         let has_namespace = namespace::check(cluster, deployment).await?.is_some();
@@ -129,11 +133,11 @@ impl Rehearsal<'_> {
         let source = supply.source(self.reach, kept).await?;
         let access = RemoteAccess { reach: self.reach, allows_bases: self.programs.remote_bases };
         let (layout, values) = load::load(cluster, supply, (source, values), &inputs, access, redactor).await?;
-        Ok(Loaded { deployment: deployment.clone(), has_namespace, layout, values })
+        Ok(Loaded { deployment: deployment.clone(), has_namespace, layout, values, copies: inputs.originals })
     }
 
     pub async fn check(&self, loaded: Loaded, redactor: &mut Redactor) -> Result<Rehearsed, DeployError> {
-        let Loaded { deployment, has_namespace, layout, values } = loaded;
+        let Loaded { deployment, has_namespace, layout, values, .. } = loaded;
         let (cluster, programs, workdir) = (self.cluster, self.programs, &self.programs.workdir()?);
         let (release, options) = (&deployment.release(), &deployment.spec.options);
         let history = cluster.as_account(None).history(release).await?;
@@ -155,10 +159,22 @@ impl Rehearsal<'_> {
             Some(_) if is_idle => command::rehearse_upgrade(release, &options.helm),
             _ => command::template(release, &options.helm, true, base.is_some()),
         };
-        // Helm is ended as soon as it has rendered.
-        let (_, from_helm) = programs.render(workdir, &invocation, Some(&self.access)).await?;
-        redactor.learn_objects(&from_helm);
-        let objects = renderer.finish(&layout, from_helm).await?;
+        let render = async {
+            // Helm is ended as soon as it has rendered.
+            let (_, from_helm) = programs.render(workdir, &invocation, Some(&self.access)).await?;
+            redactor.learn_objects(&from_helm);
+            renderer.finish(&layout, from_helm).await
+        };
+        let objects = match render.await {
+            Ok(objects) => objects,
+            Err(error) => {
+                let stamp = Stamp { kube_version: cluster.version().await.unwrap_or_default(), ..Stamp::default() };
+                let origin = &Origin { stamp: Some(stamp), ..Origin::default() };
+                let repeat =
+                    Repeat { renderer, layout: &layout, values: &values, release, origin, is_upgrade: base.is_some() };
+                return Err(Box::pin(repeat.judge(error)).await);
+            }
+        };
         history::check_size(&layout.chart, &values, &objects)?;
         let forecast = DeployPreview {
             cluster,

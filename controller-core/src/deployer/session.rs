@@ -35,6 +35,12 @@ impl Session {
         (self.report)(Report::Notice(notice));
     }
 
+    /// For work that has notices to give while the session waits for an order.
+    pub fn notifier(&self) -> impl Fn(Notice) + Send + Sync + use<> {
+        let report = self.report.clone();
+        move |notice| report(Report::Notice(notice))
+    }
+
     /// Each answer begins a turn.
     pub async fn ask(&mut self, report: impl Into<Report>) -> Order {
         self.turn = None;

@@ -55,6 +55,8 @@ pub enum Remediation {
     Create,
     Patch,
     Prune,
+    /// Raise the Plan that upgrades the nodes. That is done for the cluster, and not for each bundle.
+    KubernetesUpgrade,
 }
 
 impl Remediation {
@@ -66,6 +68,7 @@ impl Remediation {
             Self::Create => "create",
             Self::Patch => "patch",
             Self::Prune => "prune",
+            Self::KubernetesUpgrade => "kubernetes-upgrade",
         }
     }
 }

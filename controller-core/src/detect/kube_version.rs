@@ -19,6 +19,26 @@ pub fn is_older_minor(one: &str, other: &str) -> bool {
     parse(one).zip(parse(other)).is_some_and(|(one, other)| one[..2] < other[..2])
 }
 
+/// By major, minor and patch, and then by the number that ends a distribution's suffix, as in `+rke2r1`.
+pub fn is_older(one: &str, other: &str) -> bool {
+    let order = |text: &str| {
+        let suffix = text.split_once(['+', '-']).map_or("", |(_, suffix)| suffix);
+        let build =
+            suffix.rsplit(|each: char| !each.is_ascii_digit()).next().and_then(|digits| digits.parse::<u32>().ok());
+        Some((parse(text)?, build))
+    };
+    order(one).zip(order(other)).is_some_and(|(one, other)| one < other)
+}
+
+/// `minimum` may be empty.
+pub fn is_outdated_kubelet(version: &str, control_plane: &str, minimum: &str) -> bool {
+    is_below(version, minimum) || is_older_minor(version, control_plane)
+}
+
+fn is_below(version: &str, minimum: &str) -> bool {
+    parse(version).zip(parse(minimum)).is_some_and(|(version, minimum)| version < minimum)
+}
+
 pub struct VersionDetector;
 
 impl Detector for VersionDetector {
@@ -37,7 +57,7 @@ impl Detector for VersionDetector {
         }
         let minimum = &wanted.min_kubelet_version;
         for (version, nodes) in &observed.kubelets {
-            let bar = if parse(version).zip(parse(minimum)).is_some_and(|(version, minimum)| version < minimum) {
+            let bar = if is_below(version, minimum) {
                 format!("the configured {minimum}")
             } else if is_older_minor(version, now) {
                 format!("the control plane's {now}")
@@ -45,7 +65,9 @@ impl Detector for VersionDetector {
                 continue;
             };
             let title = format!("{nodes} node(s) run the kubelet {version}, which is older than {bar}");
-            findings.push(Finding::new(FindingId::KubeletOutdated, title));
+            let progress = observed.node_upgrade.as_deref();
+            let finding = Finding::new(FindingId::KubeletOutdated, title).details(progress.unwrap_or_default());
+            findings.push(finding.remedy(progress.map(|_| Remediation::KubernetesUpgrade)));
         }
         Ok(())
     }

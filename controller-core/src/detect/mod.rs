@@ -2,6 +2,7 @@
 
 pub mod finding;
 pub(crate) mod kube_version;
+pub mod node_upgrade;
 pub mod objects;
 pub mod release_state;
 pub(crate) mod remedies;

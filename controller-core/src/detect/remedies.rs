@@ -32,7 +32,7 @@ pub enum Plan<'a> {
 /// By precedence: deploy again, correct objects, prune. A deploy that the manager asks for is no matter of drift.
 pub fn plan(findings: &[Finding], permits: Permits) -> Plan<'_> {
     let allowed = |finding: &Finding| match finding.remediation? {
-        Remediation::Recover | Remediation::Deploy => None,
+        Remediation::Recover | Remediation::Deploy | Remediation::KubernetesUpgrade => None,
         Remediation::Restore => permits.restore.then_some(Remediation::Restore),
         Remediation::Redeploy => permits.redeploy.then_some(Remediation::Redeploy),
         Remediation::Rerender => permits.rerender.then_some(Remediation::Rerender),

@@ -43,6 +43,9 @@ pub struct Observed {
     pub rendered_for: String,
     /// How many nodes run each version.
     pub kubelets: BTreeMap<String, u32>,
+    /// How far the upgrade of outdated kubelets has got, if the agent has a Plan for that.
+    #[serde(skip)]
+    pub node_upgrade: Option<String>,
     pub objects: Vec<ObservedObject>,
     /// The agent's Helm may be writing, so `revisions` may be behind the objects.
     #[serde(skip)]

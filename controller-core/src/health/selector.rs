@@ -25,7 +25,11 @@ impl<'a> Selector<'a> {
                 | ("batch", "Job")
                 | ("argoproj.io", "Rollout")
         );
-        let selector = &workload["spec"]["selector"];
+        Some(Self::from_labels(&workload["spec"]["selector"])).filter(|selector| has_pods && !selector.0.is_empty())
+    }
+
+    /// From a `LabelSelector`. An empty one matches everything.
+    pub fn from_labels(selector: &'a Value) -> Self {
         let labels = selector["matchLabels"].as_object().into_iter().flatten().map(|(key, value)| Requirement {
             key,
             values: vec![value.as_str().unwrap_or_default()],
@@ -36,8 +40,7 @@ impl<'a> Selector<'a> {
             values: each.items("/values").iter().filter_map(Value::as_str).collect(),
             is_negated: matches!(each.text("/operator"), "NotIn" | "DoesNotExist"),
         });
-        let requirements: Vec<_> = labels.chain(expressions).collect();
-        (has_pods && !requirements.is_empty()).then_some(Self(requirements))
+        Self(labels.chain(expressions).collect())
     }
 
     pub fn matches(&self, object: &Value) -> bool {

@@ -22,6 +22,12 @@ pub(super) enum Write<'a> {
     Deploy(&'a BundleView),
     /// Any work on the wanted version, which needs either the manager or the store.
     BeginDeploy(&'a BundleView),
+    /// Downloading a version's files or images ahead of its deploy.
+    Download(&'a BundleView),
+    /// The download that an admitted deploy begins with.
+    Fetch(&'a BundleView),
+    /// Letting an admitted deploy touch what runs. It is asked once the inputs are known, since they may name images.
+    Replace(&'a BundleView),
     /// Installing the version that ran, after its release was lost.
     Rebuild(&'a BundleView),
     /// The rest of a deploy that was admitted, or the repair of the copies of one that is in place.
@@ -51,6 +57,12 @@ pub(super) enum Wait {
     Window {
         version: String,
         closed: Box<Closed>,
+    },
+    DownloadWindow(Box<Closed>),
+    Images {
+        version: String,
+        /// Empty unless a pull is in trouble.
+        cause: String,
     },
     /// In Fleet's words, which users' alerts match.
     Dependencies(String),
@@ -89,6 +101,15 @@ pub(super) fn admit(write: Write<'_>, cx: &Context<'_>) -> Result<(), Wait> {
             // An agent that replaces itself with no link could leave the site with none that runs.
             unless(!bundle.is_stored() || bundle.desired().agent_bundle, Wait::NeedsLink)
         }
+        Write::Download(bundle) => {
+            window::admit_download(bundle, cx.shared, cx.now.wall).map_err(|closed| Wait::DownloadWindow(closed.into()))
+        }
+        Write::Fetch(bundle) if bundle.has_files(&bundle.desired().deployment_id) => Ok(()),
+        Write::Fetch(bundle) if window::brings_something_new(bundle, cx) => admit(Write::Download(bundle), cx),
+        Write::Replace(bundle) if bundle.desired().rollout.pull_ahead && window::brings_something_new(bundle, cx) => {
+            bundle.has_images().map_err(|cause| Wait::Images { version: describe_change(bundle), cause })
+        }
+        Write::Fetch(_) | Write::Replace(_) => Ok(()),
         Write::Rebuild(bundle) => {
             unless(bundle.deployment().is_none() || bundle.desired().agent_bundle, Wait::ManagerUnheard)?;
             admit(Write::FinishDeploy(bundle), cx)?;
@@ -146,11 +167,13 @@ fn is_approved(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
 }
 
 fn is_in_its_window(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
-    window::admit_deploy(bundle, cx).map_err(|closed| {
-        let is_running = bundle.last_deployed().deployment_id == bundle.desired().deployment_id;
-        let version = if is_running { "a change of its values or copies".into() } else { bundle.describe_version() };
-        Wait::Window { version, closed: Box::new(closed) }
-    })
+    window::admit_deploy(bundle, cx)
+        .map_err(|closed| Wait::Window { version: describe_change(bundle), closed: Box::new(closed) })
+}
+
+fn describe_change(bundle: &BundleView) -> String {
+    let is_running = bundle.last_deployed().deployment_id == bundle.desired().deployment_id;
+    if is_running { "a change of its values or copies".into() } else { bundle.describe_version() }
 }
 
 fn has_its_dependencies(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
@@ -172,20 +195,18 @@ fn is_offline_too_long(cx: &Context<'_>) -> bool {
 impl Wait {
     /// Whether time alone has ended or changed the wait. If it may yet, the bundle gets a timer.
     pub fn is_outdated(&self, bundle: &BundleView, cx: &mut Context<'_>) -> bool {
+        self.set_timer(cx);
         match self {
             Self::Pace(at) => cx.is_due(*at),
-            Self::Window { closed, .. } => {
-                if let Some(wait) = closed.ask_again_in(cx.now.wall) {
-                    cx.wake_at(cx.now.after(wait));
-                }
-                is_in_its_window(bundle, cx).err().as_ref() != Some(self)
-            }
+            Self::Window { .. } => is_in_its_window(bundle, cx).err().as_ref() != Some(self),
+            Self::DownloadWindow(_) => admit(Write::Fetch(bundle), cx).err().as_ref() != Some(self),
             // The end of a suspension or a hold has its own timer, since the status changes even if no deploy waits.
             Self::Suspended(_)
             | Self::Held(_)
             | Self::Stopping
             | Self::Paused
             | Self::Approval { .. }
+            | Self::Images { .. }
             | Self::Dependencies(_)
             | Self::ForeignHelm
             | Self::OtherAgent { .. }
@@ -197,10 +218,33 @@ impl Wait {
         }
     }
 
+    /// Has the bundle woken when a window may have opened.
+    pub fn set_timer(&self, cx: &mut Context<'_>) {
+        if let Self::Window { closed, .. } | Self::DownloadWindow(closed) = self
+            && let Some(wait) = closed.ask_again_in(cx.now.wall)
+        {
+            cx.wake_at(cx.now.after(wait));
+        }
+    }
+
+    /// Whether the wanted version is to be deployed later, and may wait for long.
+    pub fn leaves_time_to_prepare(&self) -> bool {
+        matches!(
+            self,
+            Self::Suspended(_)
+                | Self::Approval { .. }
+                | Self::Window { .. }
+                | Self::DownloadWindow(_)
+                | Self::Images { .. }
+                | Self::Dependencies(_)
+                | Self::NeedsLink
+        )
+    }
+
     /// Whether the manager is to show the wait as an error, as it does under Fleet's agent.
     pub fn is_error(&self) -> bool {
         matches!(self, Self::Dependencies(_) | Self::ForeignHelm | Self::OtherAgent { .. } | Self::OtherBundle { .. })
-            || matches!(self, Self::Window { closed, .. } if closed.is_mistake())
+            || matches!(self, Self::Window { closed, .. } | Self::DownloadWindow(closed) if closed.is_mistake())
     }
 
     /// The reason of the conditions `Rollout` and `Synced`, for a wait that has one of its own.
@@ -224,6 +268,9 @@ impl fmt::Display for Wait {
                 write!(out, "{version} waits for approval: run `mooring approve {bundle}`")
             }
             Self::Window { version, closed } => write!(out, "{version} waits for {closed}"),
+            Self::DownloadWindow(closed) => write!(out, "downloads wait for {closed}"),
+            Self::Images { version, cause } if cause.is_empty() => write!(out, "{version} waits for its images"),
+            Self::Images { version, cause } => write!(out, "{version} waits for its images: {cause}"),
             Self::Dependencies(text) => write!(out, "{text}"),
             Self::Pace(_) => write!(out, "it has been deployed many times in a row, so the next deploy waits a moment"),
             Self::ForeignHelm => write!(out, "another helm operation is in progress on the release"),

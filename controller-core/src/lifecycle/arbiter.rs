@@ -127,7 +127,8 @@ impl Arbiter {
         false
     }
 
-    fn take_permit(&mut self, job: &JobId) -> bool {
+    /// If the job gets none, its bundle is woken when its turn has come.
+    pub fn take_permit(&mut self, job: &JobId) -> bool {
         if self.permits.contains(job) {
             return true;
         }

@@ -35,6 +35,8 @@ pub(super) enum MachineSignal {
     SyncByDeploy(String),
     SyncAnswered(SyncReport),
 
+    /// What the deploy knows of its images has changed.
+    ImagesChecked,
     /// A deploy under another release name may begin, so the bundle turns to that release.
     Rename,
     /// A deploy has ended well. Helm has not run if the chart rendered as before.

@@ -76,8 +76,10 @@ pub enum Job {
         account: String,
         rollout: Rollout,
     },
-    /// Try the staged version of this deployment.
-    Rehearse(Arc<BundleDeployment>),
+    /// If it is urgent, `Queued` and the order `Read` come first.
+    Prepare(Preparation),
+    /// Store the Content of this name.
+    FetchAhead(String),
     /// Ask the manager for the bundle.
     Prove,
     /// `Surveyed`, `Answered` and `Uninstalled`, each on an order.
@@ -95,6 +97,20 @@ pub enum Job {
     },
     WriteMonitor(MonitorWrite),
     DeleteMonitor(DeleteRequest<purpose::Cleanup>),
+}
+
+/// Fetch, store and rehearse a version of this deployment.
+#[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a choice of its own")]
+pub struct Preparation {
+    pub deployment: Arc<BundleDeployment>,
+    /// It is the staged version, in place of the one that the manager wants now.
+    pub is_staged: bool,
+    /// Have its images pulled afterwards.
+    pub pulls: bool,
+    pub runs_tests: bool,
+    /// The deploy waits for nothing else, so this takes a turn at Helm as a deploy does.
+    pub is_urgent: bool,
 }
 
 /// What a background job has found without an owner. `live` is the object's metadata.

@@ -71,6 +71,8 @@ pub enum Event {
     Versions {
         server: String,
     },
+    /// The kubelets' versions have changed, or the progress of their upgrade.
+    NodesChanged,
 
     /// Helm's storage has a release of this bundle that no listed bundle names.
     Found(BundleName, ReleaseKey),
@@ -109,7 +111,7 @@ pub enum Report {
     Sweep(SweepReport),
     Retention(RetentionReport),
     Store(StoreReport),
-    Rehearsed(Result<Outcome, Failure>),
+    Prepare(PrepareReport),
     Proved(Result<Answer, Failure>),
     /// With the new resource version, unless the BundleDeployment had changed meanwhile.
     StatusWritten(Result<Option<String>, Failure>),
@@ -127,6 +129,36 @@ pub enum Notice {
     /// An object was handed to this bundle.
     Transferred(BundleName),
     Retained(Vec<Retained>),
+    /// The rehearsal has ended, and the images are pulled next.
+    Rehearsed(Result<Outcome, Failure>),
+    Pulling(Images),
+}
+
+#[derive(Debug)]
+pub enum PrepareReport {
+    /// It needs a Helm permit.
+    Queued,
+    /// With no images if none were asked for, the version did not render, or the job was stopped.
+    Ended { rehearsed: Result<Outcome, Failure>, images: Option<Images> },
+}
+
+/// Where the images of a version stand. Each text says which, and is masked.
+#[derive(Debug)]
+pub enum Images {
+    Pulling(String),
+    Present(String),
+    /// Some nodes are down, and the others have them.
+    PresentWhereUp(String),
+    /// Nodes lack them, and the download window is closed.
+    Deferred(String),
+    /// With the cause.
+    Missing(String),
+}
+
+impl Images {
+    pub fn are_present(&self) -> bool {
+        matches!(self, Self::Present(_) | Self::PresentWhereUp(_))
+    }
 }
 
 #[derive(Debug)]
@@ -197,7 +229,7 @@ macro_rules! reports {
                     Self::Notice(_) => false,
                     Self::Store(_) => true,
                     $(Self::$variant(report) => matches!(report, $report::Ended { .. }),)+
-                    Self::Rehearsed(_) | Self::Proved(_) | Self::StatusWritten(_) | Self::MonitorWritten(_) => true,
+                    Self::Proved(_) | Self::StatusWritten(_) | Self::MonitorWritten(_) => true,
                 }
             }
         }
@@ -209,6 +241,7 @@ reports!(
     Examine(ExamineReport),
     Remedy(RemedyReport),
     Removal(RemovalReport),
+    Prepare(PrepareReport),
     Sweep(SweepReport),
     Retention(RetentionReport)
 );

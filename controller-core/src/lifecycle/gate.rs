@@ -62,6 +62,7 @@ pub mod purpose {
         TakenBack,
         Orphan,
         Monitor,
+        Pulled(String),
         Registered(&'static str),
         Store,
     }
@@ -92,6 +93,7 @@ pub mod purpose {
             Self::Orphan => DeleteReason::Orphan,
             Self::Monitor => DeleteReason::Monitor,
             Self::Store => DeleteReason::Store,
+            Self::Pulled(agent) => DeleteReason::Pulled(agent),
             Self::Registered(secret) => DeleteReason::Registered(secret);
     }
 }
@@ -115,6 +117,11 @@ impl DeleteRequest<purpose::Cleanup> {
     /// The store's Secrets, which bundles share.
     pub fn for_store() -> Self {
         Self::new(&ReleaseKey::default(), purpose::Cleanup::Store, RetentionTerms::default())
+    }
+
+    /// The Pods and Secrets by which this agent pulls images, which belong to no release.
+    pub fn for_pulls(agent_namespace: &str) -> Self {
+        Self::new(&ReleaseKey::default(), purpose::Cleanup::Pulled(agent_namespace.into()), RetentionTerms::default())
     }
 
     /// The bootstrap Secret, once it is used.

@@ -7,7 +7,7 @@
 //! verify.rs    Watching ─▶ Testing ─▶ Soaking ─▶ Concluded, as passed or failed
 //! remedy/      marks that verdict on Helm's record, and then rolls a failed revision back
 //! examine.rs   has whatever runs compared and corrected, in every phase
-//! rehearse.rs  tries a staged version whenever Helm is idle
+//! prepare/     has a version that waits fetched, rehearsed and its images pulled
 //! store/       says what the store keeps and allows, and has it filled
 //! rebuild.rs   brings back the version that ran, if its release is lost while another waits
 //! proof.rs     asks the manager whether a bundle that it no longer lists is gone
@@ -38,9 +38,9 @@ pub mod gate;
 pub mod journal;
 mod new_owners;
 mod orders;
+mod prepare;
 mod proof;
 mod rebuild;
-mod rehearse;
 mod remedy;
 mod removal;
 mod reports;
@@ -59,6 +59,8 @@ mod window;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
 
 pub use self::arbiter::Claim;
 use self::bundle::{Bundle, Machines};
@@ -215,6 +217,7 @@ impl Lifecycle {
                     bundle.deploy(DeployMessage::Recheck);
                 });
             }
+            Event::NodesChanged => self.with_all(|bundle| bundle.examine(ExamineMessage::Due)),
 
             Event::Found(name, release) => self.shared.messages.push((name, BundleMessage::Found(release))),
             Event::Stray(stray) => self.sweeps.begin(stray, &mut Context::new(self.now, &mut self.shared, &self.views)),
@@ -326,6 +329,21 @@ impl Lifecycle {
     /// How many jobs wait for a Helm permit.
     pub fn queued(&self) -> usize {
         self.shared.arbiter.queued()
+    }
+
+    /// Whether the bundle's images may be pulled at this time.
+    pub fn may_download(&self, bundle: &str, now: Timestamp) -> bool {
+        self.views.get(bundle).is_some_and(|view| window::admit_download(view, &self.shared, now).is_ok())
+    }
+
+    /// Whether some version is being deployed, verified or undone, or that is not known yet.
+    pub fn is_rolling_out(&self) -> bool {
+        let is_rolling_out = |view: &BundleView| {
+            self.machines.get(view.name()).is_some_and(|machines| machines.is_rolling_out(view, self.now))
+        };
+        self.shared.mode != RunMode::Working
+            || self.is_writing()
+            || self.views.values().any(|view| is_rolling_out(view))
     }
 
     /// Whether some job may be changing a release.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::controls::Controls;
+use super::prepare::ImageCheck;
 use super::store::StoreView;
 use super::time::Now;
 use super::verdicts::Verdicts;
@@ -29,6 +30,7 @@ pub(super) struct BundleView {
     observed: Observation,
     last_deployed: LastDeployed,
     store: StoreView,
+    image_check: Option<Box<ImageCheck>>,
     /// The state that the manager would show for the bundle, if it could be told.
     unreported_state: Option<&'static str>,
     /// Releases that the bundle may no longer want, each with whether its removal is held.
@@ -130,6 +132,19 @@ impl BundleView {
 
     pub fn store_mut(&mut self) -> &mut StoreView {
         &mut self.store
+    }
+
+    pub fn image_check(&self) -> Option<&ImageCheck> {
+        self.image_check.as_deref()
+    }
+
+    /// Returns whether it is news.
+    pub fn set_image_check(&mut self, check: ImageCheck) -> bool {
+        self.image_check.replace(Box::new(check)) != self.image_check
+    }
+
+    pub fn forget_image_check(&mut self) {
+        self.image_check = None;
     }
 
     pub fn unreported_state(&self) -> Option<&'static str> {

@@ -1,6 +1,9 @@
 //! Which deploys wait for the bundle's window: those that would bring something new to a release that runs.
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::context::Context;
+use super::shared::Shared;
 use super::view::BundleView;
 use crate::api::revision::Revision;
 use crate::api::window::Closed;
@@ -18,6 +21,14 @@ pub(super) fn admit_deploy(bundle: &BundleView, cx: &Context<'_>) -> Result<(), 
     }
 }
 
+pub(super) fn admit_download(bundle: &BundleView, shared: &Shared, now: Timestamp) -> Result<(), Closed> {
+    if bundle.desired().agent_bundle || is_let_through(bundle) {
+        Ok(())
+    } else {
+        shared.config.windows.admit_download(now)
+    }
+}
+
 /// Whether an operator has asked for the wanted version now. The first revision that Helm writes spends the request.
 pub(super) fn is_let_through(bundle: &BundleView) -> bool {
     let newest = bundle.revisions().last().map_or(0, |revision| revision.number);
@@ -25,7 +36,7 @@ pub(super) fn is_let_through(bundle: &BundleView) -> bool {
     request.is_some_and(|request| request.deployment_id == bundle.desired().deployment_id && request.from == newest)
 }
 
-fn brings_something_new(bundle: &BundleView, cx: &Context<'_>) -> bool {
+pub(super) fn brings_something_new(bundle: &BundleView, cx: &Context<'_>) -> bool {
     let state = bundle.release_state(cx.now);
     let last_run = bundle.revisions().iter().rev().find(|revision| has_run(revision));
     // A first install and a rebuild disturb nothing.

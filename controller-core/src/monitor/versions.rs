@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use futures::TryStreamExt;
+use serde_json::Value;
 
 use crate::api::error::ApiError;
-use crate::api::object::Object;
 use crate::cluster::downstream::Downstream;
-use crate::cluster::resource::Kind;
+use crate::detect::node_upgrade::kubelet;
 
 /// How many nodes run each version.
 pub async fn kubelets(cluster: &Downstream) -> Result<BTreeMap<String, u32>, ApiError> {
-    let kind = Kind::cluster_scoped("v1", "Node", "nodes");
-    let count = |mut counts: BTreeMap<String, u32>, node: serde_json::Value| {
-        *counts.entry(node.text("/status/nodeInfo/kubeletVersion").into()).or_default() += 1;
-        std::future::ready(Ok(counts))
-    };
-    cluster.list(&kind, kind.all("")).try_fold(BTreeMap::new(), count).await
+    Ok(count(&cluster.nodes().await?))
+}
+
+pub fn count(nodes: &[Value]) -> BTreeMap<String, u32> {
+    let mut counts = BTreeMap::new();
+    for node in nodes {
+        *counts.entry(kubelet(node).into()).or_default() += 1;
+    }
+    counts
 }

@@ -19,6 +19,7 @@ use super::pool::Pools;
 use super::settings::Settings;
 use crate::cluster::downstream::{DEFAULT_ACCOUNT, Downstream};
 use crate::deployer::error::DeployError;
+use crate::deployer::pull::PullRegister;
 use crate::detect::{Detector, default_detectors};
 use crate::driftdetect::Signals;
 use crate::driftdetect::autoscalers::AutoscalerWatch;
@@ -60,6 +61,8 @@ pub struct Agent {
 
     /// How many nodes run each version.
     pub kubelets: Mutex<BTreeMap<String, u32>>,
+    pub node_upgrade: NodeUpgradeState,
+    pub pulls: PullRegister,
     /// Wakes the version check.
     pub reconnected: Notify,
     pub has_default_account: AtomicBool,
@@ -67,6 +70,14 @@ pub struct Agent {
     pub deployment_at_start: Mutex<Option<Value>>,
     /// Cloned while a download runs, which may rightly take long.
     pub downloading: Arc<()>,
+}
+
+#[derive(Default)]
+pub struct NodeUpgradeState {
+    /// For the finding `KubeletOutdated`.
+    pub progress: Mutex<Option<String>>,
+    /// The versions or the Plans have changed.
+    pub due: Notify,
 }
 
 impl Agent {
@@ -88,6 +99,8 @@ impl Agent {
             autoscalers: AutoscalerWatch::default(),
             kinds: KindWatch::new(cluster.clone(), objects.clone(), signals.clone()),
             kubelets: Mutex::default(),
+            node_upgrade: NodeUpgradeState::default(),
+            pulls: PullRegister::default(),
             reconnected: Notify::new(),
             has_default_account: false.into(),
             deployment_at_start: Mutex::default(),

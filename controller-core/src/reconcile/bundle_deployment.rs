@@ -18,7 +18,6 @@ use crate::deployer::error::DeployError;
 use crate::deployer::history;
 use crate::deployer::inputs::{self, Inputs};
 use crate::deployer::load::{self, RemoteAccess};
-use crate::deployer::rehearse::Rehearsal;
 use crate::deployer::render::Renderer;
 use crate::deployer::session::Session;
 use crate::deployer::supply::Supply;
@@ -91,7 +90,7 @@ impl<'a> BundleDeploymentReconciler<'a> {
     }
 
     /// The downloads of a version that the store has not taken stay, for its deploy.
-    fn drop_stored_downloads(&self) {
+    pub fn drop_stored_downloads(&self) {
         let (bundle, version) = (self.deployment.name(), &self.deployment.spec.deployment_id);
         if self.agent.store.part_of(bundle, version, PartKind::Files).is_some() {
             self.agent.download_caches.clear(bundle);
@@ -186,40 +185,8 @@ impl<'a> BundleDeploymentReconciler<'a> {
         outcome
     }
 
-    /// Tries the staged version.
-    pub async fn rehearse(self, session: &mut Session) -> Result<Outcome, DeployError> {
-        let (agent, staged) = (self.agent, Arc::new(self.deployment.staged()));
-        let cluster =
-            &BundleDeploymentReconciler { agent, deployment: &staged, redactor: self.redactor }.account().await?;
-        let is_own = agent.upstream()?.agent_bundle().as_deref() == Some(staged.name());
-        let rehearsal = Rehearsal {
-            cluster,
-            access: cluster.helm_access(),
-            upstream: &agent.upstream()?,
-            store: Some(&agent.store),
-            programs: &agent.programs,
-            reach: &agent.reach_of(cluster),
-            deployment: self.deployment,
-            is_staged: true,
-            set_id: &names::set_id(staged.name(), &agent.settings.scope),
-            upgrade_crds: agent.settings.upgrade_crds,
-            launch_check: agent.settings.launch_check.filter(|_| is_own),
-        };
-        let (kept, _downloading) =
-            (agent.download_caches.of(&session.bundle, &agent.programs)?, agent.downloading.clone());
-        let Some(loaded) = session.unless_stopped(rehearsal.load(&kept, self.redactor)).await else {
-            return Ok(Outcome::Stopped);
-        };
-        // Not before, or rehearsals would pile up in the queue of downloads, ahead of real deploys.
-        session.begin_turn();
-        let Some(rehearsed) = session.unless_stopped(rehearsal.check(loaded?, self.redactor)).await else {
-            return Ok(Outcome::Stopped);
-        };
-        rehearsed?.outcome.map(|_| Outcome::Done)
-    }
-
     /// The cluster as the bundle's service account, which must exist.
-    async fn account(&self) -> Result<Downstream, DeployError> {
+    pub async fn account(&self) -> Result<Downstream, DeployError> {
         let (cluster, named) = (&self.agent.cluster, &self.deployment.spec.options.service_account);
         if !named.is_empty()
             && !cluster.has_account(named).await.map_err(DeployError::during("look up the service account"))?

@@ -13,7 +13,7 @@ use tokio::time::sleep_until;
 use super::agent::Agent;
 use super::bundle_deployment::{self, BundleDeploymentReconciler};
 use super::drift::DriftReconciler;
-use super::{remediation, removal, store, writers};
+use super::{preparation, remediation, removal, store, writers};
 use crate::api::keys::BundleName;
 use crate::api::keys::ReleaseKey;
 use crate::api::names;
@@ -23,10 +23,10 @@ use crate::compute;
 use crate::deployer::error::DeployError;
 use crate::deployer::inputs;
 use crate::deployer::session::Session;
-use crate::lifecycle::effect::{Effect, Job, JobId, Order};
+use crate::lifecycle::effect::{Effect, Job, JobId, Order, Preparation};
 use crate::lifecycle::event::{
-    DeployOutcome, DeployReport, Event, ExamineReport, Failure, Notice, RemedyReport, RemovalReport, Report,
-    RetentionReport, StoreReport, SweepReport,
+    DeployOutcome, DeployReport, Event, ExamineReport, Failure, Images, Notice, PrepareReport, RemedyReport,
+    RemovalReport, Report, RetentionReport, StoreReport, SweepReport,
 };
 use crate::lifecycle::time::Moment;
 
@@ -167,9 +167,21 @@ async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Report 
             })))
         }
         Job::WriteIndex(write) => Report::Store(StoreReport::IndexWritten(run!(store::write_index(agent, name, *write)))),
-        Job::Rehearse(deployment) => {
-            let reconciler = BundleDeploymentReconciler { agent, deployment: &deployment, redactor: &mut redactor };
-            Report::Rehearsed(run!(reconciler.rehearse(session)))
+        Job::Prepare(order) => {
+            let (mut demand, mut images) = (None, None);
+            let rehearsed = run!(preparation::rehearse(agent, &order, &mut demand, &mut redactor, session));
+            if let Some(demand) = demand {
+                session.notify(Notice::Rehearsed(rehearsed.clone()));
+                let pulled = run!(preparation::pull(agent, &order, demand, &redactor, session));
+                images = pulled.unwrap_or_else(|failure| Some(Images::Missing(failure.message)));
+            }
+            PrepareReport::Ended { rehearsed, images }.into()
+        }
+        Job::FetchAhead(content) => {
+            let fetched = run!(preparation::fetch_ahead(agent, &content, session)).inspect_err(|failure| {
+                tracing::warn!(bundle = &**name, error = %failure.message, "cannot fetch the next Content ahead");
+            });
+            PrepareReport::Ended { rehearsed: fetched, images: None }.into()
         }
         Job::Examine { release, read, due_at } => {
             ExamineReport::Ended(run!(DriftReconciler::reconcile(agent, &release, read, due_at, session))).into()
@@ -196,7 +208,7 @@ SweepReport::Ended.into()
 /// The release whose objects the job's errors may quote.
 fn subject_of(job: &Job) -> Option<ReleaseKey> {
     match job {
-        Job::Deploy { deployment, .. } | Job::Rehearse(deployment) | Job::FillStore(deployment) => {
+        Job::Deploy { deployment, .. } | Job::Prepare(Preparation { deployment, .. }) | Job::FillStore(deployment) => {
             Some(deployment.release())
         }
         Job::Remedy { release, .. } | Job::Remove { release, .. } | Job::Rebuild { release, .. } => {

@@ -18,6 +18,7 @@ mod journal_writer;
 mod link;
 mod monitors;
 mod pool;
+mod preparation;
 pub(crate) mod probe;
 mod remediation;
 mod removal;

@@ -10,7 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
 use super::settings::Settings;
-use crate::lifecycle::effect::Job;
+use crate::lifecycle::effect::{Job, Preparation};
 
 pub struct Pool {
     pub name: &'static str,
@@ -61,10 +61,13 @@ impl Pools {
     /// A job that starts with a release's lock must not share its pool with those that wait for one.
     pub fn of(&self, job: &Job) -> &Pool {
         match job {
-            Job::Deploy { .. } | Job::Rebuild { .. } => &self.deploy,
+            Job::Deploy { .. } | Job::Rebuild { .. } | Job::Prepare(Preparation { is_urgent: true, .. }) => {
+                &self.deploy
+            }
             Job::Examine { .. } => &self.drift,
             Job::Remedy { .. }
-            | Job::Rehearse(_)
+            | Job::Prepare(_)
+            | Job::FetchAhead(_)
             | Job::FillStore(_)
             | Job::Prove
             | Job::Remove { .. }

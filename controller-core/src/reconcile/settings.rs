@@ -15,6 +15,7 @@ use crate::cleanup::orphans::OrphanMode;
 use crate::cluster::host_list::HostList;
 use crate::cluster::lease::Election;
 use crate::detect::kube_version;
+use crate::detect::node_upgrade::PlanName;
 use crate::health::{HealthRules, Readiness};
 use crate::helm::guard;
 use crate::lifecycle::Config;
@@ -60,6 +61,7 @@ pub struct Settings {
     pub orphan_namespaces: Vec<String>,
     pub orphan_limit: usize,
     pub intervals: Intervals,
+    pub node_upgrade_plan: Option<PlanName>,
     pub stuck_after: Duration,
     pub webhook: Option<Webhook>,
     /// For the settings of a successor.
@@ -125,6 +127,7 @@ impl Settings {
                 repair: Duration::from_mins(15),
                 source_check: Duration::from_mins(10),
             },
+            node_upgrade_plan: None,
             stuck_after: Duration::from_mins(15),
             webhook: None,
             launch_check: None,
@@ -221,7 +224,13 @@ impl Settings {
             offline_limit: self.offline_limit,
             delete_namespaces: self.delete_namespaces,
             retention: self.retention,
-            ignore_rules: self.rules.ignore.clone(),
+            ignore_rules: self
+                .rules
+                .ignore
+                .iter()
+                .cloned()
+                .chain(self.node_upgrade_plan.iter().map(PlanName::ignore_rule))
+                .collect(),
             strict: self.strict,
             windows: self.windows.clone(),
         }

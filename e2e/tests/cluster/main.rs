@@ -16,6 +16,7 @@ mod install;
 mod journal;
 mod lab;
 mod notifications;
+mod preparing;
 mod pressure;
 mod removal;
 mod retries;

@@ -10,6 +10,7 @@ use controller_core::api::marks;
 
 const ROLLOUT: &str = "Rollout";
 const REHEARSED: &str = "Rehearsed";
+const PREPARED: &str = "Prepared";
 
 /// Fleet's states, and those that it has no word for. The worst comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -66,7 +67,9 @@ pub fn drop_stale_conditions(Deployment { metadata, status, .. }: &mut Deploymen
         writes.filter(|each| each.manager == manager).map(|each| &each.time).max()
     };
     if last_write(marks::FLEET_MANAGER) > last_write(marks::OWN_MANAGER) {
-        status.conditions.retain(|each| ![ROLLOUT, REHEARSED].contains(&&*each.kind) && each.status != "Unknown");
+        status
+            .conditions
+            .retain(|each| ![ROLLOUT, PREPARED, REHEARSED].contains(&&*each.kind) && each.status != "Unknown");
     }
 }
 
@@ -114,7 +117,7 @@ fn reported(deployment: &Deployment) -> (HubState, &str) {
     let verdict = failure(INSTALLED)
         .map(|why| (if is_helms_rollback(why) { HubState::RolledBack } else { HubState::Rejected }, why));
     let first = (rollout(HubState::RolledBack).or(verdict).filter(|_| is_applied))
-        .or(failure(REHEARSED).filter(|_| is_staged).map(|why| (HubState::RehearsalFailed, why)))
+        .or(failure(REHEARSED).filter(|_| is_staged || !is_applied).map(|why| (HubState::RehearsalFailed, why)))
         .or_else(|| [HubState::AwaitingApproval, HubState::Suspended].into_iter().find_map(rollout))
         // A window that is unknown is an error, since waiting will not help.
         .or(rollout(HubState::AwaitingWindow).filter(|_| failure(DEPLOYED).is_none()))

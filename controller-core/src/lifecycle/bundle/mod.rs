@@ -9,17 +9,17 @@ use super::effect::{Effect, JobId, Order};
 use super::event::{Answer, Notice, Report};
 use super::examine::{ExamineMachine, ExamineMessage, Siblings};
 use super::journal::Reason;
+use super::prepare::{PrepareMachine, PrepareMessage};
 use super::proof::{ProofMachine, ProofMessage};
 use super::rebuild::{RebuildMachine, RebuildMessage};
-use super::rehearse::{RehearsalMachine, RehearsalMessage};
 use super::remedy::{RemedyMachine, RemedyMessage};
 use super::removal::{RemovalMachine, RemovalMessage};
 use super::reports::{ReportMachine, ReportMessage, ReportSources};
 use super::retention;
 use super::shared::{BundleMessage, RunMode};
 use super::store::{StoreMachine, StoreMessage};
-use super::time::Moment;
-use super::verify::{VerifyMachine, VerifyMessage};
+use super::time::{Moment, Now};
+use super::verify::{VerifyMachine, VerifyMessage, VerifyStage};
 use super::view::BundleView;
 use crate::api::drift_monitor::DriftMonitorStatus;
 use crate::detect::finding::Remediation;
@@ -33,7 +33,7 @@ pub(super) struct Machines {
     remedy: RemedyMachine,
     removal: RemovalMachine,
     examine: ExamineMachine,
-    rehearsal: RehearsalMachine,
+    prepare: PrepareMachine,
     store: StoreMachine,
     rebuild: RebuildMachine,
     reports: ReportMachine,
@@ -47,6 +47,16 @@ impl Machines {
 
     pub fn monitor_uid(&self) -> Option<&str> {
         self.reports.monitor_uid()
+    }
+
+    pub fn is_rolling_out(&self, view: &BundleView, now: Now) -> bool {
+        let is_verifying = |stage: &VerifyStage| !matches!(stage, VerifyStage::Overdue | VerifyStage::TestFailed(_));
+        self.deploy.job().is_some()
+            || self.remedy.job().is_some()
+            || self.prepare.is_checking_images()
+            || self.verify.stage().is_some_and(is_verifying)
+            || view.on_probation(now).is_some()
+            || (view.is_wanted() && !view.is_examined())
     }
 }
 
@@ -74,8 +84,8 @@ impl Bundle<'_, '_> {
         self.return_to_running_release();
         self.examine(ExamineMessage::Advance);
         let is_busy = self.machines.deploy.job().is_some() || self.machines.remedy.job().is_some();
-        self.rehearsal(RehearsalMessage::Advance { is_busy });
-        self.store(StoreMessage::Advance { is_busy: is_busy || self.machines.rehearsal.job().is_some() });
+        self.prepare(PrepareMessage::Advance { is_busy });
+        self.store(StoreMessage::Advance { is_busy: is_busy || self.machines.prepare.is_at_work() });
         self.reports(ReportMessage::Advance);
 
         let name = self.view.name().clone();
@@ -116,8 +126,8 @@ impl Bundle<'_, '_> {
             Report::Removal(report) if machines.removal.has_job(job) => {
                 self.removal(RemovalMessage::Worker(job, report));
             }
-            Report::Rehearsed(result) if is_from(machines.rehearsal.job()) => {
-                self.rehearsal(RehearsalMessage::Ended(result));
+            Report::Prepare(report) if machines.prepare.has_job(job) => {
+                self.prepare(PrepareMessage::Worker(job, report))
             }
             Report::Proved(Ok(Answer::ProvenGone)) if is_from(machines.proof.job()) => self.proven_gone(),
             Report::Proved(_) if is_from(machines.proof.job()) => {
@@ -132,10 +142,11 @@ impl Bundle<'_, '_> {
     }
 
     fn has_job(&self, job: &JobId) -> bool {
-        let Machines { proof, deploy, remedy, removal, examine, rehearsal, reports, .. } = &*self.machines;
-        let single = [proof.job(), deploy.job(), remedy.job(), examine.job(), rehearsal.job()];
+        let Machines { proof, deploy, remedy, removal, examine, prepare, reports, .. } = &*self.machines;
+        let single = [proof.job(), deploy.job(), remedy.job(), examine.job()];
         single.contains(&Some(job))
             || [reports.status_job(), reports.monitor_job()].contains(&Some(job))
+            || prepare.has_job(job)
             || removal.has_job(job)
             || self.machines.store.has_job(job)
             || self.machines.rebuild.job() == Some(job)
@@ -143,6 +154,7 @@ impl Bundle<'_, '_> {
 
     fn noticed(&mut self, job: &JobId, notice: Notice) {
         let is_deploy = self.machines.deploy.job() == Some(job);
+        let is_preparing = self.machines.prepare.has_job(job);
         match notice {
             Notice::Transferred(new_owner) => self.cx.tell(&new_owner, BundleMessage::Redeploy),
             Notice::Retained(retained) if !retained.is_empty() => {
@@ -152,14 +164,19 @@ impl Bundle<'_, '_> {
             }
             Notice::Waiting(Some(wait)) if is_deploy => self.deploy(DeployMessage::HelmWaits(wait)),
             Notice::Slow if is_deploy => self.deploy(DeployMessage::Slow),
-            Notice::Retained(_) | Notice::Waiting(_) | Notice::Slow => {}
+            Notice::Rehearsed(result) if is_preparing => self.prepare(PrepareMessage::Rehearsed(result)),
+            Notice::Pulling(images) if is_preparing => self.prepare(PrepareMessage::Pulling(images)),
+            Notice::Retained(_) | Notice::Waiting(_) | Notice::Slow | Notice::Rehearsed(_) | Notice::Pulling(_) => {}
         }
     }
 
     pub fn hear(&mut self, message: BundleMessage) {
         match message {
             BundleMessage::Recheck => self.deploy(DeployMessage::Recheck),
-            BundleMessage::Retry => self.deploy(DeployMessage::RetryNow),
+            BundleMessage::Retry => {
+                self.deploy(DeployMessage::RetryNow);
+                self.prepare(PrepareMessage::InputsChanged);
+            }
             BundleMessage::Redeploy => {
                 self.deploy(DeployMessage::Redeploy(Remediation::Redeploy));
                 self.deploy(DeployMessage::RetryNow);
@@ -190,6 +207,7 @@ impl Bundle<'_, '_> {
             MachineSignal::Remember(within) => self.reports(ReportMessage::MonitorOutdated(within)),
             MachineSignal::Examined { is_urgent } => self.reports(ReportMessage::Examined { is_urgent }),
             MachineSignal::HoldingsChanged => self.holdings_changed(),
+            MachineSignal::ImagesChecked => self.deploy(DeployMessage::Recheck),
             MachineSignal::Rename => self.rename(),
             MachineSignal::MonitorDeleted => self.monitor_deleted(),
         }
@@ -237,15 +255,14 @@ impl Bundle<'_, '_> {
         self.deliver_signals();
     }
 
-    fn rehearsal(&mut self, message: RehearsalMessage) {
-        self.machines.rehearsal.step(message, self.view, self.cx);
+    fn prepare(&mut self, message: PrepareMessage<'_>) {
+        self.machines.prepare.step(message, self.view, self.machines.deploy.phase(), self.cx);
         self.deliver_signals();
     }
 
     pub fn reports(&mut self, message: ReportMessage) {
-        let Machines { reports, deploy, verify, remedy, removal, examine, rehearsal, rebuild, .. } =
-            &mut *self.machines;
-        let sources = ReportSources { deploy, verify, remedy, removal, examine, rehearsal, rebuild };
+        let Machines { reports, deploy, verify, remedy, removal, examine, prepare, rebuild, .. } = &mut *self.machines;
+        let sources = ReportSources { deploy, verify, remedy, removal, examine, prepare, rebuild };
         reports.step(message, self.view, sources, self.cx);
         self.deliver_signals();
     }

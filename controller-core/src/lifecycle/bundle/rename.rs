@@ -3,7 +3,6 @@
 use super::Bundle;
 use crate::api::drift_monitor::{DriftMonitorSpec, RemovalTerms};
 use crate::api::keys::ReleaseKey;
-use crate::lifecycle::admission::Wait;
 use crate::lifecycle::deploy::DeployPhase;
 use crate::lifecycle::remedy;
 use crate::lifecycle::removal::RemovalMessage;
@@ -38,9 +37,7 @@ impl Bundle<'_, '_> {
             DeployPhase::Rejected(_) => true,
             // A quick retry is due within minutes, and a webhook of the old release may be what it fails on.
             DeployPhase::Retrying(retry) => retry.is_costly,
-            DeployPhase::Waiting(wait) => {
-                matches!(wait, Wait::Approval { .. } | Wait::Window { .. } | Wait::Suspended(_) | Wait::Dependencies(_))
-            }
+            DeployPhase::Waiting(wait) => wait.leaves_time_to_prepare(),
             _ => false,
         };
         let is_idle = machines.deploy.job().is_none()

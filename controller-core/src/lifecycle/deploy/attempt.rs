@@ -232,12 +232,21 @@ impl DeployMachine {
             self.is_plain_retry() && matches!(&self.phase, DeployPhase::Retrying(retry) if retry.at > cx.now.moment);
         let next_allowed = self.pace.next(version);
         let is_too_often = !self.is_plain_retry() && self.open_sync().is_none() && !cx.is_due(next_allowed);
+        let is_before_fetch = self.attempt().is_some_and(|attempt| matches!(attempt.step, AttemptStep::Resolving));
+        // The version has had its images, and a sync that waits would no longer override its rollback.
+        let is_second_try = self.open_sync().is_some() && bundle.undoing().is_some();
         let wait = |wait| Course::End(PhaseChange::Settle(DeployPhase::Waiting(wait)));
         match decide(&state, given) {
             DeployAction::Nothing if may_copy => Course::Copy,
             DeployAction::Nothing => Course::End(PhaseChange::Settle(rejection.unwrap_or(DeployPhase::Deployed))),
             DeployAction::Wait(reason) => wait(reason),
             DeployAction::Deploy if let Err(reason) = admit(Write::Deploy(bundle), cx) => wait(reason),
+            DeployAction::Deploy if is_before_fetch && let Err(reason) = admit(Write::Fetch(bundle), cx) => {
+                wait(reason)
+            }
+            DeployAction::Deploy if !is_second_try && let Err(reason) = admit(Write::Replace(bundle), cx) => {
+                wait(reason)
+            }
             DeployAction::Deploy if is_too_early => Course::End(PhaseChange::Stay),
             DeployAction::Deploy if is_too_often => wait(Wait::Pace(next_allowed)),
             DeployAction::Deploy if bundle.renamed().is_some() => {

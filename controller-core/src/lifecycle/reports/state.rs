@@ -4,7 +4,7 @@ use std::fmt;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::condition::{Condition, REHEARSED, ROLLOUT, RolloutReason, STORED, format_time};
+use crate::api::condition::{Condition, PREPARED, REHEARSED, ROLLOUT, RolloutReason, STORED, format_time};
 use crate::api::store::Holding;
 use crate::bundle::redact::shorten;
 use crate::lifecycle::admission::Wait;
@@ -12,8 +12,8 @@ use crate::lifecycle::context::Context;
 use crate::lifecycle::controls::Hold;
 use crate::lifecycle::deploy::{AttemptStep, DeployMachine, DeployPhase};
 use crate::lifecycle::examine::ExamineMachine;
+use crate::lifecycle::prepare::PrepareMachine;
 use crate::lifecycle::rebuild::RebuildMachine;
-use crate::lifecycle::rehearse::RehearsalMachine;
 use crate::lifecycle::remedy::RemedyMachine;
 use crate::lifecycle::removal::RemovalMachine;
 use crate::lifecycle::verify::{VerifyMachine, VerifyStage};
@@ -27,7 +27,7 @@ pub struct ReportSources<'a> {
     pub remedy: &'a RemedyMachine,
     pub removal: &'a RemovalMachine,
     pub examine: &'a ExamineMachine,
-    pub rehearsal: &'a RehearsalMachine,
+    pub prepare: &'a PrepareMachine,
     pub rebuild: &'a RebuildMachine,
 }
 
@@ -41,6 +41,7 @@ pub struct BundleState<'a> {
     has_returned: bool,
     suspension: Option<Wait>,
     rehearsed: Option<Condition>,
+    prepared: Option<Condition>,
     stored: Option<Condition>,
 }
 
@@ -65,16 +66,20 @@ impl<'a> BundleState<'a> {
                 .collect(),
             has_returned: sources.deploy.rejected().is_some_and(|rejected| rejected.rolled_back),
             suspension: bundle.controls().suspension_at(cx.now.wall).cloned().map(Wait::Suspended),
-            rehearsed: sources.rehearsal.condition(),
+            rehearsed: sources.prepare.rehearsed(),
+            prepared: sources.prepare.prepared(bundle),
             stored: stored_condition(bundle),
         }
     }
 
     /// Sets or removes the conditions that both statuses have.
     pub fn set_rollout_conditions(&self, conditions: &mut Vec<Condition>, now: Timestamp) {
-        for (kind, condition) in
-            [(ROLLOUT, self.rollout_condition()), (REHEARSED, self.rehearsed.clone()), (STORED, self.stored.clone())]
-        {
+        for (kind, condition) in [
+            (ROLLOUT, self.rollout_condition()),
+            (REHEARSED, self.rehearsed.clone()),
+            (PREPARED, self.prepared.clone()),
+            (STORED, self.stored.clone()),
+        ] {
             match condition {
                 Some(condition) => condition.set_in(conditions, now),
                 None => conditions.retain(|condition| condition.kind != kind),

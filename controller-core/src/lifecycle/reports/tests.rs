@@ -5,8 +5,8 @@ use crate::lifecycle::controls::Suspension;
 use crate::lifecycle::deploy::{DeployMachine, DeployMessage};
 use crate::lifecycle::examine::ExamineMachine;
 use crate::lifecycle::fixture::Fixture;
+use crate::lifecycle::prepare::PrepareMachine;
 use crate::lifecycle::rebuild::RebuildMachine;
-use crate::lifecycle::rehearse::RehearsalMachine;
 use crate::lifecycle::remedy::RemedyMachine;
 use crate::lifecycle::removal::RemovalMachine;
 use crate::lifecycle::verify::{VerifyMachine, VerifyMessage};
@@ -26,7 +26,7 @@ fn written(fixture: &mut Fixture) -> BundleStatus {
             remedy: &RemedyMachine::default(),
             removal: &RemovalMachine::default(),
             examine: &ExamineMachine::default(),
-            rehearsal: &RehearsalMachine::default(),
+            prepare: &PrepareMachine::default(),
             rebuild: &RebuildMachine::default(),
         };
         machine.step(ReportMessage::Outdated, bundle, sources, cx);

@@ -22,8 +22,10 @@ use crate::change::rollback::RollbackChange;
 use crate::change::transition::{Action, Transition};
 use crate::change::{Change, Round, history, recovery};
 use crate::lifecycle::Claim;
-use crate::lifecycle::effect::{Mark, Order, Rendering, Undo};
-use crate::lifecycle::event::{DeployOutcome, DeployReport, Failure, Notice, Outcome, RemedyReport, Resolved};
+use crate::lifecycle::effect::{Mark, Order, Preparation, Rendering, Undo};
+use crate::lifecycle::event::{
+    DeployOutcome, DeployReport, Failure, Images, Notice, Outcome, PrepareReport, RemedyReport, Resolved,
+};
 use crate::lifecycle::gate::{DeleteRequest, purpose};
 
 pub fn copies_of(change: Change<'_>) -> Copies<'_> {
@@ -193,8 +195,23 @@ impl Worker {
         ending.map(|_| DeployOutcome::Stopped)
     }
 
-    pub async fn rehearse(&self, deployment: &BundleDeployment) -> Ending {
-        let version = &self.upstream(|world| world.versions[&deployment.spec.staged_deployment_id].clone()).await?;
+    /// The model has no Pods, so the images are there unless a request fails.
+    pub async fn prepare(&self, order: &Preparation) -> PrepareReport {
+        if order.is_urgent && !matches!(self.ask(PrepareReport::Queued).await, Order::Read) {
+            return PrepareReport::Ended { rehearsed: Ok(Outcome::Stopped), images: None };
+        }
+        let spec = &order.deployment.spec;
+        let rehearsed =
+            self.rehearse(if order.is_staged { &spec.staged_deployment_id } else { &spec.deployment_id }).await;
+        let images = match self.read(&order.deployment.release()).await {
+            Ok(_) => Images::Present(String::new()),
+            Err(failure) => Images::Missing(failure.message),
+        };
+        PrepareReport::Ended { rehearsed, images: order.pulls.then_some(images) }
+    }
+
+    async fn rehearse(&self, id: &str) -> Ending {
+        let version = &self.upstream(|world| world.versions[id].clone()).await?;
         let read = &self.read(&version.release).await?;
         let (reason, retention) = (DeleteReason::Deploy { force: version.force }, RetentionTerms::default());
         let scope = &DeleteScope { release: version.release.clone(), reason, new_owners: Vec::new(), retention };

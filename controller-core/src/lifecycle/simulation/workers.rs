@@ -42,7 +42,8 @@ impl Worker {
             Job::Remedy { release, account, .. } => {
                 RemedyReport::Ended(self.remediate(&release, &account).await).into()
             }
-            Job::Rehearse(deployment) => Report::Rehearsed(self.rehearse(&deployment).await),
+            Job::Prepare(order) => self.prepare(&order).await.into(),
+            Job::FetchAhead(_) => unreachable!("the model's manager sets no such label"),
             Job::Prove => Report::Proved(self.prove(&self.job.bundle).await),
             Job::Remove { release, .. } => RemovalReport::Ended(self.remove(&release).await).into(),
             Job::WriteStatus { deployment, status } => {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::api::fingerprint::Fingerprint;
 use crate::api::store::Holding;
 use crate::change::refusal::Fault;
+use crate::lifecycle::admission::{Write, admit};
 use crate::lifecycle::context::Context;
 use crate::lifecycle::deploy::DeployPhase;
 use crate::lifecycle::effect::{Job, JobId, Order};
@@ -59,6 +60,11 @@ impl Fill {
         };
         if self.job.is_some() || is_busy || !cx.is_working() || cx.shared.manager().is_none() || !cx.is_due(due) {
             return;
+        }
+        if !bundle.has_files(&deployment.spec.deployment_id)
+            && let Err(wait) = admit(Write::Download(bundle), cx)
+        {
+            return wait.set_timer(cx);
         }
         if !cx.shared.arbiter.is_idle() {
             return cx.shared.arbiter.wake_when_a_job_ends(bundle.name());

@@ -1,5 +1,6 @@
 //! What the store has of a bundle, and which of that is still needed.
 
+use crate::api::bundle_deployment::content_of;
 use crate::api::marks;
 use crate::api::revision::{Phase, Revision};
 use crate::api::store::{DeployMark, HeldVersion, Holding};
@@ -31,6 +32,13 @@ impl BundleView {
     /// Whether this process can deploy the wanted version with no link.
     pub fn is_stored(&self) -> bool {
         matches!(self.holding(&self.desired().deployment_id), Holding::Whole | Holding::Unindexed)
+    }
+
+    /// Whether the files of this version have been downloaded, if only for another one with the same Content.
+    pub fn has_files(&self, id: &str) -> bool {
+        let is_chart = self.deployment().is_some_and(|each| each.spec.helm_chart_options.is_some());
+        let has_them = |held: &&HeldVersion| held.id == id || (!is_chart && content_of(&held.id) == content_of(id));
+        self.store().versions.iter().filter(has_them).any(|held| held.holding != Holding::Missing)
     }
 
     /// The version that ran, if its release is lost, the manager wants another, and the store can bring it back.

@@ -124,7 +124,9 @@ impl DriftReconciler<'_> {
     fn empty_batch(&self) -> Batch {
         let min_kubelet_version = self.agent.settings.rules.min_kubelet_version.clone();
         let wanted = Wanted { min_kubelet_version, redactor: self.redactor.clone(), ..self.order.wanted.clone() };
-        let observed = Observed { kubelets: self.agent.kubelets.lock().clone(), ..self.order.observed.clone() };
+        let node_upgrade = self.agent.node_upgrade.progress.lock().clone();
+        let observed =
+            Observed { kubelets: self.agent.kubelets.lock().clone(), node_upgrade, ..self.order.observed.clone() };
         Batch { wanted, observed, notes: Vec::new() }
     }
 

@@ -3,6 +3,8 @@
 mod check_in;
 mod collect;
 mod job;
+mod node_upgrade;
+mod pulls;
 mod repair;
 mod sources;
 mod sweep;
@@ -30,6 +32,10 @@ pub fn spawn_all(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, collection_interva
     let sweep_interval =
         if agent.settings.orphans == OrphanMode::Off { Duration::ZERO } else { intervals.orphan_sweep };
     tasks.spawn(check_in::record_contact(agent.clone()));
+    tasks.spawn(pulls::clear_leftovers(agent.clone()));
+    if let Some(plan) = agent.settings.node_upgrade_plan.clone() {
+        tasks.spawn(node_upgrade::run(agent.clone(), plan));
+    }
     spawn(tasks, agent, intervals.check_in, check_in::CheckInJob);
     spawn(tasks, agent, collection_interval, collect::Collect::default());
     spawn(tasks, agent, intervals.version_check, versions::VersionCheck { server });

@@ -22,6 +22,7 @@ impl BackgroundJob for VersionCheck {
         let has_same_kubelets = std::mem::replace(&mut *agent.kubelets.lock(), kubelets.clone()) == kubelets;
         if before != server || !has_same_kubelets {
             agent.tell(Event::Versions { server });
+            agent.node_upgrade.due.notify_one();
         }
         Ok(())
     }
