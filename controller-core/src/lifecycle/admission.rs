@@ -252,7 +252,7 @@ impl Wait {
         match self {
             Self::Suspended(_) => Some(RolloutReason::Suspended),
             Self::Approval { .. } => Some(RolloutReason::AwaitingApproval),
-            Self::Window { .. } => Some(RolloutReason::AwaitingWindow),
+            Self::Window { .. } | Self::DownloadWindow(_) => Some(RolloutReason::AwaitingWindow),
             _ => None,
         }
     }

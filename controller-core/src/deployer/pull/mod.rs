@@ -163,7 +163,10 @@ fn conclude<'p>(ends: &[(&'p Pull<'p>, PullEnd)], mut down: BTreeSet<&'p str>) -
         return Images::Deferred(tally(having(|end| matches!(end, PullEnd::Deferred))));
     }
     let present = || having(|end| matches!(end, PullEnd::Present));
-    let mut parts = vec![format!("it has {}", tally(present()))];
+    let mut parts = vec![match present().next() {
+        Some(_) => format!("it has {}", tally(present())),
+        None => "no node that is up could run its images".into(),
+    }];
     down.extend(having(|end| matches!(end, PullEnd::NodeDown)).map(|pull| pull.node));
     parts.extend(down.first().map(|first| format!("{} node(s) are down and left out, such as {first}", down.len())));
     let always = present().filter(|pull| pull.image.policy == PullPolicy::Always).map(|pull| &pull.image.name).min();

@@ -58,9 +58,10 @@ impl StatusInputs<'_> {
             && state.activity.is_none()
             && (is_rejected_upstream || release.state == State::Absent);
         let verdicts = bundle.settled().filter(|_| !is_open);
-        if deployment.spec.is_only_staged() && verdicts.is_none() {
+        let is_held_back = is_open && deployment.spec.is_halted() && state.is_preparing();
+        if is_held_back || (deployment.spec.is_only_staged() && verdicts.is_none()) {
             state.set_rollout_conditions(&mut status.conditions, now.wall);
-            return deployment.spec.has_staged_version().then_some(status);
+            return state.is_preparing().then_some(status);
         }
         if verdicts.is_none() && bundle.error().is_none() {
             return None;

@@ -72,6 +72,10 @@ impl<'a> BundleState<'a> {
         }
     }
 
+    pub fn is_preparing(&self) -> bool {
+        self.prepared.is_some()
+    }
+
     /// Sets or removes the conditions that both statuses have.
     pub fn set_rollout_conditions(&self, conditions: &mut Vec<Condition>, now: Timestamp) {
         for (kind, condition) in [

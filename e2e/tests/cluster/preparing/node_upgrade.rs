@@ -40,6 +40,7 @@ fn a_plan_is_raised_between_rollouts_and_no_correction_deploy_or_rollback_lowers
     bundle.wait_object(PLAN, "agents", "it is raised", |plan| plan["spec"]["version"] == target);
     cluster.patch(PLAN, "upgrades", "agents/status", &json!({"status": {"applying": ["a"]}}));
     wait_progress(&bundle, "being applied to a");
+    cluster.patch(PLAN, "upgrades", "agents/status", &json!({"status": {"applying": null}}));
 
     bundle.edit_value("settings", "edited");
     bundle.wait_value("settings", "one");
