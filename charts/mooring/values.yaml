@@ -98,6 +98,8 @@ mooring:
   healthRules: null
   readiness: null
   offlineLimit: null
+  # A size such as 256Mi.
+  storeLimit: null
   onFailure: null
   verifyTimeout: null
   soak: null

@@ -24,3 +24,4 @@ mod rollouts;
 mod secrecy;
 mod signals;
 mod sources;
+mod store;
