@@ -174,6 +174,9 @@ spec:
                     format: uint64
                     minimum: 0.0
                     type: integer
+                  window:
+                    description: The window that the bundle's label names. The agent's default is not stored, so a new one applies offline too.
+                    type: string
                 type: object
               secretInputs:
                 description: The values come from a Secret on the manager.
@@ -340,6 +343,11 @@ spec:
               kubeVersion:
                 description: The Kubernetes version for which the release is known to be rendered right.
                 type: string
+              lastOrders:
+                description: The last command for each control, which is in the journal already.
+                items:
+                  type: string
+                type: array
               operations:
                 description: The last 10, oldest first.
                 items:
