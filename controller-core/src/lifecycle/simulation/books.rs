@@ -43,7 +43,7 @@ pub struct ProcessBooks {
     pub is_stopping: bool,
 }
 
-pub const KINDS_OF_EVENT: usize = 28;
+pub const KINDS_OF_EVENT: usize = 29;
 
 /// With no catch-all, so that a new event cannot be left out of the simulation.
 fn kind_of(event: &Event) -> usize {
@@ -76,6 +76,7 @@ fn kind_of(event: &Event) -> usize {
         Event::IndexRead(..) => 25,
         Event::Remembered { .. } => 26,
         Event::Stored(..) => 27,
+        Event::NodesChanged => 28,
     }
 }
 

@@ -53,7 +53,11 @@ fn every_kind_of_event_is_sent() {
 #[test]
 fn the_promises_to_a_site_are_put_to_the_test() {
     let done: BTreeSet<Feat> = (0..100).flat_map(|seed| run(seed, false).1).collect();
-    assert_eq!(done, [Feat::DeployWithNoLink, Feat::DeployFromMemory, Feat::Rebuild, Feat::DeployInWindow].into());
+    assert_eq!(
+        done,
+        [Feat::DeployWithNoLink, Feat::DeployFromMemory, Feat::Rebuild, Feat::DeployInWindow, Feat::DeployAfterPull]
+            .into()
+    );
 }
 
 #[test]

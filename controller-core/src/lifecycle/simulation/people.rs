@@ -114,6 +114,7 @@ impl World {
                 verify_seconds: 8,
                 soak_seconds: if self.chance(4) { 5 } else { 0 },
                 test: self.chance(4),
+                pull_ahead: self.chance(4),
                 approval,
                 ..Rollout::default()
             },
@@ -307,7 +308,7 @@ impl World {
     fn run_background_job(&mut self, name: &BundleName) {
         let events = match self.random.u8(..6) {
             0 => vec![Event::KindsChanged, Event::Reconnected],
-            1 => vec![Event::Versions { server: "v1.35.0".into() }],
+            1 => vec![Event::Versions { server: "v1.35.0".into() }, Event::NodesChanged],
             2 => vec![Event::SourceChecked(name.clone(), Condition::default()), Event::Repair],
             3 => return self.is_group_down ^= self.process.changing.is_empty(),
             _ => self.strays().into_iter().map(|stray| Event::Stray(Box::new(stray))).collect(),
