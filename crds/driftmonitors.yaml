@@ -150,6 +150,9 @@ spec:
                     items:
                       type: string
                     type: array
+                  pullAhead:
+                    description: A new version waits until the nodes have its images.
+                    type: boolean
                   rollback:
                     description: An upgrade that fails its verification is rolled back.
                     type: boolean

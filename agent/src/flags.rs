@@ -10,10 +10,11 @@ use clap::{Args, Parser, ValueEnum};
 use controller_core::api::names;
 use controller_core::api::window::Windows;
 use controller_core::cluster::host_list::HostList;
+use controller_core::detect::node_upgrade::PlanName;
 use controller_core::monitor::prometheus::{self, PrometheusAccess};
 use controller_core::{
     Election, NotifyFormat, OrphanMode, Readiness, Rules, RulesError, Settings, Webhook, WebhookError, host_name,
-    parse_duration,
+    parse_duration, parse_size,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -184,12 +185,18 @@ struct DriftFlags {
     /// Which states of conditions are errors, in Rancher's format
     #[arg(long, env = "CATTLE_WRANGLER_CHECK_GVK_ERROR_MAPPING", value_name = "JSON")]
     error_mapping: Option<String>,
-    /// Stop correcting once the manager has been away this long [default: never]
+    /// Stop correcting and deploying once the manager has been away this long [default: never]
     #[arg(long, env = "MOORING_OFFLINE_LIMIT", value_parser = parse_duration, value_name = "DURATION")]
     offline_limit: Option<Duration>,
+    /// How much the store may keep in the cluster, for deploys with no link [default: 128Mi]
+    #[arg(long, env = "MOORING_STORE_LIMIT", value_parser = parse_size, value_name = "SIZE")]
+    store_limit: Option<u64>,
     /// Report kubelets that are older than this
     #[arg(long, env = "MOORING_MIN_KUBELET_VERSION", value_name = "VERSION")]
     min_kubelet_version: Option<String>,
+    /// Upgrade outdated kubelets by raising this Plan of system-upgrade-controller
+    #[arg(long, env = "MOORING_NODE_UPGRADE_PLAN", value_name = "NAMESPACE/NAME")]
+    node_upgrade_plan: Option<PlanName>,
 }
 
 /// Each is the default of a bundle's label `mooring.dev/NAME`.
@@ -211,6 +218,9 @@ struct RolloutFlags {
     /// Whether each version waits for `mooring approve`: required or none [default: none]
     #[arg(long, env = "MOORING_APPROVAL", value_name = "MODE")]
     approval: Option<String>,
+    /// Pull a new version's images before it is deployed [default: false]
+    #[arg(long, env = "MOORING_PULL_AHEAD", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pull_ahead: Option<String>,
 }
 
 impl RolloutFlags {
@@ -221,6 +231,7 @@ impl RolloutFlags {
             ("--soak", self.soak),
             ("--test", self.test),
             ("--approval", self.approval),
+            ("--pull-ahead", self.pull_ahead),
         ];
         for (flag, value) in given {
             value.map(|value| settings.rules.set_rollout(flag, &value)).transpose()?;
@@ -483,8 +494,10 @@ impl DriftFlags {
                 .map(Option::unwrap_or_default);
         settings.rules = Rules::parse(&ignore, &health, &mapping, &kubelet)?;
         settings.rules.set_readiness(self.readiness.map(Into::into).unwrap_or_default());
+        settings.node_upgrade_plan = self.node_upgrade_plan;
         set(&mut settings.strict, self.strict);
         set(&mut settings.offline_limit, self.offline_limit);
+        set(&mut settings.store_limit, self.store_limit);
         Ok(())
     }
 }

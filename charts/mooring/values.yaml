@@ -98,9 +98,12 @@ mooring:
   healthRules: null
   readiness: null
   offlineLimit: null
+  # A size such as 256Mi.
+  storeLimit: null
   onFailure: null
   verifyTimeout: null
   soak: null
+  pullAhead: null
   test: null
   approval: null
   # For example: {night: {days: mon-fri, start: "23:00", end: "04:00", timeZone: Europe/Oslo}}
@@ -121,6 +124,7 @@ mooring:
   resyncInterval: null
   versionCheckInterval: null
   minKubeletVersion: null
+  nodeUpgradePlan: null
   orphans: null
   orphanInterval: null
   orphanNamespaces: null

@@ -11,7 +11,7 @@ use crate::api::journal;
 use crate::api::keys::{Identities, ObjectKey, ReleaseKey};
 use crate::api::ledger::{self, ObjectEntry, Provenance};
 use crate::api::object::Object;
-use crate::api::{marks, retained};
+use crate::api::{marks, retained, store};
 use crate::plan::desired;
 use crate::plan::ownership::{self, Holder};
 
@@ -82,8 +82,12 @@ pub enum DeleteReason {
     Orphan,
     /// The bundle is proven gone, and has no release left.
     Monitor,
+    /// A pull ahead is over. With the namespace of the agent whose Pods and Secrets go.
+    Pulled(String),
     /// The agent has registered with this Secret, and has stored its credential.
     Registered(&'static str),
+    /// One of the store's Secrets is unused or damaged.
+    Store,
 }
 
 /// Why an object is up for deletion.
@@ -333,8 +337,13 @@ fn is_own_object(scope: &DeleteScope, Candidate { key, live, .. }: &Candidate) -
     match &scope.reason {
         DeleteReason::Monitor => key.kind == "DriftMonitor" && key.name == scope.retention.bundle,
         DeleteReason::Registered(secret) => key.is("", "Secret") && key.name == *secret,
+        DeleteReason::Store => key.is("", "Secret") && store::is_store_name(&key.name),
         DeleteReason::Expiry { .. } | DeleteReason::TakenBack => has_label(retained::LABEL),
         DeleteReason::Orphan if key.is("", "ConfigMap") && has_label(journal::LABEL) => true,
+        DeleteReason::Pulled(agent) => {
+            key.name.starts_with(marks::PULL_PREFIX)
+                && live.as_ref().is_some_and(|it| it.label(marks::PULLED_BY) == agent)
+        }
         DeleteReason::Copying => has_label(ledger::BACKUP_LABEL),
         DeleteReason::Remains { .. } | DeleteReason::Forget | DeleteReason::Orphan => {
             has_label(ledger::BACKUP_LABEL) || (key.is("", "Secret") && key.name == ledger::secret_name(&scope.release))

@@ -19,11 +19,13 @@ pub mod load;
 pub mod namespace;
 pub(crate) mod pods;
 mod progress;
+pub(crate) mod pull;
 pub mod rehearse;
 pub mod render;
 pub(crate) mod rollback;
 pub(crate) mod session;
 pub(crate) mod successor;
+pub mod supply;
 
 /// How many requests one bundle has under way at once.
 pub const PARALLEL_REQUESTS: usize = 8;

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::diagnose::Repeat;
 use super::error::DeployError;
 use super::inputs::Inputs;
 use super::inquiry::Inquiry;
+use super::load::RemoteAccess;
 use super::render::Renderer;
+use super::supply::Supply;
 use super::{history, load, namespace, render, successor};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::keys::ObjectKey;
-use crate::api::revision::Origin;
+use crate::api::revision::{Origin, Stamp};
 use crate::bundle::Layout;
 use crate::bundle::redact::Redactor;
 use crate::bundle::successor::LaunchCheck;
@@ -25,6 +28,7 @@ use crate::cluster::releases::History;
 use crate::helm::command;
 use crate::helm::programs::Programs;
 use crate::helm::run::HelmAccess;
+use crate::store::Store;
 use crate::upstream::download::{DownloadCache, Reach};
 use crate::upstream::manager::Upstream;
 
@@ -33,7 +37,10 @@ pub struct Rehearsal<'a> {
     pub cluster: &'a Downstream,
     /// The same, for Helm.
     pub access: HelmAccess,
-    pub upstream: &'a Upstream,
+    /// Absent while the link is down.
+    pub upstream: Option<&'a Upstream>,
+    /// It is asked first, and gets what is fetched.
+    pub store: Option<&'a Store>,
     pub programs: &'a Programs,
     pub reach: &'a Reach,
     pub deployment: &'a Arc<BundleDeployment>,
@@ -105,6 +112,8 @@ pub struct Loaded {
     has_namespace: bool,
     layout: Layout,
     values: Map<String, Value>,
+    /// The originals of `downstreamResources`.
+    pub copies: Vec<Value>,
 }
 
 impl Rehearsal<'_> {
@@ -116,18 +125,19 @@ impl Rehearsal<'_> {
 
     pub async fn load(&self, kept: &DownloadCache, redactor: &mut Redactor) -> Result<Loaded, DeployError> {
         let cluster = self.cluster;
-        let values = self.upstream.values(self.deployment, self.is_staged).await?;
-        let deployment = &if self.is_staged { Arc::new(self.deployment.staged()) } else { self.deployment.clone() };
+        let supply = &mut Supply::new(self.store, self.upstream.cloned(), self.deployment, self.is_staged);
+        let (values, deployment) = (supply.values().await?, &supply.deployment().clone());
         deployment.check_names().map_err(DeployError::BadOption)?;
         let has_namespace = namespace::check(cluster, deployment).await?.is_some();
-        let inputs = Inputs::resolve(cluster, self.upstream, deployment).await?;
-        let source = self.upstream.source(deployment, self.reach, kept).await?;
-        let (layout, values) = load::load(cluster, deployment, (source, values), &inputs, self.reach, redactor).await?;
-        Ok(Loaded { deployment: deployment.clone(), has_namespace, layout, values })
+        let inputs = Inputs::with_originals(cluster, supply.originals().await?, deployment).await?;
+        let source = supply.source(self.reach, kept).await?;
+        let access = RemoteAccess { reach: self.reach, allows_bases: self.programs.remote_bases };
+        let (layout, values) = load::load(cluster, supply, (source, values), &inputs, access, redactor).await?;
+        Ok(Loaded { deployment: deployment.clone(), has_namespace, layout, values, copies: inputs.originals })
     }
 
     pub async fn check(&self, loaded: Loaded, redactor: &mut Redactor) -> Result<Rehearsed, DeployError> {
-        let Loaded { deployment, has_namespace, layout, values } = loaded;
+        let Loaded { deployment, has_namespace, layout, values, .. } = loaded;
         let (cluster, programs, workdir) = (self.cluster, self.programs, &self.programs.workdir()?);
         let (release, options) = (&deployment.release(), &deployment.spec.options);
         let history = cluster.as_account(None).history(release).await?;
@@ -136,7 +146,6 @@ impl Rehearsal<'_> {
             programs,
             workdir,
             options,
-            reach: self.reach,
             set_id,
             agent_namespace: cluster.agent_namespace(),
             cluster: Some(cluster),
@@ -150,10 +159,22 @@ impl Rehearsal<'_> {
             Some(_) if is_idle => command::rehearse_upgrade(release, &options.helm),
             _ => command::template(release, &options.helm, true, base.is_some()),
         };
-        // Helm is ended as soon as it has rendered.
-        let (_, from_helm) = programs.render(workdir, &invocation, Some(&self.access)).await?;
-        redactor.learn_objects(&from_helm);
-        let objects = renderer.finish(&layout, from_helm).await?;
+        let render = async {
+            // Helm is ended as soon as it has rendered.
+            let (_, from_helm) = programs.render(workdir, &invocation, Some(&self.access)).await?;
+            redactor.learn_objects(&from_helm);
+            renderer.finish(&layout, from_helm).await
+        };
+        let objects = match render.await {
+            Ok(objects) => objects,
+            Err(error) => {
+                let stamp = Stamp { kube_version: cluster.version().await.unwrap_or_default(), ..Stamp::default() };
+                let origin = &Origin { stamp: Some(stamp), ..Origin::default() };
+                let repeat =
+                    Repeat { renderer, layout: &layout, values: &values, release, origin, is_upgrade: base.is_some() };
+                return Err(Box::pin(repeat.judge(error)).await);
+            }
+        };
         history::check_size(&layout.chart, &values, &objects)?;
         let forecast = DeployPreview {
             cluster,

@@ -12,6 +12,7 @@ use super::shared::LinkState;
 use super::time::Moment;
 use super::view::{BundleView, Presence};
 use super::window;
+use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::RolloutReason;
 use crate::api::window::Closed;
 
@@ -19,6 +20,16 @@ use crate::api::window::Closed;
 pub(super) enum Write<'a> {
     /// A run of Helm for the wanted version, with the copies, the namespace and the CRDs that belong to it.
     Deploy(&'a BundleView),
+    /// Any work on the wanted version, which needs either the manager or the store.
+    BeginDeploy(&'a BundleView),
+    /// Downloading a version's files or images ahead of its deploy.
+    Download(&'a BundleView),
+    /// The download that an admitted deploy begins with.
+    Fetch(&'a BundleView),
+    /// Letting an admitted deploy touch what runs. It is asked once the inputs are known, since they may name images.
+    Replace(&'a BundleView),
+    /// Installing the version that ran, after its release was lost.
+    Rebuild(&'a BundleView),
     /// The rest of a deploy that was admitted, or the repair of the copies of one that is in place.
     FinishDeploy(&'a BundleView),
     /// Putting drifted objects back.
@@ -47,6 +58,12 @@ pub(super) enum Wait {
         version: String,
         closed: Box<Closed>,
     },
+    DownloadWindow(Box<Closed>),
+    Images {
+        version: String,
+        /// Empty unless a pull is in trouble.
+        cause: String,
+    },
     /// In Fleet's words, which users' alerts match.
     Dependencies(String),
     /// The bundle has been deployed very often, and may go on at this moment.
@@ -60,6 +77,7 @@ pub(super) enum Wait {
     },
     Held(Hold),
     OfflineTooLong,
+    NeedsLink,
     ManagerUnheard,
     /// A bundle whose objects are not known yet may share some with the release.
     UnexaminedBundle,
@@ -72,6 +90,30 @@ pub(super) fn admit(write: Write<'_>, cx: &Context<'_>) -> Result<(), Wait> {
             is_approved(bundle, cx)?;
             is_in_its_window(bundle, cx)?;
             has_its_dependencies(bundle, cx)
+        }
+        Write::BeginDeploy(bundle) => {
+            unless(bundle.deployment().is_none(), Wait::ManagerUnheard)?;
+            if cx.shared.manager().is_some() {
+                return Ok(());
+            }
+            unless(!cx.shared.is_offline(), Wait::ManagerUnheard)?;
+            unless(is_offline_too_long(cx), Wait::OfflineTooLong)?;
+            // An agent that replaces itself with no link could leave the site with none that runs.
+            unless(!bundle.is_stored() || bundle.desired().agent_bundle, Wait::NeedsLink)
+        }
+        Write::Download(bundle) => {
+            window::admit_download(bundle, cx.shared, cx.now.wall).map_err(|closed| Wait::DownloadWindow(closed.into()))
+        }
+        Write::Fetch(bundle) if bundle.has_files(&bundle.desired().deployment_id) => Ok(()),
+        Write::Fetch(bundle) if window::brings_something_new(bundle, cx) => admit(Write::Download(bundle), cx),
+        Write::Replace(bundle) if bundle.desired().rollout.pull_ahead && window::brings_something_new(bundle, cx) => {
+            bundle.has_images().map_err(|cause| Wait::Images { version: describe_change(bundle), cause })
+        }
+        Write::Fetch(_) | Write::Replace(_) => Ok(()),
+        Write::Rebuild(bundle) => {
+            unless(bundle.deployment().is_none() || bundle.desired().agent_bundle, Wait::ManagerUnheard)?;
+            admit(Write::FinishDeploy(bundle), cx)?;
+            admit(Write::Correction(bundle), cx)
         }
         Write::FinishDeploy(bundle) => {
             unless(!cx.is_working(), Wait::Stopping)?;
@@ -87,7 +129,10 @@ pub(super) fn admit(write: Write<'_>, cx: &Context<'_>) -> Result<(), Wait> {
         Write::Remedy => unless(!cx.is_working(), Wait::Stopping),
         Write::Removal(bundle) => {
             admit(Write::Cleanup, cx)?;
-            unless(matches!(bundle.presence(), Presence::Unknown | Presence::Unlisted), Wait::ManagerUnheard)?;
+            unless(
+                matches!(bundle.presence(), Presence::Unknown | Presence::Remembered(_) | Presence::Unlisted),
+                Wait::ManagerUnheard,
+            )?;
             let is_unexamined =
                 |each: &BundleView| each.deployment().is_some() && each.is_wanted() && !each.is_examined();
             unless(
@@ -122,17 +167,23 @@ fn is_approved(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
 }
 
 fn is_in_its_window(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
-    window::admit_deploy(bundle, cx).map_err(|closed| {
-        let is_running = bundle.last_deployed().deployment_id == bundle.desired().deployment_id;
-        let version = if is_running { "a change of its values or copies".into() } else { bundle.describe_version() };
-        Wait::Window { version, closed: Box::new(closed) }
-    })
+    window::admit_deploy(bundle, cx)
+        .map_err(|closed| Wait::Window { version: describe_change(bundle), closed: Box::new(closed) })
+}
+
+fn describe_change(bundle: &BundleView) -> String {
+    let is_running = bundle.last_deployed().deployment_id == bundle.desired().deployment_id;
+    if is_running { "a change of its values or copies".into() } else { bundle.describe_version() }
 }
 
 fn has_its_dependencies(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
     let Some(deployment) = bundle.deployment().filter(|each| !each.spec.depends_on.is_empty()) else { return Ok(()) };
     let all: Vec<_> = cx.others.values().filter_map(|other| other.deployment()).chain([deployment]).cloned().collect();
-    dependencies::obstacle(deployment, &all).map(Wait::Dependencies).map_or(Ok(()), Err)
+    let state_of = |each: &BundleDeployment| {
+        let unreported = cx.others.get(each.name()).and_then(|other| other.unreported_state());
+        unreported.unwrap_or_else(|| each.state())
+    };
+    dependencies::obstacle(deployment, &all, &state_of).map(Wait::Dependencies).map_or(Ok(()), Err)
 }
 
 fn is_offline_too_long(cx: &Context<'_>) -> bool {
@@ -144,34 +195,56 @@ fn is_offline_too_long(cx: &Context<'_>) -> bool {
 impl Wait {
     /// Whether time alone has ended or changed the wait. If it may yet, the bundle gets a timer.
     pub fn is_outdated(&self, bundle: &BundleView, cx: &mut Context<'_>) -> bool {
+        self.set_timer(cx);
         match self {
             Self::Pace(at) => cx.is_due(*at),
-            Self::Window { closed, .. } => {
-                if let Some(wait) = closed.ask_again_in(cx.now.wall) {
-                    cx.wake_at(cx.now.after(wait));
-                }
-                is_in_its_window(bundle, cx).err().as_ref() != Some(self)
-            }
+            Self::Window { .. } => is_in_its_window(bundle, cx).err().as_ref() != Some(self),
+            Self::DownloadWindow(_) => admit(Write::Fetch(bundle), cx).err().as_ref() != Some(self),
             // The end of a suspension or a hold has its own timer, since the status changes even if no deploy waits.
             Self::Suspended(_)
             | Self::Held(_)
             | Self::Stopping
             | Self::Paused
             | Self::Approval { .. }
+            | Self::Images { .. }
             | Self::Dependencies(_)
             | Self::ForeignHelm
             | Self::OtherAgent { .. }
             | Self::OtherBundle { .. }
             | Self::OfflineTooLong
+            | Self::NeedsLink
             | Self::ManagerUnheard
             | Self::UnexaminedBundle => false,
         }
     }
 
+    /// Has the bundle woken when a window may have opened.
+    pub fn set_timer(&self, cx: &mut Context<'_>) {
+        if let Self::Window { closed, .. } | Self::DownloadWindow(closed) = self
+            && let Some(wait) = closed.ask_again_in(cx.now.wall)
+        {
+            cx.wake_at(cx.now.after(wait));
+        }
+    }
+
+    /// Whether the wanted version is to be deployed later, and may wait for long.
+    pub fn leaves_time_to_prepare(&self) -> bool {
+        matches!(
+            self,
+            Self::Suspended(_)
+                | Self::Approval { .. }
+                | Self::Window { .. }
+                | Self::DownloadWindow(_)
+                | Self::Images { .. }
+                | Self::Dependencies(_)
+                | Self::NeedsLink
+        )
+    }
+
     /// Whether the manager is to show the wait as an error, as it does under Fleet's agent.
     pub fn is_error(&self) -> bool {
         matches!(self, Self::Dependencies(_) | Self::ForeignHelm | Self::OtherAgent { .. } | Self::OtherBundle { .. })
-            || matches!(self, Self::Window { closed, .. } if closed.is_mistake())
+            || matches!(self, Self::Window { closed, .. } | Self::DownloadWindow(closed) if closed.is_mistake())
     }
 
     /// The reason of the conditions `Rollout` and `Synced`, for a wait that has one of its own.
@@ -179,7 +252,7 @@ impl Wait {
         match self {
             Self::Suspended(_) => Some(RolloutReason::Suspended),
             Self::Approval { .. } => Some(RolloutReason::AwaitingApproval),
-            Self::Window { .. } => Some(RolloutReason::AwaitingWindow),
+            Self::Window { .. } | Self::DownloadWindow(_) => Some(RolloutReason::AwaitingWindow),
             _ => None,
         }
     }
@@ -195,6 +268,9 @@ impl fmt::Display for Wait {
                 write!(out, "{version} waits for approval: run `mooring approve {bundle}`")
             }
             Self::Window { version, closed } => write!(out, "{version} waits for {closed}"),
+            Self::DownloadWindow(closed) => write!(out, "downloads wait for {closed}"),
+            Self::Images { version, cause } if cause.is_empty() => write!(out, "{version} waits for its images"),
+            Self::Images { version, cause } => write!(out, "{version} waits for its images: {cause}"),
             Self::Dependencies(text) => write!(out, "{text}"),
             Self::Pace(_) => write!(out, "it has been deployed many times in a row, so the next deploy waits a moment"),
             Self::ForeignHelm => write!(out, "another helm operation is in progress on the release"),
@@ -204,6 +280,7 @@ impl fmt::Display for Wait {
             Self::OtherBundle { name } => write!(out, "the release is claimed by the bundle {name}"),
             Self::Held(hold) => write!(out, "{}", hold.describe()),
             Self::OfflineTooLong => write!(out, "the manager has been away for longer than --offline-limit"),
+            Self::NeedsLink => write!(out, "the version needs the link to the manager, which is down"),
             Self::ManagerUnheard => write!(out, "the manager has not confirmed it"),
             Self::UnexaminedBundle => write!(out, "the objects of some bundle are not known yet"),
         }

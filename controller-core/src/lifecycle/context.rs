@@ -35,6 +35,8 @@ pub(super) enum MachineSignal {
     SyncByDeploy(String),
     SyncAnswered(SyncReport),
 
+    /// What the deploy knows of its images has changed.
+    ImagesChecked,
     /// A deploy under another release name may begin, so the bundle turns to that release.
     Rename,
     /// A deploy has ended well. Helm has not run if the chart rendered as before.
@@ -55,6 +57,9 @@ pub(super) enum MachineSignal {
         message: String,
         has_returned: bool,
     },
+
+    /// The store has gained or lost a version.
+    HoldingsChanged,
 
     Record(JournalEntry),
     /// The BundleDeployment's status and the DriftMonitor may be out of date.
@@ -123,10 +128,10 @@ impl<'a> Context<'a> {
         self.shared.mode == RunMode::Working
     }
 
-    /// The other bundles that the manager lists and that name the release.
+    /// The other bundles that the manager lists, for all that is known, and that name the release.
     pub fn claimants(&self, release: &ReleaseKey) -> Vec<&'a BundleView> {
         let named = self.shared.naming.get(release).into_iter().flatten().filter_map(|name| self.others.get(name));
-        named.map(AsRef::as_ref).filter(|other| other.deployment().is_some()).collect()
+        named.map(AsRef::as_ref).filter(|other| other.may_be_listed()).collect()
     }
 
     pub fn retry_claimants(&mut self, release: &ReleaseKey) {

@@ -11,9 +11,10 @@ use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus, SyncRequest, UnhealthyObject};
 use crate::api::keys::{BundleName, Identities, ObjectKey, ReleaseKey};
 use crate::api::retained::Retained;
-use crate::api::revision::{Origin, Predecessor, Verdict};
+use crate::api::revision::{Origin, Predecessor, Verdict, Verify};
 use crate::api::rollout::Rollout;
 use crate::api::status::BundleStatus;
+use crate::api::store::Intent;
 use crate::detect::release_state::ReleaseState;
 use crate::detect::remedies::Permits;
 use crate::detect::snapshot::{Observed, Wanted};
@@ -51,7 +52,17 @@ pub enum Job {
         deployment: Arc<BundleDeployment>,
         /// A revision by Fleet's agent, whose values are to be compared with the inputs.
         inherited: Option<u32>,
+        /// An operator has asked for it, so a chart or a remote base is not taken from the store while the link is up.
+        is_sync: bool,
     },
+    /// The same steps for the version that ran, from the store alone.
+    Rebuild {
+        version: String,
+        release: ReleaseKey,
+    },
+    /// Fetch the wanted version into the store.
+    FillStore(Arc<BundleDeployment>),
+    WriteIndex(Box<IndexWrite>),
     /// `Read`, then the order `Examine`.
     Examine {
         release: ReleaseKey,
@@ -65,8 +76,10 @@ pub enum Job {
         account: String,
         rollout: Rollout,
     },
-    /// Try the staged version of this deployment.
-    Rehearse(Arc<BundleDeployment>),
+    /// If it is urgent, `Queued` and the order `Read` come first.
+    Prepare(Preparation),
+    /// Store the Content of this name.
+    FetchAhead(String),
     /// Ask the manager for the bundle.
     Prove,
     /// `Surveyed`, `Answered` and `Uninstalled`, each on an order.
@@ -84,6 +97,20 @@ pub enum Job {
     },
     WriteMonitor(MonitorWrite),
     DeleteMonitor(DeleteRequest<purpose::Cleanup>),
+}
+
+/// Fetch, store and rehearse a version of this deployment.
+#[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a choice of its own")]
+pub struct Preparation {
+    pub deployment: Arc<BundleDeployment>,
+    /// It is the staged version, in place of the one that the manager wants now.
+    pub is_staged: bool,
+    /// Have its images pulled afterwards.
+    pub pulls: bool,
+    pub runs_tests: bool,
+    /// The deploy waits for nothing else, so this takes a turn at Helm as a deploy does.
+    pub is_urgent: bool,
 }
 
 /// What a background job has found without an owner. `live` is the object's metadata.
@@ -116,6 +143,16 @@ pub struct MonitorWrite {
     pub restore: Map<String, Value>,
     /// Afterwards, take the confirmation off.
     pub spends_confirmation: bool,
+}
+
+#[derive(Debug)]
+pub struct IndexWrite {
+    /// Without one, the index is deleted with all of the bundle's versions.
+    pub intent: Option<Intent>,
+    /// The versions to drop.
+    pub unused: Vec<String>,
+    /// The version that may give way when the store is full.
+    pub spare: String,
 }
 
 #[derive(Debug)]
@@ -196,6 +233,18 @@ pub struct Rendering {
     pub former: Vec<ReleaseKey>,
     /// Stop before writing anything if the chart renders as it did before.
     pub only_if_changed: bool,
+}
+
+impl Rendering {
+    /// For a rebuild: takes on the settings of the stored version. It has no revision to go back to.
+    pub fn adopt(&mut self, spec: &DriftMonitorSpec) {
+        let origin = &mut self.origin;
+        (origin.service_account, origin.commit) = (spec.service_account.clone(), spec.commit.clone());
+        (origin.keep_resources, self.rollout) = (spec.keep_resources, spec.rollout.clone());
+        if let Some(stamp) = &mut origin.stamp {
+            stamp.verify = spec.rollout.verifies().then(|| Verify { test: spec.rollout.test, ..Verify::default() });
+        }
+    }
 }
 
 /// What one pass of the DriftReconciler holds the objects to, and what it may do.

@@ -15,6 +15,7 @@ use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
 use crate::api::keys::{BundleName, ReleaseKey};
 use crate::api::retained::Retained;
 use crate::api::revision::Revision;
+use crate::api::store::{Holdings, Intent};
 use crate::change::refusal::Fault;
 
 #[derive(Debug)]
@@ -42,6 +43,15 @@ pub enum Event {
         since: Timestamp,
     },
 
+    /// What an earlier process has written into the store's index.
+    IndexRead(BundleName, Box<Intent>),
+    /// The manager cannot be reached after a start, and the index says that this is what it had last sent.
+    Remembered {
+        deployment: Arc<BundleDeployment>,
+        spec: Box<DriftMonitorSpec>,
+    },
+    Stored(BundleName, Holdings),
+
     Monitor(BundleName, Box<MonitorSeen>),
     MonitorDeleted(BundleName),
     MonitorsListed(BTreeSet<BundleName>),
@@ -61,6 +71,8 @@ pub enum Event {
     Versions {
         server: String,
     },
+    /// The kubelets' versions have changed, or the progress of their upgrade.
+    NodesChanged,
 
     /// Helm's storage has a release of this bundle that no listed bundle names.
     Found(BundleName, ReleaseKey),
@@ -98,7 +110,8 @@ pub enum Report {
     Removal(RemovalReport),
     Sweep(SweepReport),
     Retention(RetentionReport),
-    Rehearsed(Result<Outcome, Failure>),
+    Store(StoreReport),
+    Prepare(PrepareReport),
     Proved(Result<Answer, Failure>),
     /// With the new resource version, unless the BundleDeployment had changed meanwhile.
     StatusWritten(Result<Option<String>, Failure>),
@@ -116,6 +129,36 @@ pub enum Notice {
     /// An object was handed to this bundle.
     Transferred(BundleName),
     Retained(Vec<Retained>),
+    /// The rehearsal has ended, and the images are pulled next.
+    Rehearsed(Result<Outcome, Failure>),
+    Pulling(Images),
+}
+
+#[derive(Debug)]
+pub enum PrepareReport {
+    /// It needs a Helm permit.
+    Queued,
+    /// With no images if none were asked for, the version did not render, or the job was stopped.
+    Ended { rehearsed: Result<Outcome, Failure>, images: Option<Images> },
+}
+
+/// Where the images of a version stand. Each text says which, and is masked.
+#[derive(Debug)]
+pub enum Images {
+    Pulling(String),
+    Present(String),
+    /// Some nodes are down, and the others have them.
+    PresentWhereUp(String),
+    /// Nodes lack them, and the download window is closed.
+    Deferred(String),
+    /// With the cause.
+    Missing(String),
+}
+
+impl Images {
+    pub fn are_present(&self) -> bool {
+        matches!(self, Self::Present(_) | Self::PresentWhereUp(_))
+    }
 }
 
 #[derive(Debug)]
@@ -165,6 +208,13 @@ pub enum RetentionReport {
     Ended(Result<Outcome, Failure>),
 }
 
+/// Each is the only word of its job.
+#[derive(Debug)]
+pub enum StoreReport {
+    Filled(Result<Outcome, Failure>),
+    IndexWritten(Result<(), Failure>),
+}
+
 macro_rules! reports {
     ($($variant:ident($report:ident)),+) => {
         $(impl From<$report> for Report {
@@ -177,8 +227,9 @@ macro_rules! reports {
             pub fn is_last(&self) -> bool {
                 match self {
                     Self::Notice(_) => false,
+                    Self::Store(_) => true,
                     $(Self::$variant(report) => matches!(report, $report::Ended { .. }),)+
-                    Self::Rehearsed(_) | Self::Proved(_) | Self::StatusWritten(_) | Self::MonitorWritten(_) => true,
+                    Self::Proved(_) | Self::StatusWritten(_) | Self::MonitorWritten(_) => true,
                 }
             }
         }
@@ -190,6 +241,7 @@ reports!(
     Examine(ExamineReport),
     Remedy(RemedyReport),
     Removal(RemovalReport),
+    Prepare(PrepareReport),
     Sweep(SweepReport),
     Retention(RetentionReport)
 );

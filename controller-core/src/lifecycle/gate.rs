@@ -62,7 +62,9 @@ pub mod purpose {
         TakenBack,
         Orphan,
         Monitor,
+        Pulled(String),
         Registered(&'static str),
+        Store,
     }
 
     macro_rules! reasons {
@@ -90,6 +92,8 @@ pub mod purpose {
             Self::TakenBack => DeleteReason::TakenBack,
             Self::Orphan => DeleteReason::Orphan,
             Self::Monitor => DeleteReason::Monitor,
+            Self::Store => DeleteReason::Store,
+            Self::Pulled(agent) => DeleteReason::Pulled(agent),
             Self::Registered(secret) => DeleteReason::Registered(secret);
     }
 }
@@ -110,7 +114,17 @@ impl<P: Purpose> DeleteRequest<P> {
 }
 
 impl DeleteRequest<purpose::Cleanup> {
-    /// The one deletion that concerns no bundle: the bootstrap Secret, once it is used.
+    /// The store's Secrets, which bundles share.
+    pub fn for_store() -> Self {
+        Self::new(&ReleaseKey::default(), purpose::Cleanup::Store, RetentionTerms::default())
+    }
+
+    /// The Pods and Secrets by which this agent pulls images, which belong to no release.
+    pub fn for_pulls(agent_namespace: &str) -> Self {
+        Self::new(&ReleaseKey::default(), purpose::Cleanup::Pulled(agent_namespace.into()), RetentionTerms::default())
+    }
+
+    /// The bootstrap Secret, once it is used.
     pub fn for_registration(secret: &'static str) -> Self {
         Self::new(&ReleaseKey::default(), purpose::Cleanup::Registered(secret), RetentionTerms::default())
     }

@@ -7,7 +7,9 @@
 //! verify.rs    Watching ─▶ Testing ─▶ Soaking ─▶ Concluded, as passed or failed
 //! remedy/      marks that verdict on Helm's record, and then rolls a failed revision back
 //! examine.rs   has whatever runs compared and corrected, in every phase
-//! rehearse.rs  tries a staged version whenever Helm is idle
+//! prepare/     has a version that waits fetched, rehearsed and its images pulled
+//! store/       says what the store keeps and allows, and has it filled
+//! rebuild.rs   brings back the version that ran, if its release is lost while another waits
 //! proof.rs     asks the manager whether a bundle that it no longer lists is gone
 //! removal/     Due ─▶ Surveying ─▶ Held, or Queued ─▶ Proving ─▶ Uninstalling ─▶ Tidying
 //! reports/     writes the BundleDeployment's status and the DriftMonitor
@@ -36,8 +38,9 @@ pub mod gate;
 pub mod journal;
 mod new_owners;
 mod orders;
+mod prepare;
 mod proof;
-mod rehearse;
+mod rebuild;
 mod remedy;
 mod removal;
 mod reports;
@@ -46,6 +49,7 @@ mod rollout;
 mod shared;
 #[cfg(test)]
 mod simulation;
+mod store;
 mod sweep;
 pub mod time;
 pub mod verdicts;
@@ -55,6 +59,8 @@ mod window;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
 
 pub use self::arbiter::Claim;
 use self::bundle::{Bundle, Machines};
@@ -69,6 +75,7 @@ pub use self::reports::status_patch;
 use self::retention::RetentionMachine;
 pub use self::rollout::rollback_target;
 use self::shared::{BundleMessage, LinkState, RunMode, Shared};
+use self::store::StoreMessage;
 use self::sweep::SweepMachine;
 use self::time::Now;
 use self::verify::VerifyMessage;
@@ -159,6 +166,21 @@ impl Lifecycle {
             }
             Event::Disconnected { since } => self.shared.link = LinkState::Down(Some(since)),
 
+            Event::IndexRead(name, intent) => {
+                self.add(&name);
+                self.with(&name, |bundle| bundle.store(StoreMessage::Recalled(intent)));
+            }
+            Event::Remembered { deployment, spec } => {
+                self.with(deployment.name(), |bundle| bundle.remembered(&deployment, *spec));
+            }
+            Event::Stored(name, holdings) => {
+                // A worker may have stored a version just as its bundle went.
+                if !holdings.versions.is_empty() {
+                    self.add(&name);
+                }
+                self.with(&name, |bundle| bundle.store(StoreMessage::Held(holdings)));
+            }
+
             Event::Monitor(name, monitor) => {
                 let is_memory = !self.views.contains_key(&name);
                 self.add(&name);
@@ -195,6 +217,7 @@ impl Lifecycle {
                     bundle.deploy(DeployMessage::Recheck);
                 });
             }
+            Event::NodesChanged => self.with_all(|bundle| bundle.examine(ExamineMessage::Due)),
 
             Event::Found(name, release) => self.shared.messages.push((name, BundleMessage::Found(release))),
             Event::Stray(stray) => self.sweeps.begin(stray, &mut Context::new(self.now, &mut self.shared, &self.views)),
@@ -279,7 +302,7 @@ impl Lifecycle {
 /// What background jobs and the metrics may read.
 impl Lifecycle {
     pub fn deployments(&self) -> impl Iterator<Item = &Arc<BundleDeployment>> {
-        self.views.values().filter_map(|bundle| bundle.deployment())
+        self.views.values().filter_map(|bundle| bundle.listed())
     }
 
     /// The releases that some bundle names, listed or not.
@@ -306,6 +329,21 @@ impl Lifecycle {
     /// How many jobs wait for a Helm permit.
     pub fn queued(&self) -> usize {
         self.shared.arbiter.queued()
+    }
+
+    /// Whether the bundle's images may be pulled at this time.
+    pub fn may_download(&self, bundle: &str, now: Timestamp) -> bool {
+        self.views.get(bundle).is_some_and(|view| window::admit_download(view, &self.shared, now).is_ok())
+    }
+
+    /// Whether some version is being deployed, verified or undone, or that is not known yet.
+    pub fn is_rolling_out(&self) -> bool {
+        let is_rolling_out = |view: &BundleView| {
+            self.machines.get(view.name()).is_some_and(|machines| machines.is_rolling_out(view, self.now))
+        };
+        self.shared.mode != RunMode::Working
+            || self.is_writing()
+            || self.views.values().any(|view| is_rolling_out(view))
     }
 
     /// Whether some job may be changing a release.

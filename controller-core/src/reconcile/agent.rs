@@ -19,6 +19,7 @@ use super::pool::Pools;
 use super::settings::Settings;
 use crate::cluster::downstream::{DEFAULT_ACCOUNT, Downstream};
 use crate::deployer::error::DeployError;
+use crate::deployer::pull::PullRegister;
 use crate::detect::{Detector, default_detectors};
 use crate::driftdetect::Signals;
 use crate::driftdetect::autoscalers::AutoscalerWatch;
@@ -31,6 +32,7 @@ use crate::lifecycle::Lifecycle;
 use crate::lifecycle::effect::Effect;
 use crate::lifecycle::event::Event;
 use crate::lifecycle::time::Now;
+use crate::store::Store;
 use crate::upstream::download::Reach;
 use crate::upstream::manager::Upstream;
 
@@ -47,6 +49,7 @@ pub struct Agent {
     pub pools: Pools,
     pub trackers: Trackers,
     pub download_caches: DownloadCaches,
+    pub store: Store,
     pub journal: Journal,
     pub fights: Fights,
 
@@ -58,6 +61,8 @@ pub struct Agent {
 
     /// How many nodes run each version.
     pub kubelets: Mutex<BTreeMap<String, u32>>,
+    pub node_upgrade: NodeUpgradeState,
+    pub pulls: PullRegister,
     /// Wakes the version check.
     pub reconnected: Notify,
     pub has_default_account: AtomicBool,
@@ -67,8 +72,16 @@ pub struct Agent {
     pub downloading: Arc<()>,
 }
 
+#[derive(Default)]
+pub struct NodeUpgradeState {
+    /// For the finding `KubeletOutdated`.
+    pub progress: Mutex<Option<String>>,
+    /// The versions or the Plans have changed.
+    pub due: Notify,
+}
+
 impl Agent {
-    pub fn new(settings: Settings, cluster: Downstream, programs: Programs, signals: &Signals) -> Self {
+    pub fn new(settings: Settings, cluster: Downstream, programs: Programs, store: Store, signals: &Signals) -> Self {
         let objects = Arc::new(ObjectWatches::new(cluster.clone(), signals.clone()));
         Self {
             detectors: default_detectors(),
@@ -86,10 +99,13 @@ impl Agent {
             autoscalers: AutoscalerWatch::default(),
             kinds: KindWatch::new(cluster.clone(), objects.clone(), signals.clone()),
             kubelets: Mutex::default(),
+            node_upgrade: NodeUpgradeState::default(),
+            pulls: PullRegister::default(),
             reconnected: Notify::new(),
             has_default_account: false.into(),
             deployment_at_start: Mutex::default(),
             downloading: Arc::default(),
+            store,
             objects,
             settings,
             cluster,

@@ -18,12 +18,14 @@ mod journal_writer;
 mod link;
 mod monitors;
 mod pool;
+mod preparation;
 pub(crate) mod probe;
 mod remediation;
 mod removal;
 mod retained;
 pub(crate) mod settings;
 pub(crate) mod startup;
+mod store;
 mod takeover;
 mod writers;
 

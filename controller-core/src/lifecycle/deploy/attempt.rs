@@ -67,6 +67,7 @@ impl DeployMachine {
                 if !is_plain_retry {
                     self.pace.count(&bundle.desired().deployment_id, cx.now.moment);
                 }
+                self.undone = None;
                 self.answering = Some(history::next_number(bundle.revisions()));
                 attempt.step = AttemptStep::Running(Box::new(RunningHelm {
                     revision: history::next_number(bundle.revisions()),
@@ -183,6 +184,12 @@ impl DeployMachine {
         if before.is_none() && !self.is_recalled && self.rejected.is_none() {
             self.rejected = rejection_on_record(&deployment, &id);
         }
+        // Its inputs were not known when it was turned down.
+        if let Some(rejected) =
+            self.rejected.as_mut().filter(|each| each.rolled_back && each.attempt == spec.deployment_id)
+        {
+            rejected.attempt.clone_from(&id);
+        }
         self.rejected.take_if(|rejected| rejected.attempt != id);
         if unchanged.is_none() && spec.options.has_inputs() {
             cx.signal(MachineSignal::Examine);
@@ -196,6 +203,7 @@ impl DeployMachine {
     }
 
     fn course(&mut self, bundle: &BundleView, verify: &VerifyMachine, cx: &mut Context<'_>) -> Course {
+        self.keep_verdict_of_lost_release(bundle);
         let Some(options) = self.attempt().map(|attempt| &attempt.deployment.spec.options) else {
             return Course::End(PhaseChange::Stay);
         };
@@ -224,12 +232,21 @@ impl DeployMachine {
             self.is_plain_retry() && matches!(&self.phase, DeployPhase::Retrying(retry) if retry.at > cx.now.moment);
         let next_allowed = self.pace.next(version);
         let is_too_often = !self.is_plain_retry() && self.open_sync().is_none() && !cx.is_due(next_allowed);
+        let is_before_fetch = self.attempt().is_some_and(|attempt| matches!(attempt.step, AttemptStep::Resolving));
+        // The version has had its images, and a sync that waits would no longer override its rollback.
+        let is_second_try = self.open_sync().is_some() && bundle.undoing().is_some();
         let wait = |wait| Course::End(PhaseChange::Settle(DeployPhase::Waiting(wait)));
         match decide(&state, given) {
             DeployAction::Nothing if may_copy => Course::Copy,
             DeployAction::Nothing => Course::End(PhaseChange::Settle(rejection.unwrap_or(DeployPhase::Deployed))),
             DeployAction::Wait(reason) => wait(reason),
             DeployAction::Deploy if let Err(reason) = admit(Write::Deploy(bundle), cx) => wait(reason),
+            DeployAction::Deploy if is_before_fetch && let Err(reason) = admit(Write::Fetch(bundle), cx) => {
+                wait(reason)
+            }
+            DeployAction::Deploy if !is_second_try && let Err(reason) = admit(Write::Replace(bundle), cx) => {
+                wait(reason)
+            }
             DeployAction::Deploy if is_too_early => Course::End(PhaseChange::Stay),
             DeployAction::Deploy if is_too_often => wait(Wait::Pace(next_allowed)),
             DeployAction::Deploy if bundle.renamed().is_some() => {

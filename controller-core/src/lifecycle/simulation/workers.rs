@@ -13,7 +13,7 @@ use crate::api::status::BundleStatus;
 use crate::lifecycle::effect::{Job, JobId, MonitorWrite, Order};
 use crate::lifecycle::event::{
     Answer, DeployReport, Event, ExamineReport, Failure, MonitorVersion, Notice, Outcome, RemedyReport, RemovalReport,
-    Report, RetentionReport, SweepReport,
+    Report, RetentionReport, StoreReport, SweepReport,
 };
 
 pub type Ending<T = Outcome> = Result<T, Failure>;
@@ -37,12 +37,18 @@ impl Worker {
 
     pub async fn run(self, job: Job) {
         let last = match job {
-            Job::Deploy { deployment, .. } => DeployReport::Ended(self.deploy(&deployment).await).into(),
+            Job::Deploy { deployment, .. } => DeployReport::Ended(self.deploy(&deployment, false).await).into(),
+            Job::Rebuild { version, .. } => {
+                DeployReport::Ended(self.deploy(&self.stored_deployment(&version), true).await).into()
+            }
+            Job::FillStore(deployment) => Report::Store(StoreReport::Filled(self.fill_store(&deployment).await)),
+            Job::WriteIndex(write) => Report::Store(StoreReport::IndexWritten(self.write_index(*write).await)),
             Job::Examine { release, read, .. } => ExamineReport::Ended(self.examine(&release, read).await).into(),
             Job::Remedy { release, account, .. } => {
                 RemedyReport::Ended(self.remediate(&release, &account).await).into()
             }
-            Job::Rehearse(deployment) => Report::Rehearsed(self.rehearse(&deployment).await),
+            Job::Prepare(order) => self.prepare(&order).await.into(),
+            Job::FetchAhead(_) => unreachable!("the model's manager sets no such label"),
             Job::Prove => Report::Proved(self.prove(&self.job.bundle).await),
             Job::Remove { release, .. } => RemovalReport::Ended(self.remove(&release).await).into(),
             Job::WriteStatus { deployment, status } => {
