@@ -173,8 +173,8 @@ impl JournalEntry {
         if self.reason == Reason::CorrectionFailed && desired.correct_drift.keep_fail_history {
             push(&mut status.failed_corrections, operation.clone());
         }
-        let is_repeat =
-            self.reason.is_failure() && status.operations.last().is_some_and(|last| last.message == self.message);
+        let is_repeat = self.reason.is_failure()
+            && status.operations.last().is_some_and(|last| last.message == self.message && last.commit == self.commit);
         if !is_repeat {
             push(&mut status.operations, operation);
         }

@@ -92,7 +92,7 @@ impl JournalWriter {
                 None => self.news.notified().await,
                 Some(next) if due.is_empty() => _ = timeout_at(next, self.news.notified()).await,
                 Some(_) => {
-                    stream::iter(due).for_each_concurrent(PARALLEL_WRITES, |name| self.write(cluster, name)).await
+                    stream::iter(due).for_each_concurrent(PARALLEL_WRITES, |name| self.write(cluster, name)).await;
                 }
             }
         }

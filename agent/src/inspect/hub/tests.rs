@@ -65,6 +65,7 @@ fn each_report_has_its_state_and_only_a_verdict_on_this_version_ends_a_wait() {
         (sent(with("Deployed", "False", "Error", "")), ErrApplied, Pending),
         (sent(with("Deployed", "Unknown", "", "")), Deploying, Pending),
         (sent(rollout("AwaitingApproval")), AwaitingApproval, Pending),
+        (sent(rollout("AwaitingWindow")), HubState::AwaitingWindow, Pending),
         (sent(rollout("Suspended")), Suspended, Pending),
         (rollout("Suspended"), Suspended, Outcome::Ready),
         (rollout("Soaking"), Soaking, Pending),

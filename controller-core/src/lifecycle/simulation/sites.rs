@@ -112,7 +112,8 @@ impl World {
         let is_open = (OPENS..CLOSES).contains(&self.time_of_day());
         let is_new = runs && records.iter().all(|each| each.version.id != *id) && !books.has_run.contains(id);
         assert!(!self.has_window() || is_open || !is_new, "{id} is deployed outside its window");
-        let has_run = records.iter().any(|each| each.revision.phase == Phase::Deployed && each.revision.failure().is_none());
+        let has_run =
+            records.iter().any(|each| each.revision.phase == Phase::Deployed && each.revision.failure().is_none());
         let needs_images = is_new && has_run && rendering.rollout.pull_ahead;
         assert!(!needs_images || books.pulled.contains(id), "{id} is deployed without its images");
         let feats = [

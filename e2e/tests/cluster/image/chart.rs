@@ -33,7 +33,7 @@ fn the_chart_has_a_value_for_each_setting_and_no_other() {
         let value = match (text(&rule["$ref"]).rsplit('/').next(), text(&rule["type"][0])) {
             (Some("switch"), _) => json!(false),
             (Some("count"), _) | (_, "integer") => json!(1),
-            (Some("text" | "duration"), _) => json!("1h"),
+            (Some("text" | "duration"), _) | (_, "string") => json!("1h"),
             (_, "array") if rule["items"]["type"] == "string" => json!(["a"]),
             (_, "array") => json!([]),
             (_, "object") => json!({}),
