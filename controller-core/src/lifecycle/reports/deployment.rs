@@ -11,7 +11,7 @@ use crate::api::keys::ObjectKey;
 use crate::api::revision::Phase::Failed;
 use crate::api::revision::Trust;
 use crate::api::status::{BundleStatus, Modified, Resource};
-use crate::detect::finding::{Finding, FindingId};
+use crate::detect::finding::{Finding, FindingId, Remediation};
 use crate::detect::release_state::{ReleaseState, State};
 use crate::lifecycle::deploy::DeployPhase;
 use crate::lifecycle::time::Now;
@@ -58,7 +58,9 @@ impl StatusInputs<'_> {
             && state.activity.is_none()
             && (is_rejected_upstream || release.state == State::Absent);
         let verdicts = bundle.settled().filter(|_| !is_open);
-        let is_held_back = is_open && deployment.spec.is_halted() && state.is_preparing();
+        let is_held_back = is_open && !is_rejected_upstream && deployment.spec.is_halted() && state.is_preparing();
+        // Nothing runs, whatever was reported before.
+        status.ready &= !is_held_back || deployment.spec.is_only_staged();
         if is_held_back || (deployment.spec.is_only_staged() && verdicts.is_none()) {
             state.set_rollout_conditions(&mut status.conditions, now.wall);
             return state.is_preparing().then_some(status);
@@ -186,7 +188,9 @@ impl StatusInputs<'_> {
     /// Returns the first thing that is wrong with the objects.
     fn describe_objects(&self, verdicts: &Verdicts, state: &ReleaseState, status: &mut BundleStatus) -> Option<String> {
         let of_release = verdicts.of_release().filter(|_| matches!(state.state, State::Foreign | State::Uninstalled));
-        status.ready = verdicts.is_ready();
+        // An object that has passed to the bundle's release under another name has no verdict on its health.
+        let is_astray = |finding: &Finding| finding.remediation == Some(Remediation::Restore);
+        status.ready = verdicts.is_ready() && !verdicts.drifted.iter().any(is_astray);
         status.non_modified = verdicts.drifted.is_empty() && of_release.is_none();
         status.incomplete_state = verdicts.is_incomplete;
         status.resource_counts = verdicts.counts.clone();

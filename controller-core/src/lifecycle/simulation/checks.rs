@@ -316,7 +316,9 @@ impl World {
             .find(|record| version.release.at(record.revision.number) == named && record.version.id == id);
         let Some(record) = record.filter(|_| !is_contested) else {
             return assert!(
-                is_contested || self.books.is_at_work(&version.release),
+                is_contested
+                    || self.books.is_at_work(&version.release)
+                    || self.books.sites.just_lost.contains(&version.release),
                 "{name} is called ready, and {named} does not hold {id}"
             );
         };

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::manager::{Offer, WEBHOOK};
 use super::runtime::{Simulation, World};
-use crate::api::keys::BundleName;
+use crate::api::keys::{BundleName, ReleaseKey};
 use crate::api::object::Object;
 use crate::api::revision::Phase;
 use crate::lifecycle::effect::{JobId, Rendering};
@@ -42,6 +42,8 @@ pub struct SiteBooks {
     has_run: BTreeSet<String>,
     /// The versions whose images the running process has checked for their deploy.
     pub pulled: BTreeSet<String>,
+    /// The releases that were lost so lately that the running process may not have seen it.
+    pub just_lost: BTreeSet<ReleaseKey>,
     pub rebuilds: BTreeSet<u64>,
     /// When the lifecycle last had the manager, while it has not.
     pub offline_since: Option<Duration>,
@@ -69,12 +71,13 @@ impl SiteBooks {
         let recent =
             std::mem::take(&mut self.withdrawn).into_iter().filter(|(_, since)| since + TIME_TO_STORE > self.steps);
         self.forgotten.extend(recent.map(|(key, _)| key));
-        (self.heard, self.pulled, self.rebuilds) = Default::default();
+        (self.heard, self.pulled, self.just_lost, self.rebuilds) = Default::default();
     }
 
     /// The agent has nothing left to do.
     pub fn note_quiet(&mut self) {
         self.withdrawn.clear();
+        self.just_lost.clear();
     }
 
     pub fn note_run(&mut self, id: &str) {
@@ -151,6 +154,7 @@ impl World {
         self.trace(|| format!("! lose {release}"));
         self.cluster.releases.remove(&release);
         self.records_changed(&release);
+        self.books.sites.just_lost.insert(release.clone());
         let lost = self.cluster.objects.extract_if(.., |_, live| {
             live.holder() == release && ["Deployment", "Job", WEBHOOK].contains(&live.body.kind())
         });
