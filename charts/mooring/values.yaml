@@ -103,6 +103,7 @@ mooring:
   onFailure: null
   verifyTimeout: null
   soak: null
+  pullAhead: null
   test: null
   approval: null
   # For example: {night: {days: mon-fri, start: "23:00", end: "04:00", timeZone: Europe/Oslo}}
@@ -123,6 +124,7 @@ mooring:
   resyncInterval: null
   versionCheckInterval: null
   minKubeletVersion: null
+  nodeUpgradePlan: null
   orphans: null
   orphanInterval: null
   orphanNamespaces: null
