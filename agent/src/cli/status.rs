@@ -96,7 +96,7 @@ fn overview(text: &mut Text, report: &Overview) {
             .rollout
             .iter()
             .chain(rehearsal)
-            .chain(preparation)
+            .chain(preparation.or(bundle.store.as_ref()))
             .filter(is_unsaid)
             .map(|step| step.message.clone());
         troubles.extend(
@@ -140,6 +140,7 @@ fn detail(text: &mut Text, report: &BundleReport) {
         ("Rollout", step(bundle.rollout.as_ref(), &bundle.message)),
         ("Rehearsal", step(bundle.rehearsal.as_ref(), "")),
         ("Preparation", step(bundle.preparation.as_ref(), "")),
+        ("Store", step(bundle.store.as_ref(), "")),
         ("Commit", plain(&bundle.commit)),
         ("Wanted commit", plain(if bundle.wanted_commit == bundle.commit { "" } else { &bundle.wanted_commit })),
         ("Release", plain(&bundle.release)),

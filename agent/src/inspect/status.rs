@@ -11,7 +11,9 @@ use super::agents::{AgentState, Inspector, Monitor};
 use super::catalog::Catalog;
 use super::error::InspectError;
 use super::tree::Node;
-use controller_core::api::condition::{HEALTHY, PREPARED, REHEARSED, ROLLOUT, SOURCE_ACCESSIBLE, SYNCED, format_time};
+use controller_core::api::condition::{
+    HEALTHY, PREPARED, REHEARSED, ROLLOUT, SOURCE_ACCESSIBLE, STORED, SYNCED, format_time,
+};
 use controller_core::api::drift_monitor::{FindingReport, Health, HeldRemoval, SyncState};
 use controller_core::cluster::resource::Kind;
 use controller_core::cluster::watch::{self, Scope, Task, WatchEvent};
@@ -50,6 +52,9 @@ pub struct Summary {
     /// These two are present while a version waits.
     pub rehearsal: Option<Step>,
     pub preparation: Option<Step>,
+    /// Present while the store cannot keep the version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store: Option<Step>,
 }
 
 #[derive(Debug, Serialize)]
@@ -99,6 +104,7 @@ impl Summary {
             rollout: step(ROLLOUT),
             rehearsal: step(REHEARSED),
             preparation: step(PREPARED),
+            store: step(STORED),
             name: monitor.name().into(),
             state: report.state,
             health: report.health,

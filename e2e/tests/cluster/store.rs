@@ -3,12 +3,15 @@
 use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use e2e::cluster::NEVER_READY;
 use e2e::kind::{CONFIG_MAP, NAMESPACE, SECRET};
-use e2e::objects::{config_map, merged, secret, secret_text};
+use e2e::objects::{config_map, deployment, merged, secret, secret_text};
 use e2e::{Bundle, Site, condition};
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+
+use crate::bundles::accounts::tenant;
 
 const KEY: &str = include_str!("../../../controller-core/src/bundle/sops/fixtures/test.agekey");
 const LOGIN: &str = include_str!("secrecy/login.yaml");
@@ -92,7 +95,8 @@ fn a_namespace_is_rebuilt_and_follows_its_values_with_no_link() {
 #[test]
 fn the_version_that_ran_is_rebuilt_while_the_next_waits_and_a_withdrawn_one_is_not_deployed() {
     let site = Site::start();
-    let [mut first, mut second, mut withdrawn] = ["first", "second", "withdrawn"].map(|stem| site.bundle(stem));
+    let (mut first, [mut second, mut withdrawn]) =
+        (tenant(&site), ["second", "withdrawn"].map(|stem| site.bundle(stem)));
     second.spec(json!({"dependsOn": [{"name": first.name}]}));
     for bundle in [&mut first, &mut second, &mut withdrawn] {
         bundle.manifests([config_map("settings", "one")]).deploy();
@@ -107,14 +111,37 @@ fn the_version_that_ran_is_rebuilt_while_the_next_waits_and_a_withdrawn_one_is_n
     withdrawn.delete();
     withdrawn.wait_held("Cancelled");
 
+    let audit = site.audit_downstream();
     lose_offline(&first);
     first.wait_value("settings", "one");
+    first.wait_record("deployed");
+    let writes: Vec<_> =
+        audit.work().into_iter().filter(|it| it.is_write() && it.namespace == first.namespace).collect();
+    assert!(!writes.is_empty() && writes.iter().all(|write| write.acting_as.ends_with(&first.name)), "{writes:#?}");
     assert_eq!(second.value("settings"), "one");
     for bundle in [&withdrawn, &first] {
         bundle.annotate_monitor("mooring.dev/approved", &bundle.deployment_id());
     }
     second.wait_value("settings", "two");
     assert_eq!([first.value("settings"), withdrawn.value("settings")], ["two", "one"]);
+}
+
+#[test]
+fn a_version_that_was_rolled_back_does_not_come_back_with_a_rebuild() {
+    let site = Site::start();
+    let mut bundle = site.bundle("undone");
+    bundle.label("mooring.dev/on-failure", "rollback").label("mooring.dev/verify-timeout", "2s");
+    bundle.manifests([config_map("settings", "good")]).deploy();
+    bundle.manifests([config_map("settings", "bad"), deployment("web", NEVER_READY)]).apply();
+    let is_undone = |monitor: &Value| monitor["status"]["release"].as_str().is_some_and(|it| it.ends_with(":3"));
+    bundle.wait_monitor("it is rolled back", is_undone);
+    wait_index(&bundle, "the good version runs", |index| index["intent"]["previous"] == bundle.deployment_id());
+    lose_offline(&bundle);
+    bundle.wait_value("settings", "good");
+    site.link.restore();
+    bundle.wait_false("Installed", "`mooring sync` tries it again");
+    bundle.wait_record("deployed");
+    assert_eq!((bundle.value("settings").as_str(), bundle.revisions().len()), ("good", 1));
 }
 
 #[test]
@@ -132,10 +159,16 @@ fn equal_content_is_fetched_and_stored_once_and_what_is_unused_goes() {
     assert_eq!(chunks(&site).len(), 4);
 
     second.delete();
-    for value in ["two", "three"] {
-        first.manifests([config_map("settings", value)]).deploy();
-    }
+    first.manifests([config_map("settings", "two")]).deploy();
+    second.wait_uninstalled();
     site.eventually("two versions are left", || chunks(&site).len() == 4);
+    let audit = site.audit_downstream();
+    first.manifests([config_map("settings", "three")]).deploy();
+    site.eventually("two versions are left", || chunks(&site).len() == 4);
+    let is_for_store =
+        |it: &e2e::Request| it.name.starts_with("mooring-store.") || it.name.starts_with("mooring-chunk.");
+    let requests: Vec<_> = audit.work().into_iter().filter(is_for_store).collect();
+    assert!(requests.len() <= 10, "{requests:#?}");
     first.delete();
     site.eventually("nothing is left", || {
         site.downstream().list(SECRET, &site.namespace, "mooring.dev/store").is_empty()

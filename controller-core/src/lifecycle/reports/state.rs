@@ -116,9 +116,15 @@ impl<'a> BundleState<'a> {
 
 /// Present only if the wanted version needs the link.
 fn stored_condition(bundle: &BundleView) -> Option<Condition> {
-    let holding = bundle.holding(&bundle.desired().deployment_id);
-    let reason = if *holding == Holding::TooLarge { "TooLarge" } else { "WriteFailed" };
-    let message = shorten(&format!("{}: {}", bundle.describe_version(), holding.problem()?), 1000);
+    let id = &bundle.desired().deployment_id;
+    // Of a version that does not run yet, its deploy or its preparation says that.
+    let fetch_failure = bundle.store().fetch_failure.as_ref().filter(|_| bundle.last_deployed().deployment_id == *id);
+    let (reason, problem) = match bundle.holding(id) {
+        Holding::Missing => ("FetchFailed", format!("it is not stored, so it needs the link: {}", fetch_failure?)),
+        holding @ Holding::TooLarge => ("TooLarge", holding.problem()?),
+        holding => ("WriteFailed", holding.problem()?),
+    };
+    let message = shorten(&format!("{}: {problem}", bundle.describe_version()), 1000);
     Some(Condition::new(STORED, Some(false), reason, &message))
 }
 

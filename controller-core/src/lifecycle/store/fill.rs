@@ -29,6 +29,7 @@ struct Lack {
     /// Of the deployment ID and the generation of its copies.
     subject: Fingerprint,
     tries: u32,
+    failure: Option<String>,
     /// Absent once the version has proved to be wrong.
     due: Option<Moment>,
 }
@@ -46,7 +47,8 @@ impl Fill {
         let subject =
             lacking.map(|each| Fingerprint::of(&(&each.spec.deployment_id, each.spec.downstream_resources_generation)));
         if subject != self.lack.as_ref().map(|lack| lack.subject) {
-            self.lack = subject.map(|subject| Box::new(Lack { subject, tries: 0, due: Some(cx.now.moment) }));
+            self.lack =
+                subject.map(|subject| Box::new(Lack { subject, tries: 0, failure: None, due: Some(cx.now.moment) }));
             if let Some(job) = &self.job {
                 cx.shared.order(job, Order::Stop);
             }
@@ -74,11 +76,17 @@ impl Fill {
         self.job = Some(job);
     }
 
+    /// One failed request says nothing yet.
+    pub fn failure(&self) -> Option<&String> {
+        self.lack.as_ref().filter(|lack| lack.tries > 1 || lack.due.is_none())?.failure.as_ref()
+    }
+
     /// A job that has ended well counts as a try too, since the cluster may have refused what it brought.
     pub fn end(&mut self, result: &Result<Outcome, Failure>, cx: &Context<'_>) {
         self.job = None;
         if let Some(lack) = self.lack.as_mut().filter(|_| !matches!(result, Ok(Outcome::Stopped))) {
             lack.tries = lack.tries.saturating_add(1);
+            lack.failure = result.as_ref().err().map(|failure| failure.message.clone());
             let is_wrong = result.as_ref().is_err_and(|failure| failure.fault == Fault::Bundle);
             lack.due = (!is_wrong).then(|| cx.now.retry_at(Backoff::seconds(2, 900), lack.tries));
         }

@@ -96,6 +96,10 @@ impl StoreMachine {
                 self.follow_release(bundle, cx);
                 self.advance_index(bundle, deploy, cx);
                 self.fill.advance(bundle, deploy.phase(), is_busy, cx);
+                if bundle.store().fetch_failure.as_ref() != self.fill.failure() {
+                    bundle.store_mut().fetch_failure = self.fill.failure().cloned();
+                    cx.signal(MachineSignal::Report);
+                }
             }
             StoreMessage::Sent => self.due.by(cx.now.moment),
             StoreMessage::Recalled(intent) => {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::api::revision::{Phase, Revision};
+use crate::api::revision::{Origin, Phase, Revision, Verdict, Verify};
 use crate::api::store::{HeldVersion, Holding};
 use crate::lifecycle::admission::{Wait, Write, admit};
 use crate::lifecycle::fixture::{Fixture, revision};
@@ -53,7 +53,7 @@ fn a_withdrawal_is_written_at_once_and_the_versions_stay_until_it_is_proven() {
 #[test]
 fn what_was_sent_does_not_count_once_something_else_has_been_deployed() {
     let by_fleet = Revision {
-        origin: revision(2, "", None).origin.map(|it| crate::api::revision::Origin { stamp: None, ..it }),
+        origin: revision(2, "", None).origin.map(|it| Origin { stamp: None, ..it }),
         ..revision(2, "", None)
     };
     for (newest, counts) in [
@@ -106,4 +106,27 @@ fn the_loss_of_a_release_does_not_let_the_next_version_past_its_window() {
     }
     assert_eq!(fixture.bundle.lost_version(), Some("old"));
     assert!(fixture.with(|bundle, cx| window::admit_deploy(bundle, cx).is_err()));
+}
+
+#[test]
+fn the_version_to_go_back_to_stays_through_each_step_of_a_rollback() {
+    let (machine, fixture) = (&mut StoreMachine::default(), &mut Fixture::listed());
+    let (old, bad) =
+        (revision(1, "old", None), revision(2, "new", Some(Verify { fallback: Some(1), ..Verify::default() })));
+    let superseded = Revision { phase: Phase::Superseded, ..old.clone() };
+    let failed = Revision { phase: Phase::Failed, verdict: Some(Verdict::Failed("crashes".into())), ..bad.clone() };
+    let restored = Revision { number: 3, rollback: true, ..old.clone() };
+    for revisions in [
+        vec![old],
+        vec![superseded.clone(), bad],
+        vec![superseded.clone(), failed.clone()],
+        vec![superseded, failed, restored],
+    ] {
+        fixture.observe(revisions, None);
+        let stored = held(fixture, &["old", "new"]);
+        send(machine, fixture, stored);
+        assert!(fixture.bundle.unused_versions().is_empty());
+    }
+    fixture.observe(Vec::new(), None);
+    assert_eq!(fixture.bundle.lost_version(), Some("old"));
 }

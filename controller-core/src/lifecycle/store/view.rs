@@ -14,6 +14,8 @@ pub struct StoreView {
     pub running: String,
     /// The one that ran before.
     pub previous: String,
+    /// Why the wanted version cannot be fetched for the store.
+    pub fetch_failure: Option<String>,
 }
 
 fn version_of(revision: &Revision) -> &str {
@@ -74,7 +76,9 @@ impl BundleView {
         let running = match own().find(|each| each.phase == Phase::Deployed && has_run(each) && !each.removing) {
             Some(inherited) if inherited.stamp().is_none() => &self.last_deployed().deployment_id,
             Some(deployed) => version_of(deployed),
-            None if own().next().is_some_and(|newest| newest.failure().is_some() && version_of(newest) == known) => "",
+            None if let Some(failed) = own().next().filter(|it| it.failure().is_some() && version_of(it) == known) => {
+                self.version_before(failed)
+            }
             None => known,
         };
         if running == known {
@@ -87,6 +91,13 @@ impl BundleView {
             store.previous = before;
         }
         true
+    }
+
+    /// The version that is about to run again, now that this revision has failed. Empty after a first install.
+    fn version_before(&self, failed: &Revision) -> &str {
+        let fallback = self.revision(failed.verify().and_then(|verify| verify.fallback));
+        let target = fallback.or_else(|| self.revisions().iter().rfind(|each| self.has_made(each) && has_run(each)));
+        target.map_or("", |target| target.stamp().map_or(&self.store().previous, |stamp| &stamp.deployment_id))
     }
 
     /// Those that the manager names, the one that runs, and the one that a failure would go back to.

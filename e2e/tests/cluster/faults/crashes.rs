@@ -51,6 +51,18 @@ fn an_install_that_was_killed_after_its_objects_is_finished_without_recreating_t
     assert_settled(&bundle);
 }
 
+#[test]
+fn an_install_that_was_killed_is_finished_with_no_link() {
+    let site = Site::start();
+    let (bundle, gate) = with_hook(&site, "pre-install");
+    crate::store::wait_stored(bundle.apply());
+    site.link.cut();
+    crash_at(&gate, &bundle, "pending-install");
+    bundle.wait_value("settings", "one");
+    bundle.wait_record("deployed");
+    assert_settled(&bundle);
+}
+
 fn a_killed_upgrade_is_finished(event: &str) {
     let site = Site::start();
     let (mut bundle, gate) = with_hook(&site, event);
