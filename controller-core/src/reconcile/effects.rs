@@ -18,6 +18,7 @@ use crate::api::keys::BundleName;
 use crate::api::keys::ReleaseKey;
 use crate::api::names;
 use crate::bundle::redact::Redactor;
+use crate::change::refusal::Fault;
 use crate::cluster::watch::Task;
 use crate::compute;
 use crate::deployer::error::DeployError;
@@ -169,7 +170,12 @@ async fn perform(agent: &Arc<Agent>, job: Job, session: &mut Session) -> Report 
         Job::WriteIndex(write) => Report::Store(StoreReport::IndexWritten(run!(store::write_index(agent, name, *write)))),
         Job::Prepare(order) => {
             let (mut demand, mut images) = (None, None);
-            let rehearsed = run!(preparation::rehearse(agent, &order, &mut demand, &mut redactor, session));
+            let mut rehearsed = run!(preparation::rehearse(agent, &order, &mut demand, &mut redactor, session));
+            // One failed request says nothing about the version, and the pulls would put off the next try for hours.
+            if demand.is_some() && rehearsed.as_ref().is_err_and(|failure| failure.fault != Fault::Bundle) {
+                demand = None;
+                rehearsed = run!(preparation::rehearse(agent, &order, &mut demand, &mut redactor, session));
+            }
             if let Some(demand) = demand {
                 session.notify(Notice::Rehearsed(rehearsed.clone()));
                 let pulled = run!(preparation::pull(agent, &order, demand, &redactor, session));

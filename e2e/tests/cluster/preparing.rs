@@ -3,10 +3,13 @@
 mod node_upgrade;
 
 use e2e::cluster::UNPULLABLE;
-use e2e::kind::{NAMESPACE, NODE, POD, SECRET};
-use e2e::objects::{IMAGE, config_map, deployment, hook, merged, object, secret};
+use e2e::kind::{CONTENT, NAMESPACE, NODE, POD, SECRET};
+use e2e::objects::{IMAGE, config_map, deployment, hook, merged, object, pod, secret};
 use e2e::{Bundle, Site, World, condition};
 use serde_json::{Value, json};
+
+use crate::bundles::accounts::tenant;
+use crate::rollouts::windows::night;
 
 const PULLS: &str = "mooring.dev/pulled-by";
 
@@ -94,4 +97,57 @@ fn a_paused_version_is_pulled_under_restricted_with_the_secret_that_it_brings_an
     assert_eq!(bundle.value("settings"), "one");
     gate.open();
     bundle.wait_value("settings", "two");
+}
+
+#[test]
+fn a_version_is_downloaded_in_its_window_and_deploys_after_a_restart_with_no_link_and_no_pull() {
+    let site = site_with_nodes(&["a"]);
+    site.agent.set("MOORING_DOWNLOAD_WINDOW", "night");
+    let restart = |is_open| {
+        site.agent.set("MOORING_WINDOWS", night(is_open));
+        site.agent.restart();
+    };
+    restart(false);
+    let (mut bundle, gate) = (site.bundle("nightly"), site.gate());
+    bundle.chart([config_map("settings", "one")]).deploy();
+    bundle.chart([config_map("settings", "two"), deployment("web", gate.image())]).apply();
+    assert!(wait_prepared(&bundle, "AwaitingDownloadWindow").contains("the window night"));
+    assert_eq!((bundle.value("settings").as_str(), gate.pods()), ("one", 0));
+
+    let policy = || wait_pulls(&bundle, 1)[0]["spec"]["containers"][0]["imagePullPolicy"].clone();
+    restart(true);
+    assert_eq!(policy(), "IfNotPresent");
+    crate::store::wait_stored(&bundle);
+    site.link.cut();
+    restart(false);
+    gate.wait_for_pods(2);
+    assert_eq!((policy(), bundle.value("settings").as_str()), (json!("Never"), "one"));
+    gate.open();
+    bundle.wait_value("settings", "two");
+}
+
+#[test]
+fn a_content_is_fetched_by_its_label_and_a_tenant_pulls_only_with_its_own_rights() {
+    let site = site_with_nodes(&["a"]);
+    let mut bundle = tenant(&site);
+    bundle.deploy();
+    let running = bundle.files.clone();
+    let next = bundle.manifests([config_map("settings", "two"), pod("task", IMAGE)]).content();
+    let (name, files) = (bundle.content_name(), std::mem::replace(&mut bundle.files, running));
+    let chunks = || site.downstream().list(SECRET, &site.namespace, "mooring.dev/store=chunk-v1").len();
+    let before = chunks();
+    site.upstream().create("", &next);
+    bundle.label("fleet.cattle.io/content-name", &name).apply();
+    site.eventually("it is stored", || chunks() > before);
+
+    site.upstream().delete(CONTENT, "", &name);
+    bundle.files = files;
+    bundle.label("mooring.dev/approval", "required").apply_without_content();
+    // The tenant may not create Pods, so the rehearsal of one has seen the files.
+    assert!(wait_prepared(&bundle, "WouldFail").contains("forbidden"));
+    bundle.label("mooring.dev/approval", "none").apply_without_content();
+    bundle.wait_status("its Pod is refused", |status| {
+        let message = condition(status, "Deployed")["message"].as_str().unwrap_or_default();
+        message.contains("cannot create a Pod") && message.contains(&format!("{}:{}", site.namespace, bundle.name))
+    });
 }

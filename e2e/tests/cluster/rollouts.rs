@@ -5,7 +5,7 @@ mod evidence;
 mod on_site;
 mod rehearsal;
 mod verification;
-mod windows;
+pub mod windows;
 
 use e2e::kind::POD;
 use e2e::objects::{IMAGE, config_map, deployment};

@@ -94,8 +94,7 @@ impl PrepareMachine {
     /// Whether a deploy will follow as soon as the round that runs has found its images.
     pub fn is_checking_images(&self) -> bool {
         self.version.as_ref().is_some_and(|version| {
-            let is_in_trouble = matches!(version.images, Some(Images::Missing(_)));
-            version.round.is_some() && version.checked_for.is_some() && !is_in_trouble
+            version.round.is_some() && version.checked_for.is_some() && !version.is_in_trouble()
         })
     }
 
@@ -126,7 +125,7 @@ impl PrepareMachine {
             (_, None) => {}
             (PrepareMessage::InputsChanged, Some(version)) => version.due = Some(cx.now.moment),
             (PrepareMessage::Rehearsed(result), Some(version)) => {
-                version.take_rehearsal(&result);
+                version.take_rehearsal(&result, true);
                 cx.signal(MachineSignal::Report);
             }
             // What the last round has found stands until this one knows better.
@@ -198,7 +197,8 @@ impl WaitingVersion {
     fn advance(&mut self, bundle: &BundleView, phase: &DeployPhase, is_busy: bool, cx: &mut Context<'_>) {
         let check = bundle.open_image_check(phase);
         self.checked_for.take_if(|_| check.is_none());
-        let is_outdated = self.checked_for.is_some() && self.checked_for != check;
+        // A round by day is left to end first, unless it only waits for a pull that fails.
+        let is_outdated = self.checked_for != check && (self.checked_for.is_some() || self.is_in_trouble());
         if let Some(round) = self.round.take_if(|_| is_outdated || !cx.is_working()) {
             cx.shared.order(&round.job, Order::Stop);
         }
@@ -226,6 +226,10 @@ impl WaitingVersion {
         if is_due && can_load && !is_busy && cx.is_working() {
             self.begin_round(deployment, check, bundle, cx);
         }
+    }
+
+    fn is_in_trouble(&self) -> bool {
+        matches!(self.images, Some(Images::Missing(_)))
     }
 
     fn follow_download_window(&mut self, needs_it: bool, bundle: &BundleView, cx: &mut Context<'_>) {
@@ -263,11 +267,11 @@ impl WaitingVersion {
         (self.round, self.due, self.checked_for) = (Some(Round { job, is_queued: false }), None, check);
     }
 
-    fn take_rehearsal(&mut self, result: &Result<Outcome, Failure>) {
+    fn take_rehearsal(&mut self, result: &Result<Outcome, Failure>, is_second_try: bool) {
         match result {
             Ok(Outcome::Done) => self.rehearsed = Some(Ok(())),
             // One failed request says nothing about the version.
-            Err(failure) if failure.fault == Fault::Bundle || self.unfinished > 0 => {
+            Err(failure) if failure.fault == Fault::Bundle || is_second_try => {
                 self.rehearsed = Some(Err(failure.message.clone()));
             }
             Ok(Outcome::Stopped) | Err(_) => {}
@@ -283,7 +287,7 @@ impl WaitingVersion {
         cx: &mut Context<'_>,
     ) {
         self.round = None;
-        self.take_rehearsal(rehearsed);
+        self.take_rehearsal(rehearsed, self.unfinished > 0);
         let failure = rehearsed.as_ref().err();
         let is_wrong = failure.is_some_and(|failure| failure.fault == Fault::Bundle);
         // The deploy of a version that cannot render touches nothing, and gives the verdict that the manager expects.

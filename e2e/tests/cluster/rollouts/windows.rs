@@ -8,7 +8,7 @@ use e2e::objects::IMAGE;
 use super::{assert_is_corrected_to, running, version, wait_reason};
 
 /// The window `night`, which is closed for the next hour at least, or open for as long.
-fn night(is_open: bool) -> String {
+pub fn night(is_open: bool) -> String {
     let hour = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() / 3600;
     let (start, end) = ((hour + if is_open { 23 } else { 2 }) % 24, (hour + 3) % 24);
     format!("\u{feff}night:\r\n  days: Monday-Sunday\r\n  start: {start}:00\r\n  end: {end}:00\r\n  timeZone: UTC\r\n")
