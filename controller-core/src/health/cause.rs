@@ -185,7 +185,7 @@ fn warnings<'a>(object: &'a Value, events: &'a [&'a Value], reason: &'a str) -> 
 fn without_counts(message: &str) -> String {
     static COUNTS: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"^[0-9]+/[0-9]+ nodes are available: (?:[0-9]+ )?|(, )[0-9]+ ").ok());
-    let causes = message.split(" preemption:").next().unwrap_or(message).trim_end_matches(['.', ',', ' ']);
+    let causes = first_sentence(message);
     COUNTS.as_ref().map_or_else(|| causes.into(), |counts| counts.replace_all(causes, "$1").into())
 }
 

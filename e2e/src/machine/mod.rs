@@ -62,7 +62,7 @@ impl Machine {
             format!("guestfwd=tcp:{address}:{guest_port}-cmd:./busybox nc 127.0.0.1 {host_port}")
         };
         let mut network = vec![
-            "user,id=net,restrict=on,ipv6=off,net=10.96.0.0/16".to_owned(),
+            "user,id=net,restrict=on,ipv6=off,net=10.96.0.0/16,host=10.96.0.2,dns=10.96.0.3,dhcpstart=10.96.0.15".to_owned(),
             format!("hostfwd=tcp:{kubelet_port}-10.96.0.15:{}", kubelet_port.number()),
             relay(API_ADDRESS, 443, world.downstream.port()),
         ];
@@ -108,7 +108,8 @@ impl Machine {
         qemu.current_dir(self.home.path()).args(["-nodefaults", "-no-reboot", "-display", "none"]);
         qemu.args(["-accel", "tcg,tb-size=512", "-cpu", "Nehalem,+aes,+pclmulqdq", "-smp", "1", "-m", "3072"]);
         qemu.arg("-kernel").arg(self.guest.kernel()).args(["-initrd", "initrd"]);
-        qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable"]);
+        // With `norandmaps` a program starts at the same address each time, so that qemu translates it only once.
+        qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off norandmaps tsc=reliable"]);
         qemu.args(["-serial", "stdio", "-serial", "unix:control,server=on,wait=off"]);
         for disk in ["root.img", "settings.tar", "agent.tar"] {
             qemu.args(["-drive", &format!("file={disk},format=raw,if=virtio,cache=unsafe")]);

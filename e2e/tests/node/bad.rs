@@ -14,11 +14,13 @@ fn good() -> Value {
 fn assert_undone(first: Value, second: impl IntoIterator<Item = Value>, cause: &str) {
     let rig = rig::shared();
     let mut release = Release::running(&rig.site, "bad", first);
-    release.label("mooring.dev/verify-timeout", "60s").label("mooring.dev/test", "true");
+    let second: Vec<_> = second.into_iter().collect();
+    let has_test = second.iter().any(|each| each["metadata"]["annotations"]["helm.sh/hook"] == "test");
+    release.label("mooring.dev/verify-timeout", "60s").label("mooring.dev/test", &has_test.to_string());
     release.send(second);
     let verdict = release.wait_rollout("RolledBack");
     assert!(verdict.contains(cause), "{verdict}");
-    assert_eq!(release.value("settings"), "one");
+    release.wait_value("settings", "one");
     rig.site.eventually("only the good Pod runs", || {
         let pods = release.pods();
         let is_good = |pod: &Value| pod["spec"]["containers"][0]["command"][2] == SERVES;

@@ -57,7 +57,7 @@ impl<Guard> Drop for Turn<Guard> {
     fn drop(&mut self) {
         if let Some(rig) = LazyLock::get(&RIG).filter(|_| thread::panicking()) {
             let pods = rig.site.downstream().kubectl(&["get", "pods", "--all-namespaces"]);
-            let log = rig.kubectl(&["logs", "--selector=app=fleet-agent", "--tail=40"]);
+            let log = rig.kubectl(&["logs", "--selector=app=fleet-agent", "--tail=15"]);
             eprintln!("{}{}{}", pods.stdout, log.stdout, log.stderr);
             rig.machine.keep_console();
         }
@@ -83,7 +83,7 @@ impl Rig {
             "image": {"repository": AGENT_IMAGE, "tag": "1"},
             "probes": {"readiness": true},
             "resources": {"limits": {"memory": "512Mi"}},
-            "mooring": {"prometheusUrl": "http://prometheus.test", "removalGrace": "0s", "removalLimit": 0},
+            "mooring": {"prometheusUrl": "http://prometheus.test", "removalGrace": "24h"},
         });
         let values = merged(invitation.entries().into_iter().collect(), settings);
         install(&site, &values);

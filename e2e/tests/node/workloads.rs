@@ -100,7 +100,7 @@ impl Drop for Release<'_> {
     /// Every Pod that stays slows the emulated node. Going by the namespace spares it a run of Helm.
     fn drop(&mut self) {
         if thread::panicking() {
-            self.print_state();
+            return;
         }
         let _ = self.site.upstream().try_delete(e2e::kind::BUNDLE_DEPLOYMENT, &self.site.cluster_namespace, &self.name);
         let _ = self.site.downstream().try_delete(NAMESPACE, "", &self.namespace);

@@ -64,7 +64,7 @@ fn a_pod_that_is_not_restarted_gives_its_exit_code() {
 
 #[test]
 fn the_schedulers_refusal_loses_its_counts() {
-    let message = "0/5 nodes are available: 2 Insufficient cpu, 3 node(s) were unschedulable. preemption: 0/5 nodes";
+    let message = "0/5 nodes are available: 2 Insufficient cpu, 3 node(s) were unschedulable. no new claims to deallocate, preemption: 0/5 nodes";
     let refusal = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
     let cause = cause_of(&[&pod(&json!({"conditions": [refusal]}))], &[]);
     assert_eq!(cause.unwrap(), "Unschedulable: Insufficient cpu, node(s) were unschedulable");
