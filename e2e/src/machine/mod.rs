@@ -62,7 +62,8 @@ impl Machine {
             format!("guestfwd=tcp:{address}:{guest_port}-cmd:./busybox nc 127.0.0.1 {host_port}")
         };
         let mut network = vec![
-            "user,id=net,restrict=on,ipv6=off,net=10.96.0.0/16,host=10.96.0.2,dns=10.96.0.3,dhcpstart=10.96.0.15".to_owned(),
+            "user,id=net,restrict=on,ipv6=off,net=10.96.0.0/16,host=10.96.0.2,dns=10.96.0.3,dhcpstart=10.96.0.15"
+                .to_owned(),
             format!("hostfwd=tcp:{kubelet_port}-10.96.0.15:{}", kubelet_port.number()),
             relay(API_ADDRESS, 443, world.downstream.port()),
         ];

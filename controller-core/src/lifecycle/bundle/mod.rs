@@ -127,7 +127,7 @@ impl Bundle<'_, '_> {
                 self.removal(RemovalMessage::Worker(job, report));
             }
             Report::Prepare(report) if machines.prepare.has_job(job) => {
-                self.prepare(PrepareMessage::Worker(job, report))
+                self.prepare(PrepareMessage::Worker(job, report));
             }
             Report::Proved(Ok(Answer::ProvenGone)) if is_from(machines.proof.job()) => self.proven_gone(),
             Report::Proved(_) if is_from(machines.proof.job()) => {

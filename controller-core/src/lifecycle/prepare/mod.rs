@@ -93,9 +93,9 @@ impl PrepareMachine {
 
     /// Whether a deploy will follow as soon as the round that runs has found its images.
     pub fn is_checking_images(&self) -> bool {
-        self.version.as_ref().is_some_and(|version| {
-            version.round.is_some() && version.checked_for.is_some() && !version.is_in_trouble()
-        })
+        self.version
+            .as_ref()
+            .is_some_and(|version| version.round.is_some() && version.checked_for.is_some() && !version.is_in_trouble())
     }
 
     fn round_job(&self) -> Option<&JobId> {

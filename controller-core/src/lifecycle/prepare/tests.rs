@@ -23,9 +23,7 @@ fn awaiting_images() -> DeployPhase {
     DeployPhase::Waiting(Wait::Images { version: String::new(), cause: String::new() })
 }
 
-fn present() -> Option<Images> {
-    Some(Images::Present(String::new()))
-}
+const PRESENT: Option<Images> = Some(Images::Present(String::new()));
 
 impl Site {
     fn new(phase: DeployPhase, pulls: bool) -> Self {
@@ -112,7 +110,7 @@ fn a_version_is_prepared_only_when_it_is_stored_and_rehearsed_and_has_its_images
     site.round(Some(Images::Missing("no such tag".into())));
     assert_eq!((site.reason().as_str(), site.advance().is_some()), ("ImagesMissing", false));
     site.fixture.pass(Duration::from_mins(1));
-    site.round(present());
+    site.round(PRESENT);
     for (holding, reason) in
         [(Holding::TooLarge, "NotStored"), (Holding::Unindexed, "Pending"), (Holding::Whole, "Prepared")]
     {
@@ -127,18 +125,18 @@ fn a_version_is_prepared_only_when_it_is_stored_and_rehearsed_and_has_its_images
 fn images_are_checked_again_before_the_deploy_also_offline_and_for_other_values() {
     let mut site = Site::new(unapproved(), true);
     site.hold("new", Holding::Whole);
-    site.round(present());
+    site.round(PRESENT);
     site.fixture.shared.link = LinkState::Down(Some(site.fixture.now.wall));
     site.close_download_window();
     site.phase = awaiting_images();
     assert!(!site.may_deploy());
-    site.round(present());
+    site.round(PRESENT);
     assert!(site.may_deploy() && site.advance().is_none());
 
     let inputs = ResolvedInputs { hash: "other".into(), attempt: String::new(), are_outdated: false, generation: 0 };
     site.fixture.bundle.set_inputs(inputs);
     assert!(!site.may_deploy());
-    site.round(present());
+    site.round(PRESENT);
     assert!(site.may_deploy());
     site.phase = unapproved();
     site.advance();
