@@ -171,7 +171,7 @@ fn spend_a_night_with_no_link(bundle: &Bundle) {
         site.agent.set("MOORING_WINDOWS", night(0));
         site.agent.restart();
         wait_greeting(BY_NIGHT);
-        bundle.wait_synced();
+        bundle.wait_monitor("it is on record", |monitor| monitor["status"]["state"] == "Synced");
     });
     show(site, &["history", BUNDLE], 0);
 
