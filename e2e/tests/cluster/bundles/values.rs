@@ -161,3 +161,20 @@ fn a_copy_that_two_bundles_share_stays_until_both_are_gone() {
     first.delete();
     first.wait_gone(CONFIG_MAP, &name);
 }
+
+#[test]
+fn a_change_of_a_source_waits_for_the_window_and_is_let_through_once() {
+    let mut bundle = showing(Site::shared(), "nightly");
+    prepare(&bundle, [source("values", "a: {x: first}")]);
+    bundle.options(json!({"helm": {"valuesFrom": [{"configMapKeyRef": {"name": "values"}}]}}));
+    bundle.label("mooring.dev/window", "never").correct_drift().deploy();
+    for (running, next) in [("first", "second"), ("second", "third")] {
+        bundle.wait_synced();
+        bundle.edit(CONFIG_MAP, "values", &json!({"data": {"values.yaml": format!("a: {{x: {next}}}")}}));
+        bundle.wait_false("Deployed", "a change of its values or copies waits for the window");
+        bundle.edit_value("settings", "edited");
+        bundle.wait_value("settings", &format!("{running} chart chart"));
+        bundle.site.cli(&["deploy", &bundle.name, "--reason", "now"]).success();
+        bundle.wait_value("settings", &format!("{next} chart chart"));
+    }
+}
