@@ -62,7 +62,8 @@ impl Machine {
             format!("guestfwd=tcp:{address}:{guest_port}-cmd:./busybox nc 127.0.0.1 {host_port}")
         };
         let mut network = vec![
-            "user,id=net,restrict=on,ipv6=off,net=10.96.0.0/16,host=10.96.0.2,dns=10.96.0.3,dhcpstart=10.96.0.15".to_owned(),
+            "user,id=net,restrict=on,ipv6=off,net=10.96.0.0/16,host=10.96.0.2,dns=10.96.0.3,dhcpstart=10.96.0.15"
+                .to_owned(),
             format!("hostfwd=tcp:{kubelet_port}-10.96.0.15:{}", kubelet_port.number()),
             relay(API_ADDRESS, 443, world.downstream.port()),
         ];
@@ -83,10 +84,13 @@ impl Machine {
 
     /// Keeps the kubelet from running during `work`, so that the node is down for the cluster while its Pods go on.
     pub fn silent(&self, work: impl FnOnce()) {
-        self.tell("killall -STOP kubelet");
+        // It stays open, since qemu drops what the guest has not read when the other end closes.
+        let mut shell = UnixStream::connect(self.home.join("control")).expect("qemu listens");
+        let mut signal = |name: &str| writeln!(shell, "killall -{name} kubelet").expect("the command is sent");
+        signal("STOP");
         self.wait_node("it is down", |node| condition(&node["status"], "Ready")["status"] != "True");
         work();
-        self.tell("killall -CONT kubelet");
+        signal("CONT");
         self.wait_node("it is ready", is_ready);
     }
 
@@ -94,11 +98,6 @@ impl Machine {
     pub fn keep_console(&self) {
         self.home.keep();
         eprintln!("--- the node's console is in {}", self.home.join("console.log").display());
-    }
-
-    fn tell(&self, command: &str) {
-        let mut port = UnixStream::connect(self.home.join("control")).expect("qemu listens");
-        writeln!(port, "{command}").expect("the command is sent");
     }
 
     fn power_on(&self) {

@@ -136,10 +136,10 @@ fn prometheus_is_away_for_longer_than_the_timeout() {
     let rig = rig::alone();
     let mut release = soaking(&rig.site, new(), annotated(new(), "mooring.dev/check", "vector(0) > 1"));
     release.label("mooring.dev/verify-timeout", "5s").apply();
-    rig.metrics.cut();
+    let cut = rig::cut(&rig.metrics);
     release.wait_false("Ready", "no answer from Prometheus");
     pause(Duration::from_secs(20));
-    rig.metrics.restore();
+    drop(cut);
     assert_passes(&mut release);
 }
 

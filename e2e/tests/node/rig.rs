@@ -64,6 +64,20 @@ impl<Guard> Drop for Turn<Guard> {
     }
 }
 
+/// Cuts the link until the result is dropped, so that a test that fails leaves it whole for the others.
+pub fn cut(link: &Link) -> Cut<'_> {
+    link.cut();
+    Cut(link)
+}
+
+pub struct Cut<'a>(&'a Link);
+
+impl Drop for Cut<'_> {
+    fn drop(&mut self) {
+        self.0.restore();
+    }
+}
+
 impl Rig {
     fn start() -> Self {
         let mut site = Site::builder().world(World::without_node()).unregistered().build();
