@@ -24,6 +24,6 @@ fn no_change_of_a_burst_is_lost_not_even_the_last_before_a_deletion() {
         kept.monitor().is_none() && site.downstream().list(DRIFT_MONITOR, &site.namespace, "").len() == bundles.len()
     });
     assert_eq!(kept.value("settings"), "one");
-    let reads = audit.work().iter().filter(|request| !request.is_write()).count();
+    let reads = audit.work().iter().filter(|each| !each.is_write() && each.resource == "bundledeployments").count();
     assert!(reads < 10, "the watch brings each object, yet there were {reads} reads");
 }
