@@ -84,10 +84,13 @@ impl Machine {
 
     /// Keeps the kubelet from running during `work`, so that the node is down for the cluster while its Pods go on.
     pub fn silent(&self, work: impl FnOnce()) {
-        self.tell("killall -STOP kubelet");
+        // It stays open, since qemu drops what the guest has not read when the other end closes.
+        let mut shell = UnixStream::connect(self.home.join("control")).expect("qemu listens");
+        let mut signal = |name: &str| writeln!(shell, "killall -{name} kubelet").expect("the command is sent");
+        signal("STOP");
         self.wait_node("it is down", |node| condition(&node["status"], "Ready")["status"] != "True");
         work();
-        self.tell("killall -CONT kubelet");
+        signal("CONT");
         self.wait_node("it is ready", is_ready);
     }
 
@@ -95,11 +98,6 @@ impl Machine {
     pub fn keep_console(&self) {
         self.home.keep();
         eprintln!("--- the node's console is in {}", self.home.join("console.log").display());
-    }
-
-    fn tell(&self, command: &str) {
-        let mut port = UnixStream::connect(self.home.join("control")).expect("qemu listens");
-        writeln!(port, "{command}").expect("the command is sent");
     }
 
     fn power_on(&self) {
