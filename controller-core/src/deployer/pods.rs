@@ -1,4 +1,4 @@
-//! Asks a workload's Pods why it is not ready. Only ever while it is not.
+//! Asks a workload's Pods why it is not ready, or whether they have crashed. No Pod is ever watched.
 
 use std::collections::BTreeSet;
 
@@ -12,6 +12,7 @@ use crate::bundle::redact::{Masked, Redactor};
 use crate::cluster::downstream::Downstream;
 use crate::cluster::resource::Kind;
 use crate::health::evidence::{self, Evidence, Witnesses};
+use crate::health::restarts::Restarts;
 use crate::health::{Selector, cause};
 
 /// One page.
@@ -45,11 +46,36 @@ fn is_pod(object: &Value) -> bool {
 }
 
 pub async fn of(cluster: &Downstream, workload: &Value) -> Result<Pods, ApiError> {
-    let items = match Selector::of(workload).map(|selector| selector.to_string()) {
-        _ if is_pod(workload) => vec![workload.clone()],
-        Some(selector) => list(cluster, workload, Kind::pods(), "labelSelector", &selector).await?,
-        None => return Ok(Pods::default()),
-    };
+    if !has_pods(workload) {
+        return Ok(Pods::default());
+    }
+    question(cluster, workload, read(cluster, workload).await?).await
+}
+
+/// The cause, if one of the workload's own Pods has crashed since the last call, even if it runs again. Not masked.
+pub async fn relapse(
+    cluster: &Downstream,
+    key: &ObjectKey,
+    restarts: &mut Restarts,
+) -> Result<Option<String>, ApiError> {
+    let Some(workload) = cluster.read(key).await? else { return Ok(None) };
+    let fallen = restarts.note(&read(cluster, &workload).await?);
+    if fallen.is_empty() {
+        return Ok(None);
+    }
+    let pods = question(cluster, &workload, fallen).await?;
+    Ok(pods.cause.filter(|_| pods.evidence == Evidence::Crashes))
+}
+
+async fn read(cluster: &Downstream, workload: &Value) -> Result<Vec<Value>, ApiError> {
+    match Selector::of(workload).map(|selector| selector.to_string()) {
+        _ if is_pod(workload) => Ok(vec![workload.clone()]),
+        Some(selector) => list(cluster, workload, Kind::pods(), "labelSelector", &selector).await,
+        None => Ok(Vec::new()),
+    }
+}
+
+async fn question(cluster: &Downstream, workload: &Value, items: Vec<Value>) -> Result<Pods, ApiError> {
     let template = present_template(cluster, workload).await?;
     let pods: Vec<&Value> =
         items.iter().filter(|pod| template.as_ref().is_none_or(|(key, hash)| pod.label(key) == hash)).collect();

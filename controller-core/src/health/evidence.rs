@@ -70,7 +70,7 @@ impl Witnesses<'_> {
             node.and_then(|node| ready_condition(node)?.text("/lastTransitionTime").parse::<Timestamp>().ok());
         let follows_reboot = |end: &Value| {
             let ended = end.text("/finishedAt").parse::<Timestamp>().ok();
-            ended.zip(back_since).is_some_and(|(ended, since)| ended.duration_since(since).abs() < NODE_SETTLES)
+            ended.zip(back_since).is_some_and(|(ended, since)| ended.duration_since(since) < NODE_SETTLES)
         };
         let has_crashed = |container: &Value| match last_end(container) {
             // One that runs again may have got over it.

@@ -20,6 +20,7 @@ mod opinion;
 mod progress;
 mod readers;
 mod reported;
+pub mod restarts;
 mod rule;
 mod rules;
 mod selector;

@@ -262,6 +262,8 @@ pub struct Examination {
     pub is_thorough: bool,
     /// The newest revision has yet to pass, so its checks are asked.
     pub is_verifying: bool,
+    /// That, or it is on probation, so a crash would count against it.
+    pub is_on_trial: bool,
     /// A deploy has been asked for already.
     pub is_requested: bool,
     /// It is the first pass since the bundle's own deploy.

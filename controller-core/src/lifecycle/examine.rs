@@ -263,6 +263,7 @@ impl ExamineMachine {
         let purpose = purpose::Correction { prune, force: desired.correct_drift.force };
         let problems = bundle.controls().problems.iter().chain(&desired.rollout.problems).cloned();
         let problems = problems.chain(cx.shared.config.windows.problems(&desired.rollout.window));
+        let is_verifying = desired.rollout.needs_health() && bundle.unverified().is_some();
         let running = desired.release.at(state.baseline.unwrap_or_default());
         let failed_jobs = self.failed_jobs.as_deref().filter(|(release, _)| *release == running);
         Examination {
@@ -286,7 +287,8 @@ impl ExamineMachine {
             now: cx.now.moment,
             request: cx.delete_request(bundle, &desired.release, purpose),
             is_thorough: std::mem::take(&mut self.is_doubted),
-            is_verifying: desired.rollout.needs_health() && bundle.unverified().is_some(),
+            is_verifying,
+            is_on_trial: is_verifying || bundle.on_probation(cx.now).is_some(),
             follows_deploy: self.follows_deploy,
             pending: self.pending.clone(),
             problems: problems.chain(bundle.rollback_problem()).collect(),

@@ -114,10 +114,13 @@ impl Tracked {
         self.seen.as_ref().and_then(|seen| seen.verdict.as_ref()).is_some_and(|verdict| !verdict.is_ready())
     }
 
+    pub fn has_pods(&self) -> bool {
+        self.seen.as_ref().and_then(|seen| seen.live.as_ref()).is_some_and(|live| live.has_pods)
+    }
+
     /// Whether its Pods may know why it is not healthy.
     pub fn awaits_pods(&self) -> bool {
-        let has_pods = self.seen.as_ref().and_then(|seen| seen.live.as_ref()).is_some_and(|live| live.has_pods);
-        has_pods && self.is_ailing()
+        self.has_pods() && self.is_ailing()
     }
 
     /// Whether it keeps a revision from passing. One that people have suspended does not.

@@ -12,6 +12,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -41,6 +42,7 @@ pub struct Forward {
 pub struct Machine {
     // Dropped before its disks.
     qemu: Mutex<Option<Process>>,
+    ready_since: Mutex<Instant>,
     world: Arc<World>,
     guest: Guest,
     network: String,
@@ -71,7 +73,8 @@ impl Machine {
         std::os::unix::fs::symlink(guest.busybox(), home.join("busybox")).expect("the link is made");
 
         let (qemu, world, network) = (Mutex::default(), Arc::clone(world), network.join(","));
-        let machine = Self { qemu, world, guest, network, _kubelet_port: kubelet_port, home };
+        let machine =
+            Self { qemu, ready_since: Instant::now().into(), world, guest, network, _kubelet_port: kubelet_port, home };
         machine.power_on();
         machine
     }
@@ -92,6 +95,11 @@ impl Machine {
         work();
         signal("CONT");
         self.wait_node("it is ready", is_ready);
+    }
+
+    /// Since it has last booted or been silent.
+    pub fn ready_for(&self) -> Duration {
+        lock(&self.ready_since).elapsed()
     }
 
     /// Leaves the log of the kernel, containerd and the kubelet behind, and says where.
@@ -124,6 +132,7 @@ impl Machine {
             lock(&self.qemu).as_mut().expect("qemu was started").assert_running();
             self.world.downstream.get(NODE, "", NODE_NAME).is_some_and(|node| wanted(&node))
         });
+        *lock(&self.ready_since) = Instant::now();
     }
 }
 

@@ -13,6 +13,7 @@ fn good() -> Value {
 #[track_caller]
 fn assert_undone(first: Value, second: impl IntoIterator<Item = Value>, cause: &str) {
     let rig = rig::shared();
+    rig.wait_settled();
     let mut release = Release::running(&rig.site, "bad", first);
     let second: Vec<_> = second.into_iter().collect();
     let has_test = second.iter().any(|each| each["metadata"]["annotations"]["helm.sh/hook"] == "test");

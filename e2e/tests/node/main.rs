@@ -5,6 +5,7 @@
 mod agent;
 mod bad;
 mod good;
+mod night;
 mod rig;
 mod stand_in;
 mod workloads;

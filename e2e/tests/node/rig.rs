@@ -3,12 +3,14 @@
 use std::ops::Deref;
 use std::sync::{LazyLock, PoisonError, RwLock};
 use std::thread;
+use std::time::Duration;
 
 use e2e::host::run_with_input;
 use e2e::kind::POD;
 use e2e::machine::{AGENT_IMAGE, Forward, MANAGER_NAME, Machine, Registry};
 use e2e::objects::merged;
 use e2e::site::{Invitation, binary};
+use e2e::wait::pause;
 use e2e::{Link, Output, Port, Process, Site, Tool, World, workspace};
 use serde_json::{Value, json};
 
@@ -109,6 +111,11 @@ impl Rig {
     pub fn upgrade(&self, changes: Value) {
         install(&self.site, &merged(self.values.clone(), changes));
         self.wait_agent();
+    }
+
+    /// The agent blames no release for a crash in the first two minutes of its node.
+    pub fn wait_settled(&self) {
+        pause(Duration::from_mins(2).saturating_sub(self.machine.ready_for()));
     }
 
     /// In the agent's namespace.

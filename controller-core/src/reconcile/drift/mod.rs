@@ -6,6 +6,7 @@ mod checks;
 pub(super) mod fights;
 mod observe;
 mod own_deployment;
+mod relapse;
 mod release;
 mod remedy;
 mod schedule;
@@ -125,6 +126,7 @@ impl DriftReconciler<'_> {
         this.answer_sync().await;
         this.run().await;
         this.sum_up();
+        this.look_for_relapse().await;
         this.run_checks().await;
         Ok(Some(Box::new(this.pass)))
     }

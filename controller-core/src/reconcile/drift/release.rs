@@ -88,7 +88,7 @@ impl DriftReconciler<'_> {
             (self.memory.inventory, self.memory.baseline) = (inventory::build(&manifest), baseline.map(Baseline::of));
             self.memory.own_deployment =
                 manifest.objects.iter().find(|each| successor::is_agent(each)).cloned().map(Box::new);
-            self.memory.checks = Checks::of(&manifest.objects);
+            (self.memory.checks, self.memory.trial) = (Checks::of(&manifest.objects), None);
             self.memory.schedule.forget_pods();
             self.memory.unknown_kinds = manifest.unknown_kinds;
         }

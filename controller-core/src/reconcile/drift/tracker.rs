@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::relapse::Trial;
 use super::schedule::{Changes, Pending, Schedule};
 use crate::api::drift_monitor::DriftMonitorSpec;
 use crate::api::fingerprint::Fingerprint;
@@ -40,6 +41,7 @@ pub(super) struct Memory {
     pub baseline: Option<Baseline>,
     pub inventory: Inventory,
     pub checks: Checks,
+    pub(super) trial: Option<Box<Trial>>,
     /// Of the revisions whose secrets the tracker knows.
     pub taught: Fingerprint,
     /// The kinds in `inventory` whose scope was a guess.

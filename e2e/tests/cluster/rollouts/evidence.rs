@@ -2,6 +2,7 @@
 
 use e2e::Site;
 use e2e::cluster::FAILS;
+use e2e::kind::POD;
 use e2e::objects::{IMAGE, annotated, config_map, job, merged, pod};
 use serde_json::json;
 
@@ -18,6 +19,29 @@ fn a_crash_soon_after_passing_is_rolled_back_also_after_a_restart() {
     crash(&bundle);
     assert!(bundle.wait_false("Rollout", "was rolled back").contains("soon after it had passed"));
     assert_eq!(bundle.value("settings"), "one");
+}
+
+#[test]
+fn a_crash_on_probation_counts_although_the_container_is_back_at_once() {
+    let mut bundle = running(Site::shared(), "relapse", &[ROLLBACK]);
+    bundle.chart(version("two", "app:2")).deploy();
+    let (cluster, mut count) = (bundle.site.downstream(), 0);
+    // Again and again, since only what follows the agent's first look at the Pod counts.
+    bundle.site.eventually("it is rolled back", || {
+        count += 1;
+        let end = json!({"terminated": {"exitCode": 4, "reason": "Error"}});
+        let patch = json!([
+            {"op": "test", "path": "/spec/containers/0/image", "value": "app:2"},
+            {"op": "add", "path": "/status/containerStatuses/0/restartCount", "value": count},
+            {"op": "add", "path": "/status/containerStatuses/0/lastState", "value": end},
+        ]);
+        for pod in cluster.list(POD, &bundle.namespace, "") {
+            let status = format!("{}/status", pod["metadata"]["name"].as_str().unwrap());
+            let _ = cluster.try_patch_as("kubelet", POD, &bundle.namespace, &status, &patch);
+        }
+        bundle.value("settings") == "one"
+    });
+    assert!(bundle.wait_false("Rollout", "was rolled back").contains("exits with code 4"));
 }
 
 #[test]
