@@ -336,9 +336,10 @@ impl Catalog {
     }
 
     fn touch_users(&mut self, digest: &str) {
-        let uses = |each: &&VersionEntry| !each.is_open && chunks_of(&each.stored).any(|chunk| chunk.digest == digest);
+        let has_it =
+            |each: &&VersionEntry| !each.is_open && chunks_of(&each.stored).any(|chunk| chunk.digest == digest);
         let users = self.bundles.iter().flat_map(|(name, entry)| {
-            entry.versions.iter().filter(uses).map(|each| (name.clone(), each.stored.clone()))
+            entry.versions.iter().filter(has_it).map(|each| (name.clone(), each.stored.clone()))
         });
         for (bundle, version) in users.collect::<Vec<_>>() {
             self.put(&bundle, version);

@@ -47,7 +47,7 @@ impl Store {
                 }
                 WatchEvent::Deleted(item) => drop(sightings.lock().insert(item.name.into(), None)),
                 WatchEvent::Listed => {
-                    sightings.lock().extend(std::mem::take(&mut unlisted).into_iter().map(|name| (name, None)))
+                    sightings.lock().extend(std::mem::take(&mut unlisted).into_iter().map(|name| (name, None)));
                 }
                 WatchEvent::Failed(_) => return,
             }
@@ -92,7 +92,8 @@ impl Store {
         match known {
             Some((_, known)) if seen == Some(&*known.version) => {}
             Some((bundle, known)) => {
-                if self.secrets.find_metadata(name).await?.is_none_or(|found| found.version != known.version) {
+                let found = self.secrets.find_metadata(name).await?;
+                if found.is_none_or(|found| found.version != known.version) {
                     self.catalog.lock().distrust_index(&bundle);
                 }
             }

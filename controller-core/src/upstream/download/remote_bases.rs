@@ -48,16 +48,16 @@ pub async fn remote_bases(
             if all.len() >= COUNT_LIMIT {
                 return Err(reference.refuse("it is past the limit of 100 remote files and bases").into());
             }
-            let fetched = match known.entry(&reference.remote) {
-                Some(fetched) => fetched,
+            let found = match known.entry(&reference.remote) {
+                Some(stored) => stored,
                 None => fetcher.fetch_by(deadline, reference).await?,
             };
-            all.insert(reference.remote.clone(), fetched);
+            all.insert(reference.remote.clone(), found);
         }
         kustomization = kustomization.resolve(&all)?;
     }
-    for (remote, fetched) in &all {
-        known.add_entry(remote, fetched, &kustomization);
+    for (remote, found) in &all {
+        known.add_entry(remote, found, &kustomization);
     }
     Ok(kustomization)
 }
