@@ -42,8 +42,17 @@ fn each_step_in_a_bundles_life_is_one_event_and_one_json_line() {
     // `kubectl describe` finds an object's Events by its UID.
     assert_eq!(wait_event(&bundle, "Deployed")["involvedObject"]["uid"], uid);
 
-    let life =
-        ["DeployFailed", "Deployed", "DriftDetected", "Held", "Resumed", "DriftCorrected", "RemovalHeld", "Removed"];
+    let life = [
+        "DeployFailed",
+        "Deployed",
+        "DriftDetected",
+        "Held",
+        "Resumed",
+        "DriftCorrected",
+        "RemovalHeld",
+        "RemovalConfirmed",
+        "Removed",
+    ];
     let lines: Vec<Value> = site.agent.log().lines().map(|line| serde_json::from_str(line).expect(line)).collect();
     assert!(lines.iter().all(|line| line["timestamp"].is_string() && line["level"].is_string()));
     let logged = lines.iter().filter(|line| line["bundle"] == *bundle.name).map(|line| line["message"].clone());
