@@ -58,13 +58,16 @@ async fn recall_unsent(agent: &Agent) -> Vec<Notification> {
 pub async fn publish(agent: Arc<Agent>) {
     let (namespace, monitors) = (&agent.settings.namespace, Kind::drift_monitors());
     let url = Kind::namespaced("v1", "Event", "events").all(namespace).by(marks::OWN_MANAGER);
+    let mut serial = 0;
     while let Ok(QueuedEvent { bundle, reason, message, time, due }) = agent.journal.receiver.recv_async().await {
         sleep_until(due).await;
         let uid = agent.view(|all| all.monitor_uid(&bundle).map(String::from));
         let stem = bundle.chars().take(200).collect::<String>();
+        // The entries of one step have the same time.
+        serial = time.as_nanosecond().max(serial + 1);
         let event = json!({
             "apiVersion": "v1", "kind": "Event",
-            "metadata": {"name": format!("{}.{:x}", stem.trim_end_matches(['.', '-']), time.as_nanosecond())},
+            "metadata": {"name": format!("{}.{serial:x}", stem.trim_end_matches(['.', '-']))},
             "involvedObject": {"apiVersion": monitors.api_version, "kind": monitors.name, "namespace": namespace, "name": &*bundle, "uid": uid},
             "type": if reason.is_warning() { "Warning" } else { "Normal" },
             "reason": reason.to_string(),

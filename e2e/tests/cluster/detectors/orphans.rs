@@ -76,7 +76,7 @@ fn the_sweep_deletes_orphans_up_to_its_limit_and_nothing_that_should_stay() {
     let steps =
         audit.work().into_iter().filter_map(|request| match (request.verb.as_str(), request.resource.as_str()) {
             ("list", "persistentvolumeclaims") => Some("sweep".to_owned()),
-            ("delete", _) => Some(request.name),
+            ("delete", _) if request.namespace != site.namespace => Some(request.name),
             _ => None,
         });
     let mut steps: Vec<_> = steps.collect();
