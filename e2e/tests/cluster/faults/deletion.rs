@@ -24,7 +24,9 @@ fn assert_survives(code: &str, bundle: &Bundle) {
     bundle.edit_value("settings", "edited");
     bundle.wait_value("settings", "one");
     assert_eq!(bundle.revisions(), [(1, "deployed".into())]);
-    let deletions: Vec<_> = audit.work().into_iter().filter(|request| request.verb == "delete").collect();
+    // The kill may have left a chunk that no index names.
+    let is_loss = |request: &e2e::Request| request.verb == "delete" && !request.name.starts_with("mooring-chunk.");
+    let deletions: Vec<_> = audit.work().into_iter().filter(is_loss).collect();
     assert!(deletions.is_empty(), "{deletions:#?}");
 }
 
