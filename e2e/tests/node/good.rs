@@ -23,7 +23,7 @@ fn new() -> Value {
 
 /// In a soak that lasts until [`assert_passes`] shortens it.
 #[track_caller]
-fn soaking<'a>(site: &'a Site, first: Value, second: Value) -> Release<'a> {
+fn soaking(site: &Site, first: Value, second: Value) -> Release<'_> {
     let mut release = Release::running(site, "good", first);
     release.label("mooring.dev/soak", "1h");
     release.send([second]);
