@@ -10,9 +10,9 @@ TEST_THREADS ?= 4
 build: ## Build target/release/mooring
 	$(CARGO) build --locked --release --package mooring
 
-test: debug ## Run the unit and cluster tests. ONLY=text selects by name; IMAGE_TESTS=1 adds those that need buildah and bubblewrap
+test: debug ## Run the unit and cluster tests. ONLY=text selects by name; IMAGE_TESTS=1 adds those that need buildah, bubblewrap and Chromium
 	$(CARGO) test --locked --workspace --no-fail-fast -- --test-threads=$(TEST_THREADS) $(if $(IMAGE_TESTS),--include-ignored) $(ONLY)
-	$(if $(IMAGE_TESTS),,@echo 'Not run: the tests listed as "ignored". Install buildah and bubblewrap, and run: make test IMAGE_TESTS=1')
+	$(if $(IMAGE_TESTS),,@echo 'Not run: the tests listed as "ignored". Install buildah, bubblewrap and chromium-driver, and run: make test IMAGE_TESTS=1')
 
 test-node: ## Run the tests on a real node in qemu, on Debian 12 for amd64. ONLY=text selects by name
 	.ci/install buildah=buildah qemu-system-x86_64=qemu-system-x86 /sbin/mke2fs=e2fsprogs

@@ -43,10 +43,21 @@ spec:
               agentBundle:
                 description: The bundle holds the agent's own manifests.
                 type: boolean
+              announced:
+                description: A commit that the manager has moved on to, without sending this cluster a version for it.
+                nullable: true
+                properties:
+                  commit:
+                    type: string
+                  hasNewVersion:
+                    description: It is known to change the bundle. Otherwise only the manager can tell.
+                    type: boolean
+                type: object
               clusterNamespace:
                 description: The namespace on the manager that the BundleDeployment came from.
                 type: string
               commit:
+                description: The commit that brought this version, if that is known.
                 type: string
               comparePatches:
                 items:
@@ -142,8 +153,15 @@ spec:
                   approval:
                     description: Each version waits for an operator.
                     type: boolean
+                  approvalDroppedAfter:
+                    description: The labels no longer ask for approval, which holds once a later deployment ID than this one has been approved.
+                    nullable: true
+                    type: string
                   atomic:
                     description: A deploy that fails is undone, a first install too.
+                    type: boolean
+                  hasApprovalLabel:
+                    description: A label has said that, or the opposite.
                     type: boolean
                   problems:
                     description: The labels that cannot be read.
@@ -340,6 +358,25 @@ spec:
                       type: object
                     until:
                       description: When it goes ahead by itself. Empty if it waits for an operator or an event.
+                      type: string
+                  type: object
+                type: array
+              hubOrders:
+                description: What has come of the hub's last order with each verb.
+                items:
+                  description: What has come of the last order with a verb.
+                  properties:
+                    id:
+                      type: string
+                    message:
+                      type: string
+                    result:
+                      description: "`Waiting`, `Underway`, `Done`, `Failed`, `Refused`, `Lapsed` or `Superseded`."
+                      type: string
+                    time:
+                      description: When it was given.
+                      type: string
+                    verb:
                       type: string
                   type: object
                 type: array

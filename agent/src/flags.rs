@@ -428,10 +428,13 @@ pub struct OutputFlags {
 }
 
 /// Parses the command line. An empty variable means unset, as the manager writes them.
-pub fn parse<P: Parser>(arguments: Vec<std::ffi::OsString>) -> P {
+pub fn parse<P: Parser>(command: clap::Command, arguments: Vec<std::ffi::OsString>) -> P {
     let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
-    let command = P::command()
-        .mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg.hide_env_values(true) });
+    let unset = |command: clap::Command| {
+        command
+            .mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg.hide_env_values(true) })
+    };
+    let command = unset(command).mut_subcommands(unset);
     P::from_arg_matches(&command.get_matches_from(arguments)).unwrap_or_else(|error| error.exit())
 }
 

@@ -20,6 +20,7 @@
     reason = "a rig that fails must fail its test, and unwinding is what prints the state and stops the children"
 )]
 
+pub mod browser;
 pub mod chaos;
 pub mod cluster;
 pub mod host;

@@ -60,14 +60,6 @@ pub fn detect(spec: &Path, status: &Path, terminal: &Terminal) -> Outcome {
     Ok(Answer::Unknown)
 }
 
-pub fn completion(shell: clap_complete::Shell, mut whole: clap::Command) -> Outcome {
-    // The generator panics on a closed pipe.
-    let (name, mut script) = (whole.get_name().to_owned(), Vec::new());
-    clap_complete::generate(shell, &mut whole, name, &mut script);
-    Terminal::default().write(&String::from_utf8_lossy(&script))?;
-    Ok(Answer::Yes)
-}
-
 pub fn failed(verb: &'static str, path: &Path) -> impl FnOnce(io::Error) -> CliError {
     move |cause| CliError::File { verb, path: path.into(), cause }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::inspect::{Access, Bundles, Folder, HubQuery, InspectError, Tools};
+use crate::inspect::{Access, Bundles, Folder, InspectError, Tools};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Subcommand, ValueHint};
 use controller_core::cluster::host_list::HostList;
@@ -11,12 +11,16 @@ use controller_core::parse_duration;
 use jiff::Timestamp;
 
 use super::history::parse_since;
+use super::hub::HubFlags;
 use super::manager::{ManagerFlags, variable};
-use super::terminal::{Format, Output};
+use super::terminal::Output;
+use super::words::parse_commit;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Tell what would change if Mooring took the place of Fleet's agent. It writes nothing, and exits 1 if anything would
+    /// Tell what a swap with Fleet's agent would change
+    ///
+    /// It writes nothing, and exits 1 if anything would change.
     Preflight(PreflightFlags),
     /// Show all bundles, or one with its findings and objects
     Status {
@@ -28,7 +32,9 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Compare live objects with the desired ones. Exits 0 if they are the same, 1 if not, 2 on an error
+    /// Compare live objects with the desired ones
+    ///
+    /// Exits 0 if they are the same, 1 if not, 2 on an error.
     Diff(DiffFlags),
     /// Correct a bundle now, also where correction is off or held
     Sync {
@@ -59,7 +65,9 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Go back to an earlier revision, until the next version or resume. Exits 1 if it fails or is late
+    /// Go back to an earlier revision, until the next version
+    ///
+    /// `resume` ends it too. Exits 1 if it fails or is late.
     Rollback {
         /// As `mooring status` lists it
         bundle: String,
@@ -89,7 +97,15 @@ pub enum Command {
         common: Common,
     },
     /// Let the one version that waits for approval be deployed
-    Approve(OneBundle),
+    Approve {
+        /// As `mooring status` lists it
+        bundle: String,
+        /// The commit that you have reviewed. Exits 1 if another version waits
+        #[arg(long, value_name = "SHA", value_parser = parse_commit)]
+        commit: Option<String>,
+        #[command(flatten)]
+        common: Common,
+    },
     /// Let the one version that waits for its window be deployed now
     Deploy {
         /// As `mooring status` lists it
@@ -102,7 +118,9 @@ pub enum Command {
     },
     /// End a hold, a suspension and a rollback by hand
     Resume(OneBundle),
-    /// Wait until a bundle is Synced and Healthy. Exits 1 if it is rejected, rolled back, Degraded or late
+    /// Wait until a bundle is Synced and Healthy
+    ///
+    /// Exits 1 if it is rejected, rolled back, Degraded or late.
     Wait {
         /// It need not exist yet
         bundle: String,
@@ -115,9 +133,9 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// See all clusters at once, with the kubeconfig of the manager's cluster
+    /// See and steer all clusters, with the manager's kubeconfig
     Hub(HubFlags),
-    /// Read the journal: deploys, rollbacks, corrections and removals, and who has asked for what
+    /// Read the journal of what was done, and who asked for it
     History {
         /// Only this bundle, which may be gone
         bundle: Option<String>,
@@ -138,7 +156,7 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// List the uninstalls that are held and the data that is retained, or decide on them
+    /// List held uninstalls and retained data, or decide on them
     Removals {
         /// Let this bundle's held uninstalls go ahead, and delete its retained data now
         #[arg(long, value_name = "BUNDLE", conflicts_with = "cancel")]
@@ -164,7 +182,7 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Save what is wanted and what is observed of a bundle, with Secrets masked
+    /// Save what is wanted and observed of a bundle, masked
     Snapshot {
         /// As `mooring status` lists it
         bundle: String,
@@ -174,7 +192,9 @@ pub enum Command {
         #[command(flatten)]
         cluster: ClusterFlags,
     },
-    /// Run the detectors on a snapshot, with no cluster. Exits as diff does
+    /// Run the detectors on a snapshot, with no cluster
+    ///
+    /// Exits as diff does.
     Detect {
         /// The snapshot of what is wanted
         #[arg(long, value_name = "FILE")]
@@ -185,7 +205,9 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
-    /// Judge the health of objects in a file, with no cluster. Exits 1 if any is not Healthy
+    /// Judge the health of objects in a file, with no cluster
+    ///
+    /// Exits 1 if any is not Healthy.
     Health {
         /// YAML or JSON, as kubectl get prints it; - is standard input
         #[arg(value_hint = ValueHint::FilePath)]
@@ -202,7 +224,9 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
-    /// Print the objects that the agent would apply for a folder, with Secrets masked and no cluster
+    /// Print the objects that the agent would apply for a folder
+    ///
+    /// It needs no cluster, and masks Secrets.
     Render {
         /// Manifests, a kustomization or a chart
         #[arg(value_hint = ValueHint::DirPath)]
@@ -214,7 +238,9 @@ pub enum Command {
         #[command(flatten)]
         folder: FolderFlags,
     },
-    /// Print a folder as a Content and a BundleDeployment, for kubectl apply on the manager's cluster
+    /// Print a folder as a Content and a BundleDeployment
+    ///
+    /// They are for kubectl apply on the manager's cluster.
     Pack {
         /// Manifests, a kustomization or a chart
         #[arg(value_hint = ValueHint::DirPath)]
@@ -269,53 +295,6 @@ pub struct DiffFlags {
     pub manager: ManagerFlags,
     #[command(flatten)]
     pub folder: FolderFlags,
-}
-
-#[derive(Args)]
-pub struct HubFlags {
-    #[command(subcommand)]
-    pub command: HubCommand,
-    /// Only bundles of this namespace, such as fleet-default [default: all]
-    #[arg(short, long, global = true, value_parser = NonEmptyStringValueParser::new())]
-    namespace: Option<String>,
-    /// Only where the labels of the cluster and of the bundle, taken together, match
-    #[arg(short = 'l', long, global = true)]
-    selector: Option<String>,
-    /// Distrust a cluster that has not been heard from for this long [default: 45m]
-    #[arg(long, global = true, value_parser = parse_duration, value_name = "DURATION")]
-    silent_after: Option<Duration>,
-    /// Print data for programs
-    #[arg(short = 'o', long = "output", global = true)]
-    pub format: Option<Format>,
-    /// Access to the manager's cluster [default: $KUBECONFIG, else ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context to use
-    #[arg(long, global = true, value_name = "NAME")]
-    context: Option<String>,
-}
-
-#[derive(Subcommand)]
-pub enum HubCommand {
-    /// Show each bundle across its clusters, grouped by cause
-    Status {
-        /// Show this bundle in detail
-        bundle: Option<String>,
-        /// Show it again whenever it changes
-        #[arg(short, long)]
-        watch: bool,
-    },
-    /// Wait until a bundle is ready on all its clusters. Exits 1 if it is rolled back, rejected or late
-    Wait {
-        /// It need not exist yet
-        bundle: String,
-        /// Wait for this commit, or one that starts so
-        #[arg(long, value_name = "SHA", value_parser = NonEmptyStringValueParser::new())]
-        commit: Option<String>,
-        /// How long to wait; 0 checks once
-        #[arg(long, default_value = "5m", value_parser = parse_duration, value_name = "DURATION")]
-        timeout: Duration,
-    },
 }
 
 #[derive(Args)]
@@ -383,22 +362,6 @@ impl ClusterFlags {
     pub fn access(self) -> Access {
         let Self { kubeconfig, context, agent_namespace } = self;
         Access { kubeconfig: kubeconfig.or_else(|| variable("KUBECONFIG")), context, agent_namespace }
-    }
-}
-
-impl HubFlags {
-    pub fn access(&self) -> Access {
-        ClusterFlags { kubeconfig: self.kubeconfig.clone(), context: self.context.clone(), agent_namespace: None }
-            .access()
-    }
-
-    pub fn query(&self, bundle: Option<&str>) -> HubQuery {
-        HubQuery {
-            bundle: bundle.map(String::from),
-            namespace: self.namespace.clone(),
-            selector: self.selector.clone(),
-            silent_after: self.silent_after.unwrap_or(HubQuery::default().silent_after),
-        }
     }
 }
 

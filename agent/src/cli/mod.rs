@@ -1,5 +1,6 @@
 //! The commands: their flags and their output. What they find and decide comes from `crate::inspect`.
 
+mod completion;
 mod diff;
 mod files;
 mod flags;
@@ -22,17 +23,17 @@ use std::process::ExitCode;
 
 use tokio::signal::unix::{SignalKind, signal};
 
+pub use self::completion::answer_shell;
 pub use self::flags::Command;
 pub use self::order::command_first;
 use self::outcome::{Answer, CliError, Outcome};
 use self::session::Session;
 use self::terminal::Terminal;
 
-/// `whole` is the program's entire command line, for completion.
-pub fn run(command: Command, whole: clap::Command) -> ExitCode {
+pub fn run(command: Command) -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = runtime.map_err(CliError::Start).and_then(|runtime| {
-        let outcome = runtime.block_on(until_interrupted(command, whole));
+        let outcome = runtime.block_on(until_interrupted(command));
         runtime.shutdown_background();
         outcome
     });
@@ -44,11 +45,11 @@ pub fn run(command: Command, whole: clap::Command) -> ExitCode {
 }
 
 /// A signal drops the command's work, which ends its children and removes their files.
-async fn until_interrupted(command: Command, whole: clap::Command) -> Outcome {
+async fn until_interrupted(command: Command) -> Outcome {
     let cleans_up_itself = matches!(command, Command::Sync { .. });
     let stop = interrupted()?;
     tokio::select! {
-        outcome = Box::pin(dispatch(command, whole)) => outcome,
+        outcome = Box::pin(dispatch(command)) => outcome,
         () = stop, if !cleans_up_itself => Ok(Answer::Interrupted),
     }
 }
@@ -62,7 +63,7 @@ fn interrupted() -> Result<impl Future<Output = ()>, CliError> {
     })
 }
 
-async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
+async fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Preflight(flags) => preflight::run(flags).await,
         Command::Status { bundle, watch, common } => {
@@ -81,7 +82,9 @@ async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
         Command::Suspend { bundle, length, reason, common } => {
             Session::open(common).await?.suspend(&bundle, length, &reason).await
         }
-        Command::Approve(flags) => Session::open(flags.common).await?.approve(&flags.bundle).await,
+        Command::Approve { bundle, commit, common } => {
+            Session::open(common).await?.approve(&bundle, commit.as_deref()).await
+        }
         Command::Deploy { bundle, reason, common } => Session::open(common).await?.deploy(&bundle, &reason).await,
         Command::Resume(flags) => Session::open(flags.common).await?.resume(&flags.bundle).await,
         Command::Wait { bundle, commit, timeout, common } => {
@@ -114,6 +117,6 @@ async fn dispatch(command: Command, whole: clap::Command) -> Outcome {
             &Terminal::new(&output),
         ),
         Command::Crds { dir, output } => files::crds(dir.as_deref(), &Terminal::new(&output)),
-        Command::Completion { shell } => files::completion(shell, whole),
+        Command::Completion { shell } => completion::script(shell),
     }
 }

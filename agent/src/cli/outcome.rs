@@ -12,6 +12,10 @@ pub(super) enum CliError {
     File { verb: &'static str, path: PathBuf, cause: io::Error },
     #[error("cannot write the output: {0}")]
     Output(io::Error),
+    #[error("cannot listen on {address}: {cause}; choose another address with --listen")]
+    Listen { address: std::net::SocketAddr, cause: io::Error },
+    #[error("{0}")]
+    Usage(&'static str),
     #[error("cannot start: {0}")]
     Start(io::Error),
 }

@@ -75,8 +75,11 @@ impl Session {
         self.tell(&report, &format!("Drift is still corrected. `mooring resume {bundle}` ends the suspension."))
     }
 
-    pub async fn approve(&self, bundle: &str) -> Outcome {
-        self.tell(&self.inspector.approve(bundle).await?, &format!("`mooring wait {bundle}` follows the deploy."))
+    pub async fn approve(&self, bundle: &str, commit: Option<&str>) -> Outcome {
+        self.tell(
+            &self.inspector.approve(bundle, commit).await?,
+            &format!("`mooring wait {bundle}` follows the deploy."),
+        )
     }
 
     pub async fn deploy(&self, bundle: &str, reason: &str) -> Outcome {

@@ -37,7 +37,7 @@ impl Terminal {
             Some(Format::Json) => harmless_json(&format!("{:#}\n", json!(data))),
             Some(Format::Yaml) => to_yaml(&json!(data)),
             None => {
-                let mut text = Text::new(has_colour(&io::stdout()));
+                let mut text = Text::new(has_colour(&io::stdout())).within(width());
                 describe(&mut text);
                 text.as_str().into()
             }
@@ -84,6 +84,12 @@ impl Terminal {
 
 fn is_capable(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+/// Output for a pipe has no limit, unless `COLUMNS` sets one.
+fn width() -> Option<usize> {
+    let of_terminal = || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+    std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok()).filter(|width| *width > 0).or_else(of_terminal)
 }
 
 fn has_colour(stream: &impl IsTerminal) -> bool {

@@ -3,6 +3,11 @@
 use std::fmt::Write;
 
 use clap::builder::styling::{AnsiColor, Style};
+use textwrap::core::display_width;
+
+const GUTTER: usize = 2;
+/// No column is squeezed below this, so on a terminal that is too narrow a table overflows.
+const NARROWEST: usize = 10;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -50,11 +55,17 @@ pub fn plain(text: impl AsRef<str>) -> Cell {
 pub struct Text {
     out: String,
     colour: bool,
+    width: Option<usize>,
 }
 
 impl Text {
     pub fn new(colour: bool) -> Self {
-        Self { out: String::new(), colour }
+        Self { out: String::new(), colour, width: None }
+    }
+
+    /// Tables then wrap their cells to fit. The terminal wraps any other line by itself.
+    pub fn within(self, width: Option<usize>) -> Self {
+        Self { width, ..self }
     }
 
     pub fn as_str(&self) -> &str {
@@ -85,30 +96,53 @@ impl Text {
         let rows: Vec<[Cell; N]> = rows.into_iter().collect();
         let is_used = |column: usize| rows.iter().any(|row| !row[column].0.is_empty());
         let head = std::array::from_fn(|column| styled(if is_used(column) { headings[column] } else { "" }, BOLD));
-        self.columns(std::iter::once(head).chain(rows).collect());
+        self.columns(std::iter::once(head).chain(rows));
     }
 
     /// `Name:  value` lines. One with no value is left out.
     pub fn fields<'a>(&mut self, fields: impl IntoIterator<Item = (&'a str, Cell)>) {
         let filled = fields.into_iter().filter(|(_, value)| !value.0.is_empty());
-        self.columns(filled.map(|(name, value)| [styled(format!("{name}:"), BOLD), value]).collect());
+        self.columns(filled.map(|(name, value)| [styled(format!("{name}:"), BOLD), value]));
     }
 
-    pub fn columns<const N: usize>(&mut self, rows: Vec<[Cell; N]>) {
-        let width = |cell: &Cell| cell.0.chars().count();
-        let widths: [usize; N] =
-            std::array::from_fn(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0));
-        for row in rows {
-            let (mut line, mut owed) = (Vec::new(), 0);
-            for (cell, room) in row.into_iter().zip(widths).filter(|(_, room)| *room > 0) {
-                let taken = width(&cell);
-                if taken > 0 {
-                    line.extend([plain(" ".repeat(std::mem::take(&mut owed))), cell]);
-                }
-                owed += room - taken + 2;
-            }
-            self.line(line);
+    pub fn columns<const N: usize>(&mut self, rows: impl IntoIterator<Item = [Cell; N]>) {
+        let rows: Vec<[Cell; N]> = rows.into_iter().collect();
+        let mut widths: [usize; N] =
+            std::array::from_fn(|column| rows.iter().map(|row| display_width(&row[column].0)).max().unwrap_or(0));
+        if let Some(limit) = self.width {
+            squeeze(&mut widths, limit);
         }
+        for row in &rows {
+            let wrapped: [Vec<_>; N] = std::array::from_fn(|column| match &row[column].0 {
+                text if display_width(text) <= widths[column] => vec![text.into()],
+                text => textwrap::wrap(text, widths[column]),
+            });
+            for index in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
+                let part = |column: usize| wrapped[column].get(index).map(ToString::to_string).unwrap_or_default();
+                self.aligned((0..N).map(|column| (Cell(part(column), row[column].1), widths[column])));
+            }
+        }
+    }
+
+    fn aligned(&mut self, cells: impl Iterator<Item = (Cell, usize)>) {
+        let (mut line, mut owed) = (Vec::new(), 0);
+        for (cell, room) in cells.filter(|(_, room)| *room > 0) {
+            let taken = display_width(&cell.0);
+            if taken > 0 {
+                line.extend([plain(" ".repeat(std::mem::take(&mut owed))), cell]);
+            }
+            owed += room.saturating_sub(taken) + GUTTER;
+        }
+        self.line(line);
+    }
+}
+
+/// Takes room from the widest columns until all fit.
+fn squeeze(widths: &mut [usize], limit: usize) {
+    let total: usize = widths.iter().filter(|width| **width > 0).map(|width| width + GUTTER).sum();
+    for _ in limit.saturating_add(GUTTER)..total {
+        let Some(widest) = widths.iter_mut().max().filter(|width| **width > NARROWEST) else { return };
+        *widest -= 1;
     }
 }
 
@@ -130,6 +164,13 @@ mod tests {
         let json = harmless_json(&format!("{:#}", json!([HOSTILE])));
         assert!(json.chars().all(|each| each == '\n' || !is_dangerous(each)));
         assert_eq!(serde_json::from_str::<Value>(&json).unwrap(), json!([HOSTILE]));
+    }
+
+    #[test]
+    fn a_table_that_is_too_wide_wraps_its_widest_cells_and_loses_nothing() {
+        let mut text = Text::new(false).within(Some(30));
+        text.table(["NAME", "WHY", "AGE"], [["shop", "the Pod web crashes again and again", "5m"].map(plain)]);
+        assert_eq!(text.out, "NAME  WHY                  AGE\nshop  the Pod web crashes  5m\n      again and again\n");
     }
 
     #[test]

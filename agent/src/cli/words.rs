@@ -1,8 +1,9 @@
-//! How objects, times and states are spelled.
+//! How objects, lists and states are spelled.
 
 use crate::inspect::{Author, ObjectKey};
 use clap::builder::styling::Style;
-use jiff::Timestamp;
+
+pub use crate::wording::{ago, ahead, short_commit};
 
 use super::text::{BAD, Cell, DOUBTFUL, GOOD, styled};
 
@@ -12,33 +13,17 @@ pub fn object(key: &ObjectKey) -> String {
     format!("{} {}{slash}{}", key.kind, key.namespace, key.name)
 }
 
-pub fn short_commit(commit: &str) -> String {
-    commit.chars().take(7).collect()
+/// `a, b and 3 more`
+pub fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>, most: usize) -> String {
+    let more = names.len().saturating_sub(most);
+    let shown = names.take(most).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
 }
 
-/// A time that has passed: `5m ago`. This machine's clock may be behind the cluster's.
-pub fn ago(time: &str) -> String {
-    time.parse().map_or_else(
-        |_| time.into(),
-        |then: Timestamp| format!("{} ago", span(Timestamp::now().duration_since(then).as_secs())),
-    )
-}
-
-/// A time to come: `2027-01-05T10:00:00Z (in 59m)`.
-pub fn ahead(time: &str) -> String {
-    time.parse().map_or_else(
-        |_| time.into(),
-        |then: Timestamp| format!("{time} (in {})", span(then.duration_since(Timestamp::now()).as_secs())),
-    )
-}
-
-fn span(seconds: i64) -> String {
-    match seconds {
-        ..120 => format!("{}s", seconds.max(0)),
-        120..7200 => format!("{}m", (seconds + 30) / 60),
-        7200..172_800 => format!("{}h", (seconds + 1800) / 3600),
-        _ => format!("{}d", (seconds + 43_200) / 86_400),
-    }
+/// For an order, which must not match a commit by chance.
+pub fn parse_commit(text: &str) -> Result<String, &'static str> {
+    let is_short_hash = text.len() < 7 && text.bytes().all(|each| each.is_ascii_hexdigit());
+    if is_short_hash { Err("give at least 7 characters of the commit") } else { Ok(text.into()) }
 }
 
 pub fn author(author: &Author) -> String {
@@ -49,9 +34,11 @@ pub fn author(author: &Author) -> String {
 
 pub fn tone(word: &str) -> Style {
     match word {
-        "Synced" | "Healthy" | "Ready" | "WouldDeploy" | "Prepared" | "done" | "ok" => GOOD,
+        "Synced" | "Healthy" | "Ready" | "WouldDeploy" | "Prepared" | "Done" | "Sent" | "WouldSend" | "done" | "ok" => {
+            GOOD
+        }
         "Failed" | "Degraded" | "Missing" | "failed" | "RolledBack" | "Rejected" | "RehearsalFailed" | "WouldFail"
-        | "ImagesMissing" | "ErrApplied" => BAD,
+        | "ImagesMissing" | "ErrApplied" | "Refused" => BAD,
         _ => DOUBTFUL,
     }
 }
@@ -60,14 +47,4 @@ pub fn tone(word: &str) -> Style {
 pub fn state(word: &(impl ToString + ?Sized)) -> Cell {
     let word = word.to_string();
     styled(&word, tone(&word))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_span_is_rounded_to_one_unit_and_is_never_negative() {
-        assert_eq!([-5, 119, 120, 1799, 7200, 172_800].map(span), ["0s", "119s", "2m", "30m", "2h", "2d"]);
-    }
 }

@@ -20,7 +20,7 @@ use serde_json::{Map, Value};
 
 pub use self::charts::Download;
 pub use self::error::FolderError;
-pub use self::keys::nearest;
+pub use self::keys::suggestion;
 pub use self::options::PackOptions;
 pub use self::scan::scan;
 use self::settings::Settings;

@@ -7,17 +7,15 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::agents::{Inspector, Monitor};
+use super::caller::{FIELD_MANAGER, caller, end_after};
 use super::error::{Cause, InspectError};
 use super::wait::POLL;
 use controller_core::api::caller::{Caller, Control};
-use controller_core::api::condition::{ROLLOUT, SYNCED, format_time};
-use controller_core::api::drift_monitor::{HOLD_REASON, HOLD_UNTIL};
+use controller_core::api::condition::{ROLLOUT, RolloutReason, SYNCED, format_time};
+use controller_core::api::drift_monitor::{HOLD_REASON, HOLD_UNTIL, RESUMED_AT, RollbackRequest};
 use controller_core::api::object::Object;
-use controller_core::cluster::resource::Kind;
 use controller_core::lifecycle::controls::Hold;
 
-/// Apart from the agent's own, whose writes would otherwise take the annotations away.
-pub(super) const FIELD_MANAGER: &str = "mooring-cli";
 pub(super) const ACKNOWLEDGEMENT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Serialize)]
@@ -35,8 +33,7 @@ pub struct HoldReport {
 impl Inspector {
     /// Stops correction for a while. It returns once the agent has seen that, so an edit made afterwards stays.
     pub async fn hold(&self, bundle: &str, length: Duration, reason: &str) -> Result<HoldReport, InspectError> {
-        let until = Timestamp::now().checked_add(length).ok().filter(|_| length >= Duration::from_secs(1));
-        let until = until.ok_or_else(|| Cause::Input("a hold lasts at least 1s; `mooring resume` ends one".into()))?;
+        let until = end_after(Timestamp::now(), length)?;
         let monitor = self.monitor(bundle).await?;
         let reason = Some(reason).filter(|reason| !reason.is_empty());
         self.annotate(&monitor, json!({HOLD_UNTIL: format_time(until), HOLD_REASON: reason})).await?;
@@ -54,17 +51,18 @@ impl Inspector {
     pub async fn resume(&self, bundle: &str) -> Result<HoldReport, InspectError> {
         let monitor = self.monitor(bundle).await?;
         // Only those that are there, or the journal would tell of the end of something that never was.
-        let restraints = [Control::Hold, Control::Suspend, Control::Rollback].map(Control::annotations);
         let is_set = |keys: &&[&str]| keys.iter().any(|key| !monitor.object.annotation(key).is_empty());
-        self.annotate(
-            &monitor,
-            restraints.into_iter().filter(is_set).flatten().map(|key| (*key, Value::Null)).collect(),
-        )
-        .await?;
+        let set = Control::RESTRAINTS.map(Control::annotations).into_iter().filter(is_set).flatten();
+        let mut lifted: Value = set.map(|key| (*key, Value::Null)).collect();
+        let caller = caller(&self.client).await;
+        lifted[RESUMED_AT] = json!(caller.time);
+        self.annotate_as(&caller, &monitor, &lifted).await?;
         let suspension = monitor.controls.suspension_at(Timestamp::now()).map(|_| "suspension");
-        let is_rolled_back = monitor.controls.rollback.is_some()
-            && monitor.condition(ROLLOUT).reason.parse()
-                == Ok(controller_core::api::condition::RolloutReason::RolledBack);
+        let is_held_off =
+            |request: &RollbackRequest| request.from == 0 && request.deployment_id == monitor.spec.deployment_id;
+        let is_undone = monitor.condition(ROLLOUT).reason.parse() == Ok(RolloutReason::RolledBack);
+        let is_rolled_back =
+            monitor.controls.rollback.as_ref().is_some_and(|request| is_undone || is_held_off(request));
         let ended = suspension.into_iter().chain(is_rolled_back.then_some("rollback")).collect();
         let until = monitor.controls.hold_at(Timestamp::now()).map(|hold| format_time(hold.until));
         let warnings = Vec::from_iter(self.agent_state(monitor.agent_namespace()).await?.absence());
@@ -98,23 +96,12 @@ impl Inspector {
 
     /// Writes the annotations of whole controls, in the caller's name.
     pub(super) async fn annotate(&self, monitor: &Monitor, annotations: Value) -> Result<(), Cause> {
-        let patch = self.caller().await.patch(&annotations);
-        let written = self.client.patch_quietly(monitor.url().by(FIELD_MANAGER), &patch).await;
-        written.map(drop).map_err(Cause::during(format!("annotate the DriftMonitor {}", monitor.name())))
+        self.annotate_as(&caller(&self.client).await, monitor, &annotations).await
     }
 
-    /// An order is not refused because the server will not say who gives it, as before Kubernetes 1.27.
-    pub(super) async fn caller(&self) -> Caller {
-        let mut user = String::new();
-        for version in ["authentication.k8s.io/v1", "authentication.k8s.io/v1beta1"] {
-            let kind = Kind::cluster_scoped(version, "SelfSubjectReview", "selfsubjectreviews");
-            if let Ok(review) =
-                self.client.create(&kind.all(""), &json!({"apiVersion": version, "kind": kind.name})).await
-            {
-                user = review.text("/status/userInfo/username").into();
-                break;
-            }
-        }
-        Caller { user, via: String::new(), order: format!("{:016x}", fastrand::u64(..)) }
+    async fn annotate_as(&self, caller: &Caller, monitor: &Monitor, annotations: &Value) -> Result<(), Cause> {
+        let patch = caller.patch(annotations);
+        let written = self.client.patch_quietly(monitor.url().by(FIELD_MANAGER), &patch).await;
+        written.map(drop).map_err(Cause::during(format!("annotate the DriftMonitor {}", monitor.name())))
     }
 }

@@ -59,9 +59,7 @@ impl Cause {
 
     pub fn no_bundle<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<&str> = known.into_iter().collect();
-        // Fleet puts the repository's name before the folder's.
-        let nearest = folder::nearest(name, known.iter().copied());
-        let hint = match nearest.or_else(|| known.iter().copied().find(|each| each.contains(name))) {
+        let hint = match folder::suggestion(name, known.iter().copied()) {
             Some(nearest) => format!("did you mean {nearest}?"),
             None => "`mooring status` lists them".into(),
         };

@@ -1,10 +1,11 @@
 //! What the command line asks of a folder or a managed cluster.
 //!
 //! Comparisons run the agent's own code. Whatever changes a cluster is a request to the running agent, as an
-//! annotation on a DriftMonitor. Reports hold no Secret value, but their text is not yet safe for a terminal.
+//! annotation on a DriftMonitor or a BundleDeployment. Reports hold no Secret value, but their text is not yet safe for a terminal.
 
 mod agents;
 mod bundles;
+mod caller;
 mod catalog;
 #[cfg(test)]
 mod compatibility;
@@ -18,6 +19,7 @@ mod hub;
 mod inherited;
 mod manager;
 mod mask;
+mod names;
 mod next;
 mod observe;
 mod orphans;
@@ -45,7 +47,12 @@ pub use self::diff::{Diff, ObjectDiff};
 pub use self::doctor::{Verdict, doctor};
 pub use self::error::InspectError;
 pub use self::health::{ObjectHealth, health};
-pub use self::hub::{Hub, HubBundle, HubCluster, HubGroup, HubQuery, HubState, HubStatus};
+#[cfg(test)]
+pub use self::hub::tests as hub_fixtures;
+pub use self::hub::{
+    ClusterSummary, Delivery, Fleet, Goal, Hub, HubBundle, HubCluster, HubGroup, HubQuery, HubState, HubStatus, Member,
+    MinReady, Mirror, OrderReport, OrderRequest, Rollout, parse_selector,
+};
 pub use self::manager::ManagerAccess;
 pub use self::pack::{Folder, Objects};
 pub use self::preflight::{Forecast, Preflight};

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::agents::{Inspector, Monitor};
-use super::controls::FIELD_MANAGER;
+use super::caller::{FIELD_MANAGER, caller};
 use super::error::{Cause, InspectError};
 use controller_core::api::condition::format_time;
 use controller_core::api::drift_monitor::{HeldRemoval, REMOVAL};
@@ -101,7 +101,7 @@ impl Inspector {
         }
         for each in &mut retained {
             let url = Kind::config_maps().one(&namespace, &each.note_name()).by(FIELD_MANAGER);
-            let patch = self.caller().await.patch(&json!({REMOVAL: choice}));
+            let patch = caller(&self.client).await.patch(&json!({REMOVAL: choice}));
             self.client
                 .patch_quietly(url, &patch)
                 .await

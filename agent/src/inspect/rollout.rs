@@ -7,12 +7,14 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::agents::{Inspector, Monitor};
+use super::caller::end_after;
 use super::controls::ACKNOWLEDGEMENT;
 use super::error::{Cause, InspectError};
 use controller_core::api::condition::{ROLLOUT, RolloutReason, SYNCED, format_time};
 use controller_core::api::drift_monitor::{
     APPROVED, DEPLOY, DeployRequest, Operation, ROLLBACK, RollbackRequest, SUSPEND_REASON, SUSPEND_UNTIL,
 };
+use controller_core::api::names::{is_surely_commit, version_tag};
 use controller_core::lifecycle::controls::Suspension;
 use controller_core::lifecycle::rollback_target;
 
@@ -72,11 +74,7 @@ impl Inspector {
         length: Option<Duration>,
         reason: &str,
     ) -> Result<RolloutReport, InspectError> {
-        let end = |length: Duration| {
-            let until = Timestamp::now().checked_add(length).ok().filter(|_| length >= Duration::from_secs(1));
-            until.ok_or_else(|| Cause::Input("a suspension lasts at least 1s; `mooring resume` ends one".into()))
-        };
-        let until = length.map(end).transpose()?;
+        let until = length.map(|length| end_after(Timestamp::now(), length)).transpose()?;
         let monitor = self.monitor(bundle).await?;
         self.annotate(&monitor, json!({SUSPEND_REASON: reason, SUSPEND_UNTIL: until.map(format_time)})).await?;
 
@@ -93,14 +91,23 @@ impl Inspector {
     }
 
     /// Lets the version that the manager asks for now be deployed, and no other.
-    pub async fn approve(&self, bundle: &str) -> Result<RolloutReport, InspectError> {
-        let monitor = self.monitor(bundle).await?;
+    pub async fn approve(&self, bundle: &str, commit: Option<&str>) -> Result<RolloutReport, InspectError> {
+        let mut monitor = self.monitor(bundle).await?;
+        if commit.is_some_and(|commit| !is_version(&monitor, commit)) {
+            tokio::time::sleep(REPORT_LAG).await;
+            monitor = self.monitor(bundle).await?;
+        }
         let spec = &monitor.spec;
         if !spec.rollout.approval {
             return Err(Cause::Input(format!("{bundle} needs no approval: it has no mooring.dev/approval")).into());
         }
         if monitor.report.deployment_id == spec.deployment_id {
             return Err(Cause::Input(format!("no version of {bundle} waits for approval")).into());
+        }
+        if let Some(commit) = commit.filter(|commit| !is_version(&monitor, commit)) {
+            let waiting = if spec.commit.is_empty() { version_tag(&spec.deployment_id) } else { spec.commit.clone() };
+            let message = format!("nothing is approved: the version that waits is {waiting:.12}, not {commit:.12}");
+            return Ok(RolloutReport { bundle: bundle.into(), succeeded: false, message, warnings: Vec::new() });
         }
         self.annotate(&monitor, json!({APPROVED: spec.deployment_id})).await?;
 
@@ -136,6 +143,10 @@ impl Inspector {
         let message = format!("{version} need not wait for its window");
         Ok(RolloutReport { bundle: bundle.into(), succeeded: true, message, warnings })
     }
+}
+
+fn is_version(Monitor { spec, .. }: &Monitor, commit: &str) -> bool {
+    is_surely_commit(&spec.commit, commit) || is_surely_commit(&version_tag(&spec.deployment_id), commit)
 }
 
 /// Only windows are lifted, so what another person has decided stands.

@@ -36,7 +36,7 @@ impl Inspector {
             progress(&format!("waiting: {absence}"));
         }
 
-        let request = SyncRequest { id: format!("{:016x}", fastrand::u64(..)), dry_run, prune };
+        let request = SyncRequest { id: format!("{:016x}", fastrand::u64(..)), dry_run, prune, redeploy: false };
         let text = json!(request).to_string();
         // A write that got no answer may have happened all the same.
         let answer = match self.annotate(&monitor, json!({SYNC: text})).await {

@@ -9,6 +9,7 @@ use super::agents::{Inspector, Monitor};
 use super::error::{Cause, InspectError};
 use controller_core::api::condition::{HEALTHY, ROLLOUT, RolloutReason, SYNCED, SyncedReason};
 use controller_core::api::drift_monitor::{Health, SyncState, UnhealthyObject};
+use controller_core::api::names::is_commit;
 
 pub(super) const POLL: Duration = Duration::from_millis(250);
 /// A DriftMonitor can show a new spec beside the last one's failure for a moment.
@@ -104,8 +105,21 @@ impl Inspector {
 fn stage(monitor: &Monitor, commit: &str) -> Stage {
     let (spec, report, synced) = (&monitor.spec, &monitor.report, monitor.condition(SYNCED));
     let rollout = monitor.condition(ROLLOUT);
-    let commit = commit.to_ascii_lowercase();
-    let is_it = |found: &str| found.to_ascii_lowercase().starts_with(&commit);
+    let is_it = |found: &str| is_commit(found, commit);
+    match spec.announced.as_ref().filter(|announced| is_it(&announced.commit)) {
+        Some(announced) if announced.has_new_version && !commit.is_empty() => {
+            return Stage::Pending(format!(
+                "the manager is rolling {commit} out, and this cluster's turn has not come"
+            ));
+        }
+        Some(_) if !is_it(&spec.commit) => {
+            return Stage::Pending(format!(
+                "the manager has sent no version for {commit}. Either that leaves the bundle as it is, or this \
+                 cluster's turn has not come; only `mooring hub wait` can tell"
+            ));
+        }
+        _ => {}
+    }
     if !is_it(&spec.commit) {
         let sent = if spec.commit.is_empty() { "no commit" } else { &spec.commit };
         return Stage::Pending(format!("the manager has sent {sent}, not {commit}"));
@@ -161,6 +175,17 @@ mod tests {
         assert!(matches!(stage_at("beef", "Synced", "Healthy", "BE"), Stage::Ready(_)));
         assert!(matches!(stage_at("beef", "Synced", "Healthy", "cafe"), Stage::Pending(_)));
         assert!(matches!(stage_at("older", "Synced", "Healthy", ""), Stage::Pending(_)));
+    }
+
+    #[test]
+    fn a_commit_that_is_only_announced_is_not_ready() {
+        for (has_new_version, words) in [(true, "turn has not come"), (false, "hub wait")] {
+            let spec = json!({"commit": "beef", "announced": {"commit": "cafe", "hasNewVersion": has_new_version}});
+            let status = json!({"commit": "beef", "state": "Synced", "health": "Healthy"});
+            let monitor = Monitor::decode(json!({"spec": spec, "status": status})).unwrap();
+            assert!(matches!(stage(&monitor, "cafe"), Stage::Pending(why) if why.contains(words)));
+            assert!(matches!(stage(&monitor, "beef"), Stage::Ready(_)));
+        }
     }
 
     #[test]

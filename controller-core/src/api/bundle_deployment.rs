@@ -9,6 +9,7 @@ use super::condition;
 use super::keys::ReleaseKey;
 use super::lenient::is_zero;
 use super::options::{CorrectDrift, Options};
+use super::order::HubOrder;
 use super::status::BundleStatus;
 use super::{marks, names};
 
@@ -138,6 +139,31 @@ impl BundleDeployment {
 
     pub fn commit(&self) -> &str {
         self.label(marks::COMMIT)
+    }
+
+    /// Whether Fleet's manager has made it. Nothing else rolls a version out by partitions.
+    pub fn has_manager(&self) -> bool {
+        self.label(marks::MANAGED) == "true"
+    }
+
+    /// Whether it shows that the manager has a newer version than the one that this cluster was sent.
+    pub fn awaits_its_turn(&self) -> bool {
+        self.spec.has_staged_version() || !["", self.spec.content_name()].contains(&self.label(marks::CONTENT_NAME))
+    }
+
+    /// The earliest first.
+    pub fn orders(&self) -> Vec<HubOrder> {
+        let mut orders: Vec<HubOrder> = self.parsed_orders().filter_map(Result::ok).collect();
+        orders.sort_by_key(|order| order.time);
+        orders
+    }
+
+    pub fn order_problems(&self) -> impl Iterator<Item = String> {
+        self.parsed_orders().filter_map(Result::err)
+    }
+
+    fn parsed_orders(&self) -> impl Iterator<Item = Result<HubOrder, String>> {
+        self.metadata.annotations.iter().flatten().filter_map(|(key, text)| HubOrder::parse(key, text))
     }
 
     pub fn release(&self) -> ReleaseKey {

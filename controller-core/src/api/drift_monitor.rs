@@ -10,6 +10,7 @@ use super::condition::Condition;
 use super::keys::{ObjectKey, ReleaseKey};
 use super::lenient::is_zero;
 use super::options::{ComparePatch, CorrectDrift, Ignore, KeyRef};
+use super::order::OrderOutcome;
 use super::revision::Revision;
 use super::rollout::Rollout;
 
@@ -31,6 +32,8 @@ pub const APPROVED: &str = "mooring.dev/approved";
 pub const ROLLBACK: &str = "mooring.dev/rollback";
 /// An operator's annotation: a [`DeployRequest`] as JSON.
 pub const DEPLOY: &str = "mooring.dev/deploy";
+/// When `resume` was last run on this cluster, so that an earlier order from the hub yields to it.
+pub const RESUMED_AT: &str = "mooring.dev/resumed-at";
 /// The Lease in the agent's namespace whose `renewTime` is the last contact with the manager.
 pub const CONTACT_LEASE: &str = "mooring-manager-contact";
 /// On that Lease: `true` while the manager answers.
@@ -56,8 +59,11 @@ pub struct DriftMonitorSpec {
     /// Empty when the bundle was gone before this agent saw it.
     #[serde(rename = "deploymentID", skip_serializing_if = "is_zero")]
     pub deployment_id: String,
+    /// The commit that brought this version, if that is known.
     #[serde(skip_serializing_if = "is_zero")]
     pub commit: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub announced: Option<Announcement>,
     pub release: ReleaseKey,
     /// The namespace on the manager that the BundleDeployment came from.
     #[serde(skip_serializing_if = "is_zero")]
@@ -95,6 +101,15 @@ pub struct DriftMonitorSpec {
     pub secret_inputs: bool,
     #[serde(skip_serializing_if = "is_zero")]
     pub rollout: Rollout,
+}
+
+/// A commit that the manager has moved on to, without sending this cluster a version for it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Announcement {
+    pub commit: String,
+    /// It is known to change the bundle. Otherwise only the manager can tell.
+    pub has_new_version: bool,
 }
 
 /// Fields that are not compared. An empty selector matches all; no `paths` and no `managers` is the whole object.
@@ -166,6 +181,9 @@ pub struct DriftMonitorStatus {
     /// The last command for each control, which is in the journal already.
     #[serde(skip_serializing_if = "is_zero")]
     pub last_orders: Vec<String>,
+    /// What has come of the hub's last order with each verb.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub hub_orders: Vec<OrderOutcome>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -333,7 +351,7 @@ pub struct RemovalTerms {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RollbackRequest {
-    /// The newest revision, so that the request is carried out once.
+    /// The newest revision, so that the request is carried out once. Zero undoes nothing, and keeps the version out.
     pub from: u32,
     /// By default, the last one before it that ran.
     #[serde(skip_serializing_if = "is_zero")]
@@ -372,6 +390,9 @@ pub struct SyncRequest {
     pub dry_run: bool,
     #[serde(skip_serializing_if = "is_zero")]
     pub prune: bool,
+    /// Deploy, also if the release is as it should be.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub redeploy: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

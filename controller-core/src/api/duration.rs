@@ -1,9 +1,9 @@
-//! Go's durations, such as `15m0s`.
+//! Go's durations, such as `15m0s`, and days of 24 hours.
 
 use std::time::Duration;
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
-#[error("{0:?} is not a duration; write one such as 90s, 15m or 1h30m")]
+#[error("{0:?} is not a duration; write one such as 90s, 1h30m or 2d")]
 pub struct DurationError(String);
 
 /// The longest that Go can write. It also keeps sums with the clock from overflowing.
@@ -29,6 +29,7 @@ fn seconds(text: &str) -> Option<f64> {
             "s" => 1.0,
             "m" => 60.0,
             "h" => 3600.0,
+            "d" => 86_400.0,
             _ => return None,
         };
         total += number.parse::<f64>().ok()? * scale;
@@ -45,14 +46,16 @@ mod tests {
 
     #[test]
     fn go_durations_are_read() {
-        for (text, millis) in [("15m0s", 900_000), ("0", 0), ("1.5h", 5_400_000), ("1s500ms", 1500)] {
+        for (text, millis) in
+            [("15m0s", 900_000), ("0", 0), ("1.5h", 5_400_000), ("1s500ms", 1500), ("1d1s", 86_401_000)]
+        {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)), "{text}");
         }
     }
 
     #[test]
     fn anything_else_is_refused() {
-        for text in ["", "5", "m", "-1s", "1d", "1s2", "1..2s", "99999999999999999999999h"] {
+        for text in ["", "5", "m", "-1s", "1w", "1s2", "1..2s", "99999999999999999999999h"] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }

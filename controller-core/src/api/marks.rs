@@ -9,6 +9,8 @@ pub const BUNDLE_NAME: &str = "fleet.cattle.io/bundle-name";
 pub const BUNDLE_NAMESPACE: &str = "fleet.cattle.io/bundle-namespace";
 /// The Content that the manager is rolling out, also on clusters whose turn has not come.
 pub const CONTENT_NAME: &str = "fleet.cattle.io/content-name";
+/// `true` on what Fleet's manager has made.
+pub const MANAGED: &str = "fleet.cattle.io/managed";
 /// On a copy of one of `downstreamResources`.
 pub const COPIED_FOR: &str = "fleet.cattle.io/bundledeployment";
 

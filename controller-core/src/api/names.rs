@@ -85,6 +85,21 @@ pub fn is_release_name(name: &str) -> bool {
     name.len() <= MAX_RELEASE_NAME && name.split('.').all(is_dns_label)
 }
 
+/// What `approve --commit` takes for a version that no commit is known for.
+pub fn version_tag(deployment_id: &str) -> String {
+    format!("{:.12}", sha256_hex(deployment_id))
+}
+
+/// Whether a person means this commit by what they have typed.
+pub fn is_commit(commit: &str, typed: &str) -> bool {
+    commit.get(..typed.len()).is_some_and(|start| start.eq_ignore_ascii_case(typed))
+}
+
+/// The same for an order, which must not take `v1` for `v10`.
+pub fn is_surely_commit(commit: &str, typed: &str) -> bool {
+    !typed.is_empty() && (commit == typed || (typed.len() >= 7 && is_commit(commit, typed)))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -45,6 +45,12 @@ pub struct Rollout {
     /// Each version waits for an operator.
     #[serde(skip_serializing_if = "is_zero")]
     pub approval: bool,
+    /// A label has said that, or the opposite.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub has_approval_label: bool,
+    /// The labels no longer ask for approval, which holds once a later deployment ID than this one has been approved.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub approval_dropped_after: Option<String>,
     /// The window that the bundle's label names. The agent's default is not stored, so a new one applies offline too.
     #[serde(skip_serializing_if = "is_zero")]
     pub window: String,
@@ -77,6 +83,7 @@ impl Rollout {
             rollout.problems.extend(problem);
         }
         rollout.problems.truncate(MAX_PROBLEMS);
+        rollout.has_approval_label = labels.is_some_and(|labels| labels.contains_key(&format!("{PREFIX}approval")));
         rollout
     }
 

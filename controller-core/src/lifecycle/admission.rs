@@ -14,6 +14,7 @@ use super::view::{BundleView, Presence};
 use super::window;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::RolloutReason;
+use crate::api::names::version_tag;
 use crate::api::window::Closed;
 
 #[derive(Clone, Copy)]
@@ -53,7 +54,15 @@ pub(super) enum Wait {
     Approval {
         bundle: String,
         version: String,
+        /// What `--commit` takes for it.
+        tag: String,
     },
+    /// An operator has rolled the version back before it was deployed.
+    HeldOff {
+        version: String,
+        reason: String,
+    },
+    IncomingOrder,
     Window {
         version: String,
         closed: Box<Closed>,
@@ -87,6 +96,7 @@ pub(super) fn admit(write: Write<'_>, cx: &Context<'_>) -> Result<(), Wait> {
     match write {
         Write::Deploy(bundle) => {
             admit(Write::FinishDeploy(bundle), cx)?;
+            bundle.held_off().map_or(Ok(()), Err)?;
             is_approved(bundle, cx)?;
             is_in_its_window(bundle, cx)?;
             has_its_dependencies(bundle, cx)
@@ -118,7 +128,8 @@ pub(super) fn admit(write: Write<'_>, cx: &Context<'_>) -> Result<(), Wait> {
         Write::FinishDeploy(bundle) => {
             unless(!cx.is_working(), Wait::Stopping)?;
             unless(bundle.desired().paused, Wait::Paused)?;
-            bundle.controls().suspension_at(cx.now.wall).cloned().map(Wait::Suspended).map_or(Ok(()), Err)
+            bundle.controls().suspension_at(cx.now.wall).cloned().map(Wait::Suspended).map_or(Ok(()), Err)?;
+            unless(bundle.incoming_orders().stops_deploys, Wait::IncomingOrder)
         }
         Write::Correction(bundle) => {
             unless(bundle.desired().paused, Wait::Paused)?;
@@ -152,7 +163,15 @@ fn unless(applies: bool, wait: Wait) -> Result<(), Wait> {
 }
 
 fn is_not_held(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
-    bundle.controls().hold_at(cx.now.wall).cloned().map(Wait::Held).map_or(Ok(()), Err)
+    bundle.controls().hold_at(cx.now.wall).cloned().map(Wait::Held).map_or(Ok(()), Err)?;
+    unless(bundle.incoming_orders().stops_corrections, Wait::IncomingOrder)
+}
+
+impl BundleView {
+    pub fn held_off(&self) -> Option<Wait> {
+        let request = self.rollback_request(0).filter(|each| each.deployment_id == self.desired().deployment_id)?;
+        Some(Wait::HeldOff { version: self.describe_version(), reason: request.reason.clone() })
+    }
 }
 
 fn is_approved(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
@@ -163,7 +182,8 @@ fn is_approved(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
     }
     // What has been deployed before was approved then, or needed no approval.
     let was_deployed = bundle.release_state(cx.now).deployment_id.as_ref() == Some(&desired.deployment_id);
-    unless(!was_deployed, Wait::Approval { bundle: bundle.name().to_string(), version: bundle.describe_version() })
+    let tag = if desired.commit.is_empty() { version_tag(&desired.deployment_id) } else { desired.commit.clone() };
+    unless(!was_deployed, Wait::Approval { bundle: bundle.name().to_string(), version: bundle.describe_version(), tag })
 }
 
 fn is_in_its_window(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
@@ -206,6 +226,8 @@ impl Wait {
             | Self::Stopping
             | Self::Paused
             | Self::Approval { .. }
+            | Self::HeldOff { .. }
+            | Self::IncomingOrder
             | Self::Images { .. }
             | Self::Dependencies(_)
             | Self::ForeignHelm
@@ -233,6 +255,7 @@ impl Wait {
             self,
             Self::Suspended(_)
                 | Self::Approval { .. }
+                | Self::HeldOff { .. }
                 | Self::Window { .. }
                 | Self::DownloadWindow(_)
                 | Self::Images { .. }
@@ -250,7 +273,7 @@ impl Wait {
     /// The reason of the conditions `Rollout` and `Synced`, for a wait that has one of its own.
     pub fn rollout_reason(&self) -> Option<RolloutReason> {
         match self {
-            Self::Suspended(_) => Some(RolloutReason::Suspended),
+            Self::Suspended(_) | Self::HeldOff { .. } => Some(RolloutReason::Suspended),
             Self::Approval { .. } => Some(RolloutReason::AwaitingApproval),
             Self::Window { .. } | Self::DownloadWindow(_) => Some(RolloutReason::AwaitingWindow),
             _ => None,
@@ -264,9 +287,11 @@ impl fmt::Display for Wait {
             Self::Stopping => write!(out, "the agent is stopping"),
             Self::Paused => write!(out, "the manager has paused the bundle"),
             Self::Suspended(suspension) => write!(out, "{}", suspension.describe()),
-            Self::Approval { bundle, version } => {
-                write!(out, "{version} waits for approval: run `mooring approve {bundle}`")
+            Self::Approval { bundle, version, tag } => {
+                write!(out, "{version} waits for approval: run `mooring approve {bundle} --commit {tag:.12}`")
             }
+            Self::HeldOff { version, reason } => write!(out, "{version} is kept out by a rollback: {reason}"),
+            Self::IncomingOrder => write!(out, "an order from the hub comes first"),
             Self::Window { version, closed } => write!(out, "{version} waits for {closed}"),
             Self::DownloadWindow(closed) => write!(out, "downloads wait for {closed}"),
             Self::Images { version, cause } if cause.is_empty() => write!(out, "{version} waits for its images"),

@@ -58,6 +58,9 @@ pub(super) enum MachineSignal {
         has_returned: bool,
     },
 
+    /// The hub's orders stop other writes than before.
+    OrdersTaken,
+
     /// The store has gained or lost a version.
     HoldingsChanged,
 

@@ -27,6 +27,7 @@ pub struct Controls {
     pub rollback: Option<RollbackRequest>,
     /// Who has left each control as it is, as far as that is known.
     pub callers: BTreeMap<Control, Caller>,
+    pub changed_at: BTreeMap<Control, Timestamp>,
     /// The last order for each control. The DriftMonitor remembers them, so that each is entered in the journal once.
     pub last_orders: Vec<String>,
     /// The annotations that cannot be read.
@@ -53,7 +54,8 @@ impl Controls {
         let is_suspended = [SUSPEND_REASON, SUSPEND_UNTIL].iter().any(|key| !monitor.annotation(key).is_empty());
         let rollback = |text: &str| {
             let request: RollbackRequest = serde_json::from_str(text).ok()?;
-            (request.from > 0).then(|| RollbackRequest { reason: shorten(&request.reason, 500), ..request })
+            (request.from > 0 || !request.deployment_id.is_empty())
+                .then(|| RollbackRequest { reason: shorten(&request.reason, 500), ..request })
         };
         let deploy = |text: &str| {
             let request: DeployRequest = serde_json::from_str(text).ok()?;
@@ -61,6 +63,7 @@ impl Controls {
         };
         Self {
             callers: Control::ALL.iter().filter_map(|each| Some((*each, each.caller_on(monitor)?))).collect(),
+            changed_at: Control::ALL.iter().filter_map(|each| Some((*each, each.changed_on(monitor)?))).collect(),
             last_orders: Control::ALL.iter().filter_map(|each| each.last_order_on(monitor)).collect(),
             deploy: read(monitor, DEPLOY, "JSON with `deploymentID` and the revision `from`", deploy, &mut problems),
             suspension: is_suspended
@@ -87,6 +90,16 @@ impl Controls {
         });
         let rollback = self.rollback.as_ref().map(|request| (ROLLBACK, serde_json::json!(request).to_string()));
         hold.chain(cancel).chain(suspension).chain(rollback).map(|(key, text)| (key.to_owned(), text.into())).collect()
+    }
+
+    /// Whether the control is one of [`Control::RESTRAINTS`], and is set.
+    pub fn restrains_by(&self, control: Control) -> bool {
+        match control {
+            Control::Hold => self.hold.is_some(),
+            Control::Suspend => self.suspension.is_some(),
+            Control::Rollback => self.rollback.is_some(),
+            Control::Approve | Control::Deploy | Control::Sync | Control::Removal => false,
+        }
     }
 
     pub fn suspension_at(&self, now: Timestamp) -> Option<&Suspension> {

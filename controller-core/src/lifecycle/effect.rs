@@ -96,6 +96,7 @@ pub enum Job {
         status: BundleStatus,
     },
     WriteMonitor(MonitorWrite),
+    WriteControls(ControlWrite),
     DeleteMonitor(DeleteRequest<purpose::Cleanup>),
 }
 
@@ -143,6 +144,15 @@ pub struct MonitorWrite {
     pub restore: Map<String, Value>,
     /// Afterwards, take the confirmation off.
     pub spends_confirmation: bool,
+}
+
+/// Puts an order from the hub on the DriftMonitor.
+#[derive(Debug)]
+pub struct ControlWrite {
+    /// A merge patch of its annotations.
+    pub patch: Value,
+    /// Write only over this resource version, so that no later order from the site is overwritten.
+    pub version: String,
 }
 
 #[derive(Debug)]

@@ -117,6 +117,7 @@ pub enum Report {
     StatusWritten(Result<Option<String>, Failure>),
     /// With what is stored now, which is nothing after a deletion.
     MonitorWritten(Result<Option<MonitorVersion>, Failure>),
+    ControlsWritten(Result<(), Failure>),
 }
 
 /// What any worker may say in passing. After every other report but its last, a worker waits for an order.
@@ -229,7 +230,7 @@ macro_rules! reports {
                     Self::Notice(_) => false,
                     Self::Store(_) => true,
                     $(Self::$variant(report) => matches!(report, $report::Ended { .. }),)+
-                    Self::Proved(_) | Self::StatusWritten(_) | Self::MonitorWritten(_) => true,
+                    Self::Proved(_) | Self::StatusWritten(_) | Self::MonitorWritten(_) | Self::ControlsWritten(_) => true,
                 }
             }
         }

@@ -263,6 +263,7 @@ impl ExamineMachine {
         let purpose = purpose::Correction { prune, force: desired.correct_drift.force };
         let problems = bundle.controls().problems.iter().chain(&desired.rollout.problems).cloned();
         let problems = problems.chain(cx.shared.config.windows.problems(&desired.rollout.window));
+        let problems = problems.chain(bundle.deployment().into_iter().flat_map(|each| each.order_problems()));
         let is_verifying = desired.rollout.needs_health() && bundle.unverified().is_some();
         let running = desired.release.at(state.baseline.unwrap_or_default());
         let failed_jobs = self.failed_jobs.as_deref().filter(|(release, _)| *release == running);
@@ -314,7 +315,8 @@ impl ExamineMachine {
         {
             return None;
         }
-        let needs_deploy = *state != State::Current
+        let needs_deploy = request.redeploy
+            || *state != State::Current
             || bundle.inputs().is_some_and(|inputs| inputs.are_outdated)
             || matches!(siblings.deploy.phase(), DeployPhase::Rejected(_))
             || matches!(siblings.verify.stage(), Some(VerifyStage::TestFailed(_)));

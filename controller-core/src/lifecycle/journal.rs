@@ -36,6 +36,7 @@ pub enum Reason {
     Approved,
     DeployRequested,
     SyncRequested,
+    OrderRefused,
     RemovalHeld,
     RemovalConfirmed,
     RemovalCancelled,
@@ -64,6 +65,7 @@ impl Reason {
                 Self::VerificationFailed
                     | Self::DriftDetected
                     | Self::Fight
+                    | Self::OrderRefused
                     | Self::RemovalHeld
                     | Self::RolledBack
                     | Self::Retained
@@ -96,6 +98,7 @@ impl Reason {
             Self::Approved => ("approve", Done, Change),
             Self::DeployRequested => ("deploy-now", Done, Change),
             Self::SyncRequested => ("sync", Done, Change),
+            Self::OrderRefused => ("order", Failed, Change),
             Self::RemovalConfirmed => ("confirm", Done, Change),
             Self::RemovalCancelled => ("cancel", Done, Change),
             Self::Removed => ("uninstall", Done, Change),
@@ -139,6 +142,7 @@ impl JournalEntry {
             | Reason::DeployFailed
             | Reason::AwaitingApproval
             | Reason::Approved
+            | Reason::OrderRefused
             | Reason::DeployRequested => wanted,
             Reason::RolledBack | Reason::RollbackFailed | Reason::VerificationFailed | Reason::Recovered => {
                 of_revision.map_or(wanted, |origin| &origin.commit)

@@ -3,6 +3,7 @@
 //! Each bundle has a [`view`] of what is known, and small machines with private state and messages of their own:
 //!
 //! ```text
+//! orders/      turns the hub's orders into an operator's controls
 //! deploy/      Pending ─▶ Waiting, or an attempt ─▶ Deployed, Retrying, Rejected; RolledBack once it has failed
 //! verify.rs    Watching ─▶ Testing ─▶ Soaking ─▶ Concluded, as passed or failed
 //! remedy/      marks that verdict on Helm's record, and then rolls a failed revision back
@@ -26,6 +27,7 @@ pub mod brakes;
 mod bundle;
 mod config;
 mod context;
+mod control_entries;
 pub mod controls;
 pub mod dependencies;
 mod deploy;

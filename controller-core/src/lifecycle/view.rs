@@ -26,6 +26,7 @@ pub(super) struct BundleView {
     /// A version under another release name, until it is deployed. `desired` then keeps the release that runs.
     renamed: Option<Box<DriftMonitorSpec>>,
     controls: Controls,
+    incoming_orders: IncomingOrders,
     inputs: Option<ResolvedInputs>,
     observed: Observation,
     last_deployed: LastDeployed,
@@ -49,6 +50,13 @@ pub(super) enum Presence {
     /// The watch has reported a deletion. Only a direct GET proves it.
     Unlisted,
     Gone,
+}
+
+/// What the hub's orders will stop, once they are among the controls.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct IncomingOrders {
+    pub stops_deploys: bool,
+    pub stops_corrections: bool,
 }
 
 /// What a deploy depends on beyond its deployment ID.
@@ -186,6 +194,15 @@ impl BundleView {
 
     pub fn controls(&self) -> &Controls {
         &self.controls
+    }
+
+    pub fn incoming_orders(&self) -> IncomingOrders {
+        self.incoming_orders
+    }
+
+    /// Returns those that were incoming before.
+    pub fn set_incoming_orders(&mut self, incoming: IncomingOrders) -> IncomingOrders {
+        std::mem::replace(&mut self.incoming_orders, incoming)
     }
 
     pub fn inputs(&self) -> Option<&ResolvedInputs> {
@@ -407,7 +424,6 @@ impl BundleView {
         let last = &mut self.last_deployed;
         match (baseline, state.deployment_id) {
             (Some(revision), Some(id)) => {
-                // A commit that leaves the bundle unchanged counts as deployed.
                 if id == self.desired.deployment_id {
                     last.commit.clone_from(&self.desired.commit);
                 } else if id != last.deployment_id {

@@ -207,6 +207,7 @@ SweepReport::Ended.into()
         Job::EndRetention(retained) => RetentionReport::Ended(run!(removal::end_retention(agent, &retained, session))).into(),
         Job::WriteStatus { deployment, status } => Report::StatusWritten(run!(writers::write_status(agent, &deployment, &status))),
         Job::WriteMonitor(write) => Report::MonitorWritten(run!(writers::write_monitor(agent, name, write)).map(Some)),
+        Job::WriteControls(write) => Report::ControlsWritten(run!(writers::write_controls(agent, name, write))),
         Job::DeleteMonitor(request) => Report::MonitorWritten(run!(writers::delete_monitor(agent, name, &request)).map(|()| None)),
     }
 }

@@ -75,7 +75,7 @@ impl Pools {
             | Job::EndRetention(_) => &self.removal,
             Job::WriteIndex(_) => &self.index,
             Job::WriteStatus { .. } => &self.status,
-            Job::WriteMonitor(_) | Job::DeleteMonitor(_) => &self.monitor,
+            Job::WriteMonitor(_) | Job::WriteControls(_) | Job::DeleteMonitor(_) => &self.monitor,
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::change::deletion::{Candidate, Role};
 use crate::cluster::resource::Kind;
 use crate::compute;
 use crate::deployer::error::DeployError;
-use crate::lifecycle::effect::MonitorWrite;
+use crate::lifecycle::effect::{ControlWrite, MonitorWrite};
 use crate::lifecycle::event::MonitorVersion;
 use crate::lifecycle::gate::{DeleteRequest, purpose};
 use crate::lifecycle::status_patch;
@@ -72,6 +72,18 @@ async fn apply(agent: &Agent, name: &str, write: MonitorWrite) -> Result<Value, 
     let annotations = json!({REMOVAL: null, Control::Removal.caller_annotation(): null});
     let spent = json!({"metadata": {"resourceVersion": written.resource_version(), "annotations": annotations}});
     agent.cluster.merge(&url, &spent).await
+}
+
+pub async fn write_controls(agent: &Agent, name: &str, write: ControlWrite) -> Result<(), DeployError> {
+    let ControlWrite { mut patch, version } = write;
+    patch.set_meta("resourceVersion", version);
+    // Under a manager of its own, or our next apply would take the annotations away again.
+    let url = Kind::drift_monitors().one(&agent.settings.namespace, name).by("mooring-hub");
+    let written = agent.cluster.patch_quietly(url, &patch).await;
+    if let Some(error) = written.as_ref().err().filter(|error| !error.is_conflict()) {
+        tracing::warn!(bundle = name, %error, "cannot put an order from the hub on the DriftMonitor");
+    }
+    written.map(drop).map_err(DeployError::during("write the DriftMonitor"))
 }
 
 pub async fn delete_monitor(

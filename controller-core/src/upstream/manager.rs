@@ -12,7 +12,7 @@ use crate::api::condition::format_time;
 use crate::api::error::ApiError;
 use crate::api::object::Object;
 use crate::api::registration::CheckIn;
-use crate::api::{lenient, marks, names};
+use crate::api::{lenient, marks, names, order};
 use crate::cluster::client::Client;
 use crate::cluster::kubeconfig::{ConfigError, Target};
 use crate::cluster::resource::Kind;
@@ -112,7 +112,11 @@ impl Upstream {
 /// Keeps only what the agent reads.
 pub fn decode(mut object: Value) -> Result<BundleDeployment, ApiError> {
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.retain(|key, _| ["name", "namespace", "uid", "resourceVersion", "labels"].contains(&key.as_str()));
+        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+            annotations.retain(|key, _| key.starts_with(order::PREFIX));
+        }
+        let kept = ["name", "namespace", "uid", "resourceVersion", "labels", "annotations"];
+        metadata.retain(|key, value| kept.contains(&key.as_str()) && *value != json!({}));
     }
     if let Some(Value::Object(spec)) = object.section("spec")
         && spec.get("stagedDeploymentID") == spec.get("deploymentID")

@@ -1,7 +1,7 @@
 //! What the rig takes from this machine, and gives back however it ends: processes, ports and folders.
 
 mod command;
-mod http;
+pub(crate) mod http;
 mod port;
 mod process;
 mod scratch;

@@ -12,9 +12,10 @@ use std::{env, fs};
 use rustix::process::Signal;
 
 use super::Metrics;
+use crate::host::http::fetch;
 use crate::host::{Port, Process, Scratch, lock, tree, workspace};
 use crate::tools;
-use crate::wait::{PATIENCE, eventually};
+use crate::wait::eventually;
 
 /// The binary under test: `MOORING_BIN`, or else the debug build.
 pub fn binary() -> PathBuf {
@@ -233,10 +234,4 @@ impl Agent {
     fn with_process<T>(&self, action: impl FnOnce(&mut Process) -> T) -> T {
         action(lock(&self.process).as_mut().expect("the agent was started"))
     }
-}
-
-fn fetch(port: &Port, path: &str) -> Option<(u16, String)> {
-    let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(PATIENCE));
-    let response = config.build().new_agent().get(format!("http://{port}{path}")).call().ok()?;
-    Some((response.status().as_u16(), response.into_body().read_to_string().ok()?))
 }

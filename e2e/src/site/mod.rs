@@ -9,6 +9,7 @@ mod link;
 pub mod manager;
 mod metrics;
 mod observe;
+pub mod page;
 mod record;
 
 use std::path::PathBuf;
@@ -177,6 +178,18 @@ impl Site {
     #[track_caller]
     pub fn cli(&self, arguments: &[&str]) -> Output {
         run(self.command(arguments).args(["--agent-namespace", &self.namespace]))
+    }
+
+    /// `mooring hub`, as the manager's admin.
+    pub fn hub_command(&self, arguments: &[&str]) -> Command {
+        let mut command = mooring(&["--kubeconfig"]);
+        command.arg(self.upstream().kubeconfig()).arg("hub").args(arguments);
+        command
+    }
+
+    #[track_caller]
+    pub fn hub(&self, arguments: &[&str]) -> Output {
+        run(&mut self.hub_command(arguments))
     }
 
     /// A failure among hundreds of bundles must not drown in their states.

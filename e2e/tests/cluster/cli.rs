@@ -5,6 +5,7 @@ mod doctor;
 mod folders;
 mod hub;
 mod next;
+mod page;
 mod preflight;
 mod requests;
 mod status;

@@ -121,7 +121,7 @@ fn neither_the_help_nor_a_refusal_shows_a_secret() {
     for (variable, named) in
         [("MOORING_NOTIFY_URL", "--notify-url must"), ("MOORING_NOTIFY_HMAC_KEY", "needs --notify-url")]
     {
-        assert!(with(&["--help"], variable).1.contains(variable));
+        assert!(with(&["agent", "--help"], variable).1.contains(variable));
         let (code, text) = with(&[], variable);
         assert!(code == Some(2) && text.contains(named), "{text}");
     }

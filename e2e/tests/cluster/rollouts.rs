@@ -2,6 +2,7 @@
 
 mod checks;
 mod evidence;
+mod from_hub;
 mod on_site;
 mod rehearsal;
 mod verification;

@@ -1,21 +1,70 @@
-//! The gate for a pipeline: every cluster runs the commit, and is ready.
+//! The gate for a pipeline: enough clusters run the commit, and are ready.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 use std::time::Duration;
 
+use controller_core::api::names::is_commit;
+use controller_core::api::report::HubState;
+use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
+use super::fleet::{Fleet, Member};
 use super::query::HubQuery;
+use super::read::{Freshness, Hub, may_pass};
+use super::report::HubBundle;
 use super::state::Outcome;
-use super::{Hub, HubBundle, HubGroup, HubStatus, fleet_kind, named, wire};
+use super::turn::Turn;
 use crate::inspect::error::{Cause, InspectError};
+
+/// What ends a wait.
+#[derive(Clone, Debug, Default)]
+pub struct Goal {
+    /// The start of a commit. Empty for whichever the manager is rolling out.
+    pub commit: String,
+    pub min_ready: MinReady,
+    pub ignore_silent: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum MinReady {
+    #[default]
+    All,
+    Percent(f64),
+    Count(usize),
+}
+
+impl FromStr for MinReady {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = match text.strip_suffix('%') {
+            Some(number) => number.trim().parse().ok().filter(|each| *each > 0.0 && *each <= 100.0).map(Self::Percent),
+            None => text.parse().ok().filter(|count| *count > 0).map(Self::Count),
+        };
+        parsed.ok_or("write a share such as 95%, or a number of clusters above zero")
+    }
+}
+
+impl MinReady {
+    #[expect(clippy::cast_precision_loss, reason = "these are numbers of clusters")]
+    fn is_met_by(self, ready: usize, total: usize) -> bool {
+        ready > 0
+            && match self {
+                Self::All => ready == total,
+                Self::Percent(percent) => ready as f64 * 100.0 >= percent * total as f64,
+                Self::Count(count) => ready >= count,
+            }
+    }
+}
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HubWaited {
     pub ready: bool,
     pub message: String,
+    /// Those that count.
     pub clusters: usize,
     pub ready_clusters: usize,
     /// As last seen. Here a group is `ready` only at the commit that was asked for.
@@ -24,100 +73,106 @@ pub struct HubWaited {
 }
 
 impl Hub {
-    /// Until every cluster of the query's bundle is ready, at a commit that starts with `commit`.
+    /// Until the query's bundle, which need not exist yet, has reached the goal.
     ///
-    /// The bundle need not exist yet. It gives up early if a cluster rolls that commit back or rejects it. `progress`
-    /// is told how many clusters are ready, of how many, and what the others do.
+    /// It gives up early once too many clusters have rolled the commit back or rejected it. `progress` is told how many
+    /// clusters are ready, of how many, and what the others do.
     pub async fn wait(
         &self,
         query: &HubQuery,
-        commit: Option<&str>,
+        goal: &Goal,
         timeout: Duration,
         mut progress: impl FnMut(usize, usize, &str),
     ) -> Result<HubWaited, InspectError> {
         let (started, mut last) = (Instant::now(), HubWaited::default());
-        let deadline = started.checked_add(timeout);
         loop {
             let (began, said) = (Instant::now(), last.message.clone());
-            match self.check(query, commit.unwrap_or_default()).await {
+            match self.check(query, goal).await {
                 Ok((Outcome::Pending, seen)) => last = seen,
                 Ok((_, seen)) => return Ok(seen),
-                Err(error) if error.is_transient() || is_expired(&error) => last.message = error.to_string(),
+                Err(error) if may_pass(&error) => last.message = error.to_string(),
                 Err(error) => return Err(error.into()),
             }
-            if started.elapsed() >= timeout {
+            let Some(left) = timeout.checked_sub(started.elapsed()) else {
+                if let Some(name) = query.bundle.as_ref().filter(|_| last.message == NOWHERE) {
+                    last.message = self.no_bundle(name).await.to_string();
+                }
                 return Ok(HubWaited { message: format!("timed out: {}", last.message), ..last });
-            }
+            };
             if last.message != said {
                 progress(last.ready_clusters, last.clusters, &last.message);
             }
-            match deadline {
-                Some(deadline) => _ = timeout_at(deadline, Self::rest(began)).await,
-                None => Self::rest(began).await,
-            }
+            _ = tokio::time::timeout(left, Self::rest(began)).await;
         }
     }
 
-    async fn check(&self, query: &HubQuery, commit: &str) -> Result<(Outcome, HubWaited), Cause> {
-        let tally = self.tally(query).await?;
-        let sent = tally.sent;
-        let (outcome, mut seen) = judge(tally.finish(), commit);
-        let targets = if outcome == Outcome::Ready { self.targets(query, &mut seen.warnings).await? } else { 0 };
-        let unsent = targets.saturating_sub(sent);
-        if unsent > 0 {
-            let message = format!("{}, and the manager has yet to send it to {unsent} more", seen.message);
-            return Ok((
-                Outcome::Pending,
-                HubWaited { ready: false, message, clusters: seen.clusters + unsent, ..seen },
-            ));
+    /// The server's caches of two kinds need not agree, so an answer is read again.
+    async fn check(&self, query: &HubQuery, goal: &Goal) -> Result<(Outcome, HubWaited), Cause> {
+        let cached = judge(&self.read(query, Freshness::Cached).await?, query, goal, Timestamp::now());
+        if cached.0 == Outcome::Pending {
+            return Ok(cached);
         }
-        Ok((outcome, seen))
+        Ok(judge(&self.read(query, Freshness::Latest).await?, query, goal, Timestamp::now()))
     }
+}
 
-    /// The manager creates a new bundle's BundleDeployments in batches, so only the Bundle knows how many are to come.
-    async fn targets(&self, query: &HubQuery, warnings: &mut Vec<String>) -> Result<usize, Cause> {
-        let mut targets = 0;
-        let add = |wire::Bundle { metadata, status }| {
-            if query.namespace.as_ref().is_none_or(|wanted| *wanted == metadata.namespace) {
-                targets += status.and_then(|status| status.summary?.desired_ready).unwrap_or(0);
-            }
+const NOWHERE: &str = "no selected cluster has the bundle";
+
+/// How the cluster stands to the commit, and the words for that.
+fn outcome_at(member: &Member<'_>, commit: &str) -> (Outcome, String) {
+    let state = member.verdict.state;
+    if !is_commit(member.wanted_commit(), commit) {
+        let has_it = member.own_commit().is_some_and(|own| is_commit(own, commit));
+        return if has_it {
+            (member.verdict.outcome, state.to_string())
+        } else {
+            (Outcome::Pending, "at another commit".into())
         };
-        match self.each(named(&fleet_kind("Bundle", "bundles"), query), add).await {
-            // Without Fleet's manager there are no Bundles.
-            Err(error) if error.code() == 404 => Ok(0),
-            Err(error) if error.code() == 403 => {
-                warnings.push(format!("clusters that have not been sent the bundle yet are not counted: {error}"));
-                Ok(0)
-            }
-            listed => listed.map(|()| targets).map_err(Cause::during("list Bundles")),
-        }
+    }
+    match member.turn {
+        Turn::Come => (member.verdict.outcome, state.to_string()),
+        Turn::Unknown if member.verdict.is_ready() => (Outcome::Pending, "not known to have been sent it".into()),
+        Turn::Unknown | Turn::Waits => (Outcome::Pending, state.to_string()),
     }
 }
 
-/// The server has forgotten the list between two pages.
-fn is_expired(error: &Cause) -> bool {
-    matches!(error, Cause::Cluster { error, .. } if error.code() == 410)
-}
-
-pub(super) fn judge(HubStatus { mut bundles, warnings }: HubStatus, commit: &str) -> (Outcome, HubWaited) {
-    let is_it = |group: &HubGroup| group.commit.to_ascii_lowercase().starts_with(&commit.to_ascii_lowercase());
-    let (mut outcome, mut others) = (None, BTreeMap::<String, usize>::new());
-    for bundle in &mut bundles {
-        for group in &mut bundle.groups {
-            let own = if is_it(group) { group.outcome } else { Outcome::Pending };
-            outcome = Some(outcome.map_or(own, |worst: Outcome| worst.min(own)));
-            if own != Outcome::Ready {
-                let what = if is_it(group) { group.state.to_string() } else { "at another commit".into() };
-                *others.entry(what).or_default() += group.clusters.len();
-                bundle.ready -= if std::mem::take(&mut group.ready) { group.clusters.len() } else { 0 };
-            }
+pub(super) fn judge(fleet: &Fleet, query: &HubQuery, goal: &Goal, now: Timestamp) -> (Outcome, HubWaited) {
+    let rollouts = fleet.rollouts(query, now);
+    let members: Vec<&Member<'_>> = rollouts.iter().flat_map(|rollout| &rollout.members).collect();
+    // The manager creates a new bundle's BundleDeployments in batches.
+    let unsent = if query.clusters.is_empty() {
+        rollouts.iter().map(|rollout| rollout.unsent).sum()
+    } else {
+        query.clusters.iter().filter(|name| members.iter().all(|member| member.place.name != *name)).count()
+    };
+    let (silent, counted): (Vec<&Member<'_>>, Vec<_>) =
+        members.iter().partition(|member| goal.ignore_silent && member.verdict.state == HubState::Silent);
+    let (mut ready, mut failed, mut others) = (0, 0, BTreeMap::<String, usize>::new());
+    for (outcome, words) in counted.iter().map(|member| outcome_at(member, &goal.commit)) {
+        ready += usize::from(outcome == Outcome::Ready);
+        failed += usize::from(outcome == Outcome::Failed);
+        if outcome != Outcome::Ready {
+            *others.entry(words).or_default() += 1;
         }
     }
-    let clusters = bundles.iter().map(|bundle| bundle.clusters).sum();
-    let ready_clusters = bundles.iter().map(|bundle| bundle.ready).sum();
-    let mut parts = vec![format!("{ready_clusters} of {clusters} clusters ready")];
-    parts.extend(others.iter().map(|(what, count)| format!("{count} {what}")));
-    let message = if outcome.is_some() { parts.join(", ") } else { "no selected cluster has the bundle".into() };
-    let ready = outcome == Some(Outcome::Ready);
-    (outcome.unwrap_or(Outcome::Pending), HubWaited { ready, message, clusters, ready_clusters, bundles, warnings })
+    let total = counted.len() + unsent;
+    let outcome = match goal.min_ready {
+        enough if enough.is_met_by(ready, total) => Outcome::Ready,
+        enough if failed > 0 && !enough.is_met_by(total - failed, total) => Outcome::Failed,
+        _ => Outcome::Pending,
+    };
+    let mut parts = vec![format!("{ready} of {total} clusters ready")];
+    parts.extend(others.iter().map(|(words, count)| format!("{count} {words}")));
+    parts.extend((unsent > 0).then(|| format!("and the manager has yet to send it to {unsent}")));
+    parts.extend((!silent.is_empty()).then(|| format!("not counting {} Silent", silent.len())));
+    let is_ready = |member: &Member<'_>| outcome_at(member, &goal.commit).0 == Outcome::Ready;
+    let seen = HubWaited {
+        ready: outcome == Outcome::Ready,
+        message: if members.is_empty() { NOWHERE.into() } else { parts.join(", ") },
+        clusters: total,
+        ready_clusters: ready,
+        bundles: rollouts.iter().map(|rollout| rollout.summary_by(is_ready)).collect(),
+        warnings: fleet.warnings(),
+    };
+    (outcome, seen)
 }

@@ -6,17 +6,19 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Bundle;
+use super::carry_over::carry_over;
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::{Condition, ROLLOUT, RolloutReason};
 use crate::api::drift_monitor::{DriftMonitorSpec, DriftMonitorStatus};
 use crate::api::fingerprint::Fingerprint;
 use crate::lifecycle::admission::{Write, admit};
+use crate::lifecycle::control_entries::{self, Before};
 use crate::lifecycle::controls::Controls;
 use crate::lifecycle::deploy::DeployMessage;
 use crate::lifecycle::effect::Effect;
 use crate::lifecycle::event::MonitorSeen;
 use crate::lifecycle::examine::ExamineMessage;
-use crate::lifecycle::orders::{self, Before};
+use crate::lifecycle::orders::OrderMessage;
 use crate::lifecycle::proof::ProofMessage;
 use crate::lifecycle::removal::RemovalMessage;
 use crate::lifecycle::reports::{ReportMessage, StoredMonitor};
@@ -55,6 +57,7 @@ impl Bundle<'_, '_> {
 
     fn take_sent(&mut self, presence: Presence, deployment: &Arc<BundleDeployment>, spec: DriftMonitorSpec) {
         let (old, was_listed) = (self.view.deployment().cloned(), self.view.listed().is_some());
+        let spec = carry_over(spec, deployment, self.view.desired(), &self.view.controls().approved);
         self.view.set_presence(presence);
         self.machines.proof.step(&ProofMessage::Resolved, self.view, self.cx);
         if deployment.spec.is_only_staged() {
@@ -70,8 +73,14 @@ impl Bundle<'_, '_> {
             || old
                 .as_ref()
                 .is_none_or(|old| old.spec != deployment.spec || old.metadata.uid != deployment.metadata.uid);
-        if is_new || old.as_ref().is_some_and(|old| old.metadata.labels != deployment.metadata.labels) {
+        let has_new_orders =
+            old.as_ref().is_some_and(|old| old.metadata.annotations != deployment.metadata.annotations);
+        if is_new || has_new_orders || old.as_ref().is_some_and(|old| old.metadata.labels != deployment.metadata.labels)
+        {
             self.store(StoreMessage::Sent);
+        }
+        if has_new_orders {
+            self.examine(ExamineMessage::Due);
         }
         if is_new {
             self.cx.emit(Effect::WatchInputs(self.view.name().clone(), deployment.clone()));
@@ -212,22 +221,26 @@ impl Bundle<'_, '_> {
         }
         if *self.view.controls() != old {
             let before = if is_memory { Before::Recalled(&content.1.last_orders) } else { Before::Seen(&old) };
-            for entry in orders::entries(self.view, before, self.cx.now.wall) {
+            for entry in control_entries::entries(self.view, before, self.cx.now.wall) {
                 self.reports(ReportMessage::Record(entry));
             }
             self.examine(ExamineMessage::Due);
             self.reports(ReportMessage::Outdated);
             let new = self.view.controls();
-            if (&old.suspension, &old.approved, &old.deploy) != (&new.suspension, &new.approved, &new.deploy) {
+            if (&old.suspension, &old.approved, &old.deploy, &old.rollback)
+                != (&new.suspension, &new.approved, &new.deploy, &new.rollback)
+            {
                 self.deploy(DeployMessage::Recheck);
             }
         }
+        self.orders(OrderMessage::MonitorSeen(Some(version.clone())));
         let stored = StoredMonitor { uid, version, content: Fingerprint::of(&content) };
         self.reports(ReportMessage::MonitorSeen(Some(stored)));
     }
 
     fn recall(&mut self, status: &DriftMonitorStatus) {
         self.view.recall(status);
+        self.orders(OrderMessage::Recalled(status.hub_orders.clone()));
         let is_undone =
             |each: &&Condition| each.kind == ROLLOUT && each.reason.parse() == Ok(RolloutReason::RolledBack);
         let undone = status.conditions.iter().find(is_undone).map(|each| each.message.clone());
@@ -241,6 +254,7 @@ impl Bundle<'_, '_> {
     pub fn monitor_deleted(&mut self) {
         let was_stored = self.machines.reports.monitor_uid().is_some();
         self.reports(ReportMessage::MonitorSeen(None));
+        self.orders(OrderMessage::MonitorSeen(None));
         if was_stored {
             let restraints = json!({"metadata": {"annotations": self.view.controls().restraints()}});
             self.view.set_controls(Controls::of(&restraints));

@@ -1,7 +1,10 @@
 //! One bundle's machines, the order in which they advance, and which of them hears what.
 
+mod carry_over;
 mod intake;
 mod rename;
+
+use std::time::Duration;
 
 use super::context::{Context, MachineSignal};
 use super::deploy::{DeployMachine, DeployMessage};
@@ -9,6 +12,7 @@ use super::effect::{Effect, JobId, Order};
 use super::event::{Answer, Notice, Report};
 use super::examine::{ExamineMachine, ExamineMessage, Siblings};
 use super::journal::Reason;
+use super::orders::{OrderMachine, OrderMessage, OrderSources};
 use super::prepare::{PrepareMachine, PrepareMessage};
 use super::proof::{ProofMachine, ProofMessage};
 use super::rebuild::{RebuildMachine, RebuildMessage};
@@ -27,6 +31,7 @@ use crate::detect::finding::Remediation;
 /// None of this needs to survive a restart: the DriftMonitor and Helm's records hold what does.
 #[derive(Debug, Default)]
 pub(super) struct Machines {
+    orders: OrderMachine,
     proof: ProofMachine,
     deploy: DeployMachine,
     verify: VerifyMachine,
@@ -74,6 +79,7 @@ impl Bundle<'_, '_> {
             return true;
         }
         self.advance_intake();
+        self.orders(OrderMessage::Advance);
         self.machines.proof.step(&ProofMessage::Advance, self.view, self.cx);
         self.verify(VerifyMessage::Advance { is_helm_running: self.machines.deploy.helm_run().is_some() });
         // Whoever needs the release's lock comes before the next correction, or a fight could keep it out.
@@ -86,6 +92,8 @@ impl Bundle<'_, '_> {
         let is_busy = self.machines.deploy.job().is_some() || self.machines.remedy.job().is_some();
         self.prepare(PrepareMessage::Advance { is_busy });
         self.store(StoreMessage::Advance { is_busy: is_busy || self.machines.prepare.is_at_work() });
+        // Again, since the others may have got to where an order can be decided, or has been carried out.
+        self.orders(OrderMessage::Advance);
         self.reports(ReportMessage::Advance);
 
         let name = self.view.name().clone();
@@ -119,6 +127,9 @@ impl Bundle<'_, '_> {
             Report::MonitorWritten(result) if is_from(machines.reports.monitor_job()) => {
                 return self.reports(ReportMessage::MonitorWritten(result));
             }
+            Report::ControlsWritten(result) if is_from(machines.orders.job()) => {
+                return self.orders(OrderMessage::Written(result));
+            }
             Report::Store(report) if machines.store.has_job(job) => return self.store(StoreMessage::Worker(report)),
             Report::Deploy(report) if is_from(machines.rebuild.job()) => self.rebuild(RebuildMessage::Worker(report)),
             Report::Deploy(report) if is_from(machines.deploy.job()) => self.deploy(DeployMessage::Worker(report)),
@@ -143,7 +154,7 @@ impl Bundle<'_, '_> {
 
     fn has_job(&self, job: &JobId) -> bool {
         let Machines { proof, deploy, remedy, removal, examine, prepare, reports, .. } = &*self.machines;
-        let single = [proof.job(), deploy.job(), remedy.job(), examine.job()];
+        let single = [proof.job(), deploy.job(), remedy.job(), examine.job(), self.machines.orders.job()];
         single.contains(&Some(job))
             || [reports.status_job(), reports.monitor_job()].contains(&Some(job))
             || prepare.has_job(job)
@@ -206,6 +217,12 @@ impl Bundle<'_, '_> {
             MachineSignal::Report => self.reports(ReportMessage::Outdated),
             MachineSignal::Remember(within) => self.reports(ReportMessage::MonitorOutdated(within)),
             MachineSignal::Examined { is_urgent } => self.reports(ReportMessage::Examined { is_urgent }),
+            MachineSignal::OrdersTaken => {
+                self.deploy(DeployMessage::Recheck);
+                self.examine(ExamineMessage::Due);
+                // The two may have advanced already in this step.
+                self.cx.wake_at(self.cx.now.after(Duration::from_millis(1)));
+            }
             MachineSignal::HoldingsChanged => self.holdings_changed(),
             MachineSignal::ImagesChecked => self.deploy(DeployMessage::Recheck),
             MachineSignal::Rename => self.rename(),
@@ -217,6 +234,12 @@ impl Bundle<'_, '_> {
         while let Some(signal) = self.cx.next_signal() {
             self.deliver(signal);
         }
+    }
+
+    fn orders(&mut self, message: OrderMessage) {
+        let Machines { orders, deploy, verify, remedy, examine, .. } = &mut *self.machines;
+        orders.step(message, self.view, OrderSources { deploy, verify, remedy, examine }, self.cx);
+        self.deliver_signals();
     }
 
     pub fn deploy(&mut self, message: DeployMessage) {
@@ -261,8 +284,9 @@ impl Bundle<'_, '_> {
     }
 
     pub fn reports(&mut self, message: ReportMessage) {
-        let Machines { reports, deploy, verify, remedy, removal, examine, prepare, rebuild, .. } = &mut *self.machines;
-        let sources = ReportSources { deploy, verify, remedy, removal, examine, prepare, rebuild };
+        let Machines { reports, deploy, verify, remedy, removal, examine, prepare, rebuild, orders, .. } =
+            &mut *self.machines;
+        let sources = ReportSources { deploy, verify, remedy, removal, examine, prepare, rebuild, orders };
         reports.step(message, self.view, sources, self.cx);
         self.deliver_signals();
     }

@@ -24,8 +24,10 @@ impl DeployMachine {
         let made = attempt.deployment.release().at(number);
         let now = cx.now.wall;
         // The manager may have sent another commit meanwhile.
+        let is_wanted = bundle.desired().deployment_id == attempt.deployment.spec.deployment_id;
+        let commit = if is_wanted { &bundle.desired().commit } else { attempt.deployment.commit() }.to_owned();
         let record = |reason, message: &str, revision| {
-            let commit = attempt.deployment.commit().into();
+            let commit = commit.clone();
             MachineSignal::Record(JournalEntry { revision, commit, ..JournalEntry::new(reason, message, now) })
         };
         match &result {

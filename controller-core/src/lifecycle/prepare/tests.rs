@@ -16,7 +16,7 @@ struct Site {
 }
 
 fn unapproved() -> DeployPhase {
-    DeployPhase::Waiting(Wait::Approval { bundle: String::new(), version: String::new() })
+    DeployPhase::Waiting(Wait::Approval { bundle: String::new(), version: String::new(), tag: String::new() })
 }
 
 fn awaiting_images() -> DeployPhase {

@@ -1,6 +1,7 @@
 //! The one writer of a bundle's BundleDeployment status and of its DriftMonitor. Both are written only on a change.
 
 mod deployment;
+mod hub;
 mod monitor;
 mod state;
 #[cfg(test)]
@@ -193,7 +194,9 @@ impl ReportMachine {
         }
         let state = &BundleState::of(bundle, sources, cx);
         let inputs = StatusInputs { bundle, deployment, state, source: self.source.as_deref(), now: cx.now };
-        let (Some(status), old) = (inputs.status(), deployment.status.as_ref()) else { return };
+        let (Some(mut status), old) = (inputs.status(), deployment.status.as_ref()) else { return };
+        let report = hub::report(bundle, deployment, state, &status, &cx.shared.kube_version);
+        report.to_condition().set_in(&mut status.conditions, cx.now.wall);
         if cx.shared.is_offline() {
             // Those who depend on the bundle must not wait for the manager to hear of it.
             let (before, state) =

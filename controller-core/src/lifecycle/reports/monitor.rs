@@ -22,6 +22,7 @@ pub fn remember(status: &mut DriftMonitorStatus, bundle: &BundleView, sources: R
     status.record_uid.clone_from(&last.record_uid);
     status.superseded_failure.clone_from(&last.superseded_failure);
     status.last_orders.clone_from(&bundle.controls().last_orders);
+    status.hub_orders = sources.orders.outcomes().to_vec();
     status.rejected = sources.deploy.rejected().cloned();
     status.sync = sources.examine.last_sync().cloned();
     status.pending_objects = sources.examine.pending_objects().to_vec();

@@ -5,6 +5,7 @@ use std::fmt;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::condition::{Condition, PREPARED, REHEARSED, ROLLOUT, RolloutReason, STORED, format_time};
+use crate::api::order::OrderOutcome;
 use crate::api::store::Holding;
 use crate::bundle::redact::shorten;
 use crate::lifecycle::admission::Wait;
@@ -12,6 +13,7 @@ use crate::lifecycle::context::Context;
 use crate::lifecycle::controls::Hold;
 use crate::lifecycle::deploy::{AttemptStep, DeployMachine, DeployPhase};
 use crate::lifecycle::examine::ExamineMachine;
+use crate::lifecycle::orders::OrderMachine;
 use crate::lifecycle::prepare::PrepareMachine;
 use crate::lifecycle::rebuild::RebuildMachine;
 use crate::lifecycle::remedy::RemedyMachine;
@@ -29,6 +31,7 @@ pub struct ReportSources<'a> {
     pub examine: &'a ExamineMachine,
     pub prepare: &'a PrepareMachine,
     pub rebuild: &'a RebuildMachine,
+    pub orders: &'a OrderMachine,
 }
 
 pub struct BundleState<'a> {
@@ -37,6 +40,7 @@ pub struct BundleState<'a> {
     pub activity: Option<Activity<'a>>,
     /// Why the release or its drift is not being put right.
     pub blockers: Vec<String>,
+    pub orders: &'a [OrderOutcome],
     /// The version was given up, and the release that the bundle had before runs again.
     has_returned: bool,
     suspension: Option<Wait>,
@@ -64,6 +68,7 @@ impl<'a> BundleState<'a> {
                 .chain(sources.rebuild.failure().map(Into::into))
                 .chain(of_objects)
                 .collect(),
+            orders: sources.orders.outcomes(),
             has_returned: sources.deploy.rejected().is_some_and(|rejected| rejected.rolled_back),
             suspension: bundle.controls().suspension_at(cx.now.wall).cloned().map(Wait::Suspended),
             rehearsed: sources.prepare.rehearsed(),
@@ -92,6 +97,12 @@ impl<'a> BundleState<'a> {
     }
 
     fn rollout_condition(&self) -> Option<Condition> {
+        let (reason, message) = self.rollout()?;
+        let status = matches!(reason, RolloutReason::RolledBack | RolloutReason::Failed).then_some(false);
+        Some(Condition::new(ROLLOUT, status, reason.into(), &message))
+    }
+
+    pub fn rollout(&self) -> Option<(RolloutReason, String)> {
         let of_wait = |wait: &Wait| Some((wait.rollout_reason()?, wait.to_string()));
         let of_phase = match (self.phase, &self.activity) {
             (DeployPhase::RolledBack(undoing), _) => Some((RolloutReason::RolledBack, undoing.to_string())),
@@ -108,9 +119,7 @@ impl<'a> BundleState<'a> {
             (DeployPhase::Waiting(wait), _) if !matches!(wait, Wait::Suspended(_)) => of_wait(wait),
             _ => None,
         };
-        let (reason, message) = of_phase.or_else(|| of_wait(self.suspension.as_ref()?))?;
-        let status = matches!(reason, RolloutReason::RolledBack | RolloutReason::Failed).then_some(false);
-        Some(Condition::new(ROLLOUT, status, reason.into(), &message))
+        of_phase.or_else(|| of_wait(self.suspension.as_ref()?))
     }
 }
 

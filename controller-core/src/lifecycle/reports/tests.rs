@@ -5,6 +5,7 @@ use crate::lifecycle::controls::Suspension;
 use crate::lifecycle::deploy::{DeployMachine, DeployMessage};
 use crate::lifecycle::examine::ExamineMachine;
 use crate::lifecycle::fixture::Fixture;
+use crate::lifecycle::orders::OrderMachine;
 use crate::lifecycle::prepare::PrepareMachine;
 use crate::lifecycle::rebuild::RebuildMachine;
 use crate::lifecycle::remedy::RemedyMachine;
@@ -28,6 +29,7 @@ fn written(fixture: &mut Fixture) -> BundleStatus {
             examine: &ExamineMachine::default(),
             prepare: &PrepareMachine::default(),
             rebuild: &RebuildMachine::default(),
+            orders: &OrderMachine::default(),
         };
         machine.step(ReportMessage::Outdated, bundle, sources, cx);
         machine.step(ReportMessage::Advance, bundle, sources, cx);

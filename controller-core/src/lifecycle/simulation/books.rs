@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::hub::OrderBooks;
 use super::manager::Offer;
 use super::sites::SiteBooks;
 use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
@@ -24,6 +25,7 @@ pub struct Books {
     /// The kinds of event that the lifecycle has been sent.
     pub events: BTreeSet<usize>,
     pub sites: SiteBooks,
+    pub orders: OrderBooks,
     pub process: ProcessBooks,
 }
 

@@ -96,6 +96,8 @@ pub struct Offer {
     pub corrects: bool,
     pub is_paused: bool,
     pub staged: Option<String>,
+    /// The annotations with the hub's orders.
+    pub orders: BTreeMap<String, String>,
     /// Of `downstreamResources`.
     pub generation: i64,
     pub uid: u64,
@@ -107,8 +109,18 @@ pub type Offers = BTreeMap<BundleName, Offer>;
 
 impl Offer {
     pub fn of(version: Arc<Version>) -> Self {
-        let (corrects, is_paused) = (false, false);
-        Self { version, corrects, is_paused, staged: None, generation: 0, uid: 0, resource_version: 0, status: None }
+        let (corrects, is_paused, orders) = Default::default();
+        Self {
+            version,
+            corrects,
+            is_paused,
+            staged: None,
+            orders,
+            generation: 0,
+            uid: 0,
+            resource_version: 0,
+            status: None,
+        }
     }
 
     pub fn deployment(&self, name: &str) -> BundleDeployment {
@@ -117,6 +129,7 @@ impl Offer {
         deployment.metadata.uid = Some(self.uid.to_string());
         deployment.metadata.resource_version = Some(self.resource_version.to_string());
         deployment.metadata.labels = Some([(crate::api::marks::BUNDLE_NAME.into(), name.into())].into());
+        deployment.metadata.annotations = Some(self.orders.clone()).filter(|orders| !orders.is_empty());
         deployment.status.clone_from(&self.status);
         let spec = &mut deployment.spec;
         (spec.deployment_id, spec.staged_deployment_id) =

@@ -10,6 +10,7 @@ mod cluster;
 mod convergence;
 mod drift;
 mod helm;
+mod hub;
 mod manager;
 mod people;
 mod removals;

@@ -203,6 +203,7 @@ impl World {
             }
             _ => {
                 self.cluster.monitors.remove(name);
+                self.books.orders.forget();
                 self.monitor_changed(name);
             }
         }
@@ -337,7 +338,7 @@ impl Simulation {
     pub fn incident(&mut self) {
         let mut world = self.world.borrow_mut();
         let name: BundleName = world.random.choice(BUNDLES).unwrap().into();
-        match world.random.u8(..54) {
+        match world.random.u8(..58) {
             0..15 | 47 => world.act_as_user(&name),
             15..18 => world.act_as_operator(&name),
             18 | 32..35 => world.steer_rollout(&name),
@@ -362,6 +363,7 @@ impl Simulation {
             }
             48 => world.damage_store(&name),
             49 => world.lose_release(&name),
+            54.. => world.give_order(&name),
             kind @ 50.. => {
                 let prepares = kind > 51 && world.is_connected;
                 drop(world);
@@ -395,6 +397,7 @@ impl Simulation {
             1 => {
                 world.trace(|| "! restore the cluster's etcd".into());
                 world.cluster = cluster;
+                world.books.orders.forget();
                 world.note_restored_indexes();
                 drop(world);
                 // It has lost its Lease meanwhile.
@@ -427,11 +430,24 @@ impl Simulation {
                 .is_some_and(|offer| offer.version.release == each.holder() && each.holder().name != "common")
         };
         world.cluster.objects.retain(|key, each| key.kind != WEBHOOK || is_named(each));
+        // While a rename is suspended, the old release gets its webhook back, and the rehearsal is rightly tried for ever.
+        for (name, offer) in &offers {
+            let is_in_the_way = |old: &Arc<Version>| {
+                old.id.starts_with(&**name)
+                    && old.flaw == Some(Flaw::DeadWebhook)
+                    && old.release != offer.version.release
+            };
+            if world.versions.values().any(is_in_the_way) {
+                world.withdraw_orders(name);
+                world.resume(name);
+            }
+        }
         world.connect();
         drop(world);
         self.run_until_quiet();
         let mut world = self.world.borrow_mut();
         for name in world.offers.keys().cloned().collect::<Vec<_>>() {
+            world.withdraw_orders(&name);
             world.resume(&name);
             world.approve(&name);
         }

@@ -55,6 +55,7 @@ impl Worker {
                 Report::StatusWritten(self.write_status(&deployment, status).await)
             }
             Job::WriteMonitor(write) => Report::MonitorWritten(self.write_monitor(write).await.map(Some)),
+            Job::WriteControls(write) => Report::ControlsWritten(self.write_controls(&write).await),
             Job::DeleteMonitor(_) => Report::MonitorWritten(self.delete_monitor().await.map(|()| None)),
             Job::Sweep(stray) => {
                 let _ = self.sweep(&stray).await;
@@ -171,6 +172,7 @@ impl Worker {
     async fn delete_monitor(&self) -> Ending<()> {
         self.request(|world| {
             if world.cluster.monitors.remove(&self.job.bundle).is_some() {
+                world.books.orders.forget();
                 world.monitor_changed(&self.job.bundle);
             }
         })

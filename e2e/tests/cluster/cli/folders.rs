@@ -148,8 +148,8 @@ fn crds_are_accepted_by_a_cluster() {
 }
 
 #[test]
-fn completion_knows_the_commands_and_a_closed_pipe_is_no_error() {
-    assert!(run(&mut mooring(&["completion", "bash"])).success().contains("--suggest-ignore"));
+fn completion_prints_a_script_and_a_closed_pipe_is_no_error() {
+    assert!(run(&mut mooring(&["completion", "bash"])).success().contains("MOORING_COMPLETE"));
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let ended = mooring(&["completion", "zsh"]).stdout(writer).stderr(Stdio::piped()).output().unwrap();

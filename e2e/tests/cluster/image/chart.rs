@@ -45,7 +45,7 @@ fn the_chart_has_a_value_for_each_setting_and_no_other() {
         schema["properties"]["mooring"]["properties"].as_object().unwrap().iter().map(sample).collect();
     let rendered =
         template(&json!({"mooring": settings, "debug": true, "upstream": {"kubeconfigSecret": "hub"}})).success();
-    let help = run(&mut mooring(&["--help"])).success();
+    let help = run(&mut mooring(&["agent", "--help"])).success();
     assert_eq!(words_with(&rendered, "MOORING_"), words_with(&help, "MOORING_"));
 }
 

@@ -84,7 +84,7 @@ enum Case {
     Hungry,
     /// One bundle with 99 objects for each of the usual bundles.
     Large,
-    /// `hub status` and `hub wait`, with a hundred BundleDeployments for each of the usual bundles. Mooring only.
+    /// The `hub` commands, with a hundred BundleDeployments for each of the usual bundles. Mooring only.
     Hub,
 }
 

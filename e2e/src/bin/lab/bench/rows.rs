@@ -49,7 +49,10 @@ pub enum Row {
     LargeEditTime,
     HubStatusTime,
     HubWaitTime,
+    HubOrderTime,
     HubMemory,
+    PageTime,
+    PageMemory,
 }
 
 #[derive(Clone, Copy)]
@@ -133,7 +136,12 @@ impl Row {
             Self::LargeEditTime => (large("one edit until it is corrected, median"), "s", vec![AtMost(0.25)]),
             Self::HubStatusTime => (hub("`hub status -o json`"), "s", vec![AtMost(5.0)]),
             Self::HubWaitTime => (hub("`hub wait`"), "s", vec![AtMost(5.0)]),
-            Self::HubMemory => (hub("peak memory of either"), "MiB", vec![AtMost(150.0)]),
+            Self::HubOrderTime => {
+                (hub(&format!("an order to {} clusters is written", n * 10)), "s", vec![AtMost(30.0)])
+            }
+            Self::HubMemory => (hub("peak memory of these"), "MiB", vec![AtMost(150.0)]),
+            Self::PageTime => (hub("the slowest page of `hub serve`, once loaded"), "s", vec![AtMost(1.0)]),
+            Self::PageMemory => (hub("memory of `hub serve`"), "MiB", vec![AtMost(150.0)]),
         }
     }
 }

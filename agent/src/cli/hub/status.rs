@@ -1,16 +1,16 @@
-//! `hub status` and `hub wait`
+//! `hub status`, `hub clusters` and `hub wait`
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::inspect::{Hub, HubBundle, HubCluster, HubGroup, HubQuery, HubState, HubStatus};
 use tokio::time::Instant;
 
-use super::flags::{HubCommand, HubFlags};
-use super::outcome::{Answer, Outcome};
-use super::terminal::{self, Output, Progress, Terminal};
-use super::text::{BAD, BOLD, Cell, FAINT, GOOD, Text, plain, styled};
-use super::words::{ago, short_commit, state};
+use crate::cli::outcome::{Answer, Outcome};
+use crate::cli::terminal::{self, Progress, Terminal};
+use crate::cli::text::{BAD, BOLD, Cell, FAINT, GOOD, Text, plain, styled};
+use crate::cli::words::{some_of, state};
+use crate::inspect::{ClusterSummary, Goal, Hub, HubBundle, HubCluster, HubGroup, HubQuery, HubState, HubStatus};
+use crate::wording::{ago, short_commit};
 
 /// What fits one screen. JSON has everything.
 const GROUPS_OF_ONE_BUNDLE: usize = 12;
@@ -19,17 +19,7 @@ const NAMES_IN_STATUS: usize = 3;
 const NAMES_AFTER_WAIT: usize = 20;
 const LONGEST_CAUSE: usize = 300;
 
-pub async fn run(flags: HubFlags) -> Outcome {
-    let (hub, terminal) = (Hub::connect(&flags.access()).await?, Terminal::new(&Output { format: flags.format }));
-    match &flags.command {
-        HubCommand::Status { bundle, watch } => status(&hub, &flags.query(bundle.as_deref()), *watch, &terminal).await,
-        HubCommand::Wait { bundle, commit, timeout } => {
-            wait(&hub, &flags.query(Some(bundle)), commit.as_deref(), *timeout, &terminal).await
-        }
-    }
-}
-
-async fn status(hub: &Hub, query: &HubQuery, watch: bool, terminal: &Terminal) -> Outcome {
+pub async fn status(hub: &Hub, query: &HubQuery, watch: bool, terminal: &Terminal) -> Outcome {
     let describe = if query.bundle.is_some() { detail } else { overview };
     let mut last = None;
     loop {
@@ -57,13 +47,38 @@ async fn status(hub: &Hub, query: &HubQuery, watch: bool, terminal: &Terminal) -
     }
 }
 
-async fn wait(hub: &Hub, query: &HubQuery, commit: Option<&str>, timeout: Duration, terminal: &Terminal) -> Outcome {
+pub async fn clusters(hub: &Hub, query: &HubQuery, terminal: &Terminal) -> Outcome {
+    let report = hub.clusters(query).await?;
+    let row = |cluster: &ClusterSummary| {
+        let check_in = cluster.last_check_in.as_deref().map_or_else(|| "never".into(), ago);
+        [
+            plain(&cluster.namespace),
+            plain(&cluster.name),
+            plain(or_dash(format!("{} {}", cluster.agent, cluster.agent_version).trim())),
+            plain(or_dash(&cluster.kubernetes_version)),
+            if cluster.silent { styled(check_in, BAD) } else { plain(check_in) },
+            share(cluster.ready, cluster.bundles),
+            counts(&cluster.not_ready),
+        ]
+    };
+    terminal.show(&report, |text| {
+        if report.clusters.is_empty() {
+            return text.say("No cluster is selected.");
+        }
+        let headings = ["NAMESPACE", "CLUSTER", "AGENT", "KUBERNETES", "CHECK-IN", "READY", "NOT READY"];
+        text.table(headings, report.clusters.iter().map(row));
+    })?;
+    terminal::warn(&report.warnings);
+    Ok(Answer::Yes)
+}
+
+pub async fn wait(hub: &Hub, query: &HubQuery, goal: &Goal, timeout: Duration, terminal: &Terminal) -> Outcome {
     let progress = Progress::bar();
     let tell = |ready, total, message: &str| {
         progress.count(ready, total);
         progress.tell(message);
     };
-    let report = hub.wait(query, commit, timeout, tell).await?;
+    let report = hub.wait(query, goal, timeout, tell).await?;
     drop(progress);
     let (verdict, style) = if report.ready { ("is ready", GOOD) } else { ("is not ready", BAD) };
     terminal.show(&report, |text| {
@@ -91,7 +106,7 @@ fn overview(text: &mut Text, report: &HubStatus) {
         groups.sort_by_key(|group| group.state);
         rows.push((namespace, "fleet-agent-*", groups));
     }
-    let headings = ["NAMESPACE", "BUNDLE", "READY", "COMMIT", "OLDEST CHECK-IN", "NOT READY"];
+    let headings = ["NAMESPACE", "BUNDLE", "READY", "PREPARED", "RUNS", "WANTED", "OLDEST CHECK-IN", "NOT READY"];
     text.table(headings, rows.iter().map(|(namespace, name, groups)| summary(namespace, name, groups)));
 
     let mut causes = Vec::new();
@@ -107,32 +122,36 @@ fn overview(text: &mut Text, report: &HubStatus) {
     }
 }
 
-fn summary(namespace: &str, name: &str, groups: &[&HubGroup]) -> [Cell; 6] {
+fn summary(namespace: &str, name: &str, groups: &[&HubGroup]) -> [Cell; 8] {
     let mut others = BTreeMap::<HubState, usize>::new();
     for group in groups.iter().filter(|group| !group.ready) {
         *others.entry(group.state).or_default() += group.clusters.len();
     }
     let total: usize = groups.iter().map(|group| group.clusters.len()).sum();
     let ready = total - others.values().sum::<usize>();
-    let commits: BTreeSet<_> = groups.iter().map(|group| commit(group)).collect();
-    let commits =
-        if commits.len() > 2 { format!("{} commits", commits.len()) } else { Vec::from_iter(commits).join(",") };
-    let others: Vec<_> = others.iter().map(|(state, count)| format!("{count} {state}")).collect();
+    let commits = |of: fn(&HubGroup) -> &str| {
+        let all: BTreeSet<_> = groups.iter().map(|group| commit(of(group))).collect();
+        plain(if all.len() > 2 { format!("{} commits", all.len()) } else { Vec::from_iter(all).join(",") })
+    };
     [
         plain(namespace),
         plain(name),
-        styled(format!("{ready}/{total}"), if ready == total { GOOD } else { BAD }),
-        plain(commits),
+        share(ready, total),
+        prepared(groups.iter().flat_map(|group| &group.clusters)),
+        commits(|group| &group.running_commit),
+        commits(|group| &group.commit),
         oldest_check_in(groups.iter().flat_map(|group| &group.clusters)),
-        plain(others.join(", ")),
+        counts(&others),
     ]
 }
 
 fn detail(text: &mut Text, report: &HubStatus) {
-    for HubBundle { name, namespace, ready, clusters, groups: all, .. } in &report.bundles {
+    for HubBundle { name, namespace, ready, clusters, waiting, prepared, groups: all } in &report.bundles {
         text.gap();
         let place = if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
-        text.line([styled(name, BOLD), plain(format!("{place}: {ready} of {clusters} clusters ready"))]);
+        let prepared =
+            if *waiting == 0 { String::new() } else { format!("; {prepared} of {waiting} that wait are prepared") };
+        text.line([styled(name, BOLD), plain(format!("{place}: {ready} of {clusters} clusters ready{prepared}"))]);
         groups(text, &all.iter().collect::<Vec<_>>(), NAMES_IN_STATUS);
     }
 }
@@ -151,9 +170,10 @@ fn groups(text: &mut Text, groups: &[&HubGroup], most_names: usize) {
     text.gap();
     let rows = shown.iter().map(|group| {
         let (count, names) = (group.clusters.len().to_string(), names(&group.clusters, most_names));
-        [state(&group.state), plain(count), plain(commit(group)), oldest_check_in(&group.clusters), plain(names)]
+        let (runs, wanted) = (plain(commit(&group.running_commit)), plain(commit(&group.commit)));
+        [state(&group.state), plain(count), runs, wanted, oldest_check_in(&group.clusters), plain(names)]
     });
-    text.table(["STATE", "COUNT", "COMMIT", "OLDEST CHECK-IN", "CLUSTERS"], rows);
+    text.table(["STATE", "COUNT", "RUNS", "WANTED", "OLDEST CHECK-IN", "CLUSTERS"], rows);
     let causes = shown.iter().filter(|group| !group.message.is_empty());
     let causes: Vec<_> = causes
         .map(|group| [state(&group.state), plain(format!("{}: {}", names(&group.clusters, 1), cause(group)))])
@@ -169,11 +189,7 @@ fn groups(text: &mut Text, groups: &[&HubGroup], most_names: usize) {
 }
 
 fn names(clusters: &[HubCluster], most: usize) -> String {
-    let names: Vec<&str> = clusters.iter().take(most).map(|cluster| &*cluster.name).collect();
-    match clusters.len() - names.len() {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names.join(", ")),
-    }
+    some_of(clusters.iter().map(|cluster| &*cluster.name), most)
 }
 
 fn cause(group: &HubGroup) -> String {
@@ -181,8 +197,27 @@ fn cause(group: &HubGroup) -> String {
     cut.map_or_else(|| group.message.clone(), |(at, _)| format!("{}…", &group.message[..at]))
 }
 
-fn commit(group: &HubGroup) -> String {
-    if group.commit.is_empty() { "-".into() } else { short_commit(&group.commit) }
+fn commit(commit: &str) -> String {
+    short_commit(or_dash(commit))
+}
+
+fn or_dash(text: &str) -> &str {
+    if text.is_empty() { "-" } else { text }
+}
+
+fn share(ready: usize, total: usize) -> Cell {
+    styled(format!("{ready}/{total}"), if ready == total { GOOD } else { BAD })
+}
+
+fn counts(states: &BTreeMap<HubState, usize>) -> Cell {
+    plain(states.iter().map(|(state, count)| format!("{count} {state}")).collect::<Vec<_>>().join(", "))
+}
+
+/// Of the clusters on which a version waits.
+fn prepared<'a>(clusters: impl IntoIterator<Item = &'a HubCluster>) -> Cell {
+    let waiting: Vec<bool> = clusters.into_iter().filter_map(|cluster| cluster.prepared).collect();
+    let prepared = waiting.iter().filter(|is_prepared| **is_prepared).count();
+    plain(if waiting.is_empty() { String::new() } else { format!("{prepared}/{}", waiting.len()) })
 }
 
 fn oldest_check_in<'a>(clusters: impl IntoIterator<Item = &'a HubCluster>) -> Cell {

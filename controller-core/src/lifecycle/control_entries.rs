@@ -64,12 +64,14 @@ fn describe(control: Control, bundle: &BundleView, now: Timestamp) -> Option<(Re
             let version = bundle.describe_version();
             (Reason::DeployRequested, format!("{version} need not wait for its window{colon}{}", request.reason))
         }
+        Control::Rollback if let Some(wait) = bundle.held_off() => (Reason::Suspended, wait.to_string()),
         // The rollback itself is entered with its outcome, and has the caller then.
         Control::Rollback if controls.rollback.is_none() => resumed("the rollback by hand no longer holds"),
         Control::Sync => {
             let request = controls.sync.as_ref().filter(|request| !request.dry_run)?;
             let pruning = if request.prune { ", with pruning" } else { "" };
-            (Reason::SyncRequested, format!("an operator has asked for a sync{pruning}"))
+            let what = if request.redeploy { "another try" } else { "a sync" };
+            (Reason::SyncRequested, format!("an operator has asked for {what}{pruning}"))
         }
         Control::Removal => match controls.removal? {
             RemovalChoice::Confirm => (Reason::RemovalConfirmed, "an operator has confirmed the held removals".into()),
@@ -90,7 +92,7 @@ mod tests {
     use crate::lifecycle::fixture::Fixture;
 
     fn by_kim(annotations: &Value) -> Value {
-        Caller { user: "kim".into(), via: String::new(), order: "1".into() }.patch(annotations)
+        Caller { user: "kim".into(), order: "1".into(), ..Caller::default() }.patch(annotations)
     }
 
     fn told(monitor: &Value, before: Before<'_>) -> Vec<String> {
