@@ -4,10 +4,13 @@ use std::fmt::Write;
 
 use clap::builder::styling::{AnsiColor, Style};
 use textwrap::core::display_width;
+use textwrap::{Options, WordSplitter};
 
 const GUTTER: usize = 2;
 /// No column is squeezed below this, so on a terminal that is too narrow a table overflows.
 const NARROWEST: usize = 10;
+/// Words up to this length are broken last.
+const LONGEST_WHOLE_WORD: usize = 30;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -110,12 +113,17 @@ impl Text {
         let mut widths: [usize; N] =
             std::array::from_fn(|column| rows.iter().map(|row| display_width(&row[column].0)).max().unwrap_or(0));
         if let Some(limit) = self.width {
-            squeeze(&mut widths, limit);
+            let longest_word = |column: usize| {
+                let words = rows.iter().flat_map(|row| row[column].0.split(' '));
+                words.map(display_width).max().unwrap_or(0).clamp(NARROWEST, LONGEST_WHOLE_WORD)
+            };
+            squeeze(&mut widths, limit, std::array::from_fn(longest_word));
+            squeeze(&mut widths, limit, [NARROWEST; N]);
         }
         for row in &rows {
             let wrapped: [Vec<_>; N] = std::array::from_fn(|column| match &row[column].0 {
                 text if display_width(text) <= widths[column] => vec![text.into()],
-                text => textwrap::wrap(text, widths[column]),
+                text => textwrap::wrap(text, Options::new(widths[column]).word_splitter(WordSplitter::NoHyphenation)),
             });
             for index in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
                 let part = |column: usize| wrapped[column].get(index).map(ToString::to_string).unwrap_or_default();
@@ -138,11 +146,12 @@ impl Text {
 }
 
 /// Takes room from the widest columns until all fit.
-fn squeeze(widths: &mut [usize], limit: usize) {
+fn squeeze<const N: usize>(widths: &mut [usize; N], limit: usize, least: [usize; N]) {
     let total: usize = widths.iter().filter(|width| **width > 0).map(|width| width + GUTTER).sum();
     for _ in limit.saturating_add(GUTTER)..total {
-        let Some(widest) = widths.iter_mut().max().filter(|width| **width > NARROWEST) else { return };
-        *widest -= 1;
+        let can_give = (0..N).filter(|column| widths[*column] > least[*column]);
+        let Some(widest) = can_give.max_by_key(|column| widths[*column]) else { return };
+        widths[widest] -= 1;
     }
 }
 

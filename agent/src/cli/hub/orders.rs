@@ -8,7 +8,7 @@ use crate::cli::text::{BAD, FAINT, GOOD, Text, plain, styled};
 use crate::cli::words::{some_of, state};
 use crate::inspect::{Delivery, Hub, HubQuery, OrderReport, OrderRequest};
 
-const NAMES_OF_SUCCESS: usize = 3;
+const NAMES_OF_SUCCESS: usize = 5;
 const NAMES_OF_TROUBLE: usize = 50;
 const ROWS_OF_ONE_RESULT: usize = 8;
 
@@ -47,7 +47,7 @@ fn describe(text: &mut Text, report: &OrderReport) {
 
     let mut rows = Vec::new();
     for (result, groups) in &results {
-        let is_expected = *result >= Delivery::Waiting && *result != Delivery::WouldSend;
+        let is_expected = *result >= Delivery::Waiting;
         let most = if is_expected { NAMES_OF_SUCCESS } else { NAMES_OF_TROUBLE };
         let row = |names: &[&str], message| {
             [state(result), plain(names.len().to_string()), plain(some_of(names.iter().copied(), most)), message]

@@ -131,7 +131,7 @@ fn summary(namespace: &str, name: &str, groups: &[&HubGroup]) -> [Cell; 8] {
     let ready = total - others.values().sum::<usize>();
     let commits = |of: fn(&HubGroup) -> &str| {
         let all: BTreeSet<_> = groups.iter().map(|group| commit(of(group))).collect();
-        plain(if all.len() > 2 { format!("{} commits", all.len()) } else { Vec::from_iter(all).join(",") })
+        plain(if all.len() > 2 { format!("{} commits", all.len()) } else { Vec::from_iter(all).join(", ") })
     };
     [
         plain(namespace),
