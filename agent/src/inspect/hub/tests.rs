@@ -65,10 +65,11 @@ fn untouched() -> Value {
 pub fn with_bundle(mut fleet: Fleet, spec: &Value, is_first_available: bool, behind: usize) -> Fleet {
     let rest = fleet.deployments.items.len() - 1;
     let partitions = json!([
-        {"name": "canary", "count": 1, "unavailable": usize::from(!is_first_available), "summary": {"desiredReady": 1}},
-        {"name": "rest", "count": rest, "summary": {"desiredReady": rest, "waitApplied": behind}},
+        {"name": "canary", "count": 1, "summary": {"desiredReady": 1, "ready": usize::from(is_first_available)}},
+        {"name": "rest", "count": rest, "summary": {"desiredReady": rest, "ready": rest - behind, "waitApplied": behind}},
     ]);
-    let status = json!({"partitions": partitions, "summary": {"desiredReady": rest + 1, "waitApplied": behind}});
+    let summary = json!({"desiredReady": rest + 1, "waitApplied": behind});
+    let status = json!({"partitions": partitions, "summary": summary, "unavailablePartitions": usize::from(!is_first_available)});
     let bundle = json!({"metadata": {"name": "shop", "namespace": "shops"}, "spec": spec, "status": status});
     fleet.bundles.insert(serde_json::from_value(bundle).unwrap());
     fleet
@@ -156,6 +157,20 @@ fn a_change_of_values_alone_shows_in_the_bundles_status_or_is_unknown() {
         }
     }
     assert_eq!(waited(&three(), "beef").1, "1 of 3 clusters ready, 2 not known to have been sent it");
+}
+
+/// So Fleet's manager counts while the first of two pilots waits for approval.
+#[test]
+fn a_partition_holds_the_next_back_although_its_own_count_is_within_its_limit() {
+    let mut fleet = fleet(NOW, &[reported(json!({})), untouched(), untouched()]);
+    let partitions = json!([
+        {"count": 2, "maxUnavailable": 1, "unavailable": 1, "summary": {"desiredReady": 2, "waitApplied": 2}},
+        {"count": 1, "maxUnavailable": 1, "summary": {"desiredReady": 1, "waitApplied": 1}},
+    ]);
+    let status = json!({"partitions": partitions, "unavailablePartitions": 1, "maxUnavailablePartitions": 0});
+    let bundle = json!({"metadata": {"name": "shop", "namespace": "shops"}, "status": status});
+    fleet.bundles.insert(serde_json::from_value(bundle).unwrap());
+    assert_eq!(members(&fleet)[2].turn, Turn::Waits);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use kube::core::{Selector, SelectorExt};
 
 use super::fleet::{Objects, Place};
 use super::state::Reading;
-use super::wire::{Bundle, Cluster, ClusterGroup, Metadata, Partition, PartitionStatus, Summary};
+use super::wire::{Bundle, BundleStatus, Cluster, ClusterGroup, Metadata, Partition, PartitionStatus, Summary};
 
 /// Rancher's name for a cluster, which `clusterName` matches too.
 const DISPLAY_NAME: &str = "management.cattle.io/cluster-display-name";
@@ -33,12 +33,7 @@ pub struct Partitions<'a> {
 
 impl<'a> Partitions<'a> {
     pub fn new(bundle: Option<&'a Bundle>, groups: &'a Objects<ClusterGroup>, sent: usize) -> Self {
-        let reached = bundle.map_or(0, |Bundle { status, .. }| {
-            let mut unavailable =
-                status.partitions.iter().zip(1..).filter(|(it, _)| it.unavailable > it.max_unavailable);
-            unavailable.nth(status.max_unavailable_partitions).map_or(status.partitions.len(), |(_, count)| count)
-        });
-        Self { bundle, groups, sent, reached }
+        Self { bundle, groups, sent, reached: bundle.map_or(0, |bundle| reached(&bundle.status)) }
     }
 
     fn statuses(&self) -> &'a [PartitionStatus] {
@@ -127,6 +122,19 @@ impl<'a> Partitions<'a> {
     fn has_reached_all(&self, bundle: &Bundle) -> bool {
         self.declared().is_empty() && self.reached > 0 && self.reached == bundle.status.partitions.len()
     }
+}
+
+/// The manager says whether it has stopped, but not where. A partition's own `unavailable` is of no use for that, since
+/// it leaves out the clusters that have yet to be sent the version.
+fn reached(status: &BundleStatus) -> usize {
+    if status.unavailable_partitions <= status.max_unavailable_partitions {
+        return status.partitions.len();
+    }
+    let is_unavailable = |(partition, _): &(&PartitionStatus, usize)| {
+        partition.count.saturating_sub(partition.summary.ready + partition.summary.modified) > partition.max_unavailable
+    };
+    let last = status.partitions.iter().zip(1..).filter(is_unavailable).nth(status.max_unavailable_partitions);
+    last.map_or(status.partitions.len().min(1), |(_, count)| count)
 }
 
 fn selects(selector: &LabelSelector, object: &Metadata) -> bool {

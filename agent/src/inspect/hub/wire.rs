@@ -243,6 +243,8 @@ pub struct BundleStatus {
     #[serde(deserialize_with = "or_default")]
     pub max_unavailable_partitions: usize,
     #[serde(deserialize_with = "or_default")]
+    pub unavailable_partitions: usize,
+    #[serde(deserialize_with = "or_default")]
     pub partitions: Vec<PartitionStatus>,
 }
 
@@ -256,8 +258,6 @@ pub struct PartitionStatus {
     #[serde(deserialize_with = "or_default")]
     pub max_unavailable: usize,
     #[serde(deserialize_with = "or_default")]
-    pub unavailable: usize,
-    #[serde(deserialize_with = "or_default")]
     pub summary: Summary,
 }
 
@@ -268,6 +268,10 @@ pub struct Summary {
     /// How many clusters it targets.
     #[serde(deserialize_with = "or_default")]
     pub desired_ready: usize,
+    #[serde(deserialize_with = "or_default")]
+    pub ready: usize,
+    #[serde(deserialize_with = "or_default")]
+    pub modified: usize,
     #[serde(deserialize_with = "or_default")]
     pub pending: usize,
     #[serde(deserialize_with = "or_default")]
