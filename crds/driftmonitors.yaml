@@ -364,14 +364,17 @@ spec:
               hubOrders:
                 description: What has come of the hub's last order with each verb.
                 items:
-                  description: What has come of the last order with a verb.
+                  description: What has come of the last order under one annotation.
                   properties:
+                    ahead:
+                      description: It was given before the cluster's turn had come.
+                      type: boolean
                     id:
                       type: string
                     message:
                       type: string
                     result:
-                      description: "`Waiting`, `Underway`, `Done`, `Failed`, `Refused`, `Lapsed` or `Superseded`."
+                      description: "`Waiting`, `Received`, `Underway`, `Done`, `Failed`, `Refused`, `Lapsed` or `Superseded`."
                       type: string
                     time:
                       description: When it was given.

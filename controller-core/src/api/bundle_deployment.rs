@@ -141,9 +141,8 @@ impl BundleDeployment {
         self.label(marks::COMMIT)
     }
 
-    /// Whether Fleet's manager has made it. Nothing else rolls a version out by partitions.
     pub fn has_manager(&self) -> bool {
-        self.label(marks::MANAGED) == "true"
+        marks::is_of_manager(|key| self.label(key))
     }
 
     /// Whether it shows that the manager has a newer version than the one that this cluster was sent.

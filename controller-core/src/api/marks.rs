@@ -59,3 +59,8 @@ pub const FLEET_MANAGER: &str = "fleetagent";
 pub const CORRECTION_MANAGER: &str = "mooring-correction";
 /// The field manager of Mooring's own records.
 pub const OWN_MANAGER: &str = "mooring";
+
+/// Whether a BundleDeployment's labels are those of Fleet's manager. Nothing else rolls a version out by partitions.
+pub fn is_of_manager<'a>(label: impl Fn(&'static str) -> &'a str) -> bool {
+    label(MANAGED) == "true" || !label(CONTENT_NAME).is_empty()
+}

@@ -10,6 +10,8 @@ use super::lenient::is_zero;
 
 /// The verb follows. A later format gets another prefix, which this release then does not read.
 pub const PREFIX: &str = "v1.order.mooring.dev/";
+/// After the verb, for an order that is ahead of a cluster's turn. So it replaces none for the version that is there.
+const AHEAD: &str = ".next";
 /// In bytes.
 pub const MAX_REASON: usize = 500;
 const MAX_FIELD: usize = 256;
@@ -29,10 +31,6 @@ pub enum Verb {
 }
 
 impl Verb {
-    pub fn annotation(self) -> String {
-        format!("{PREFIX}{self}")
-    }
-
     /// A suspension and a hold are there to outlast a version, and so is their end.
     pub fn lapses_with_its_version(self) -> bool {
         !matches!(self, Self::Suspend | Self::Hold | Self::Resume)
@@ -55,6 +53,9 @@ pub struct HubOrder {
     /// The order is for the version after that one, if it comes with this commit.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub next_commit: String,
+    /// Or with this Content, since a later commit may be the one that brings it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub next_content: String,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub reason: String,
     /// The end of a suspension or a hold.
@@ -69,11 +70,13 @@ impl HubOrder {
     pub fn parse(key: &str, text: &str) -> Option<Result<Self, String>> {
         let verb = key.strip_prefix(PREFIX)?;
         let read = || {
-            let verb = verb.parse().map_err(|_| "there is no such order".to_owned())?;
+            let verb = verb.trim_end_matches(AHEAD).parse().map_err(|_| "there is no such order".to_owned())?;
             let order = Self { verb, ..serde_json::from_str(text).map_err(|error| error.to_string())? };
-            let fields = [&order.id, &order.user, &order.deployment_id, &order.next_commit];
+            let fields = [&order.id, &order.user, &order.deployment_id, &order.next_commit, &order.next_content];
             if order.id.is_empty() {
                 Err("its id is empty".into())
+            } else if order.annotation() != key {
+                Err(format!("it belongs under {}", order.annotation()))
             } else if order.reason.len() > MAX_REASON || fields.iter().any(|field| field.len() > MAX_FIELD) {
                 Err(format!("its reason may have {MAX_REASON} bytes, and any other field {MAX_FIELD}"))
             } else {
@@ -81,6 +84,19 @@ impl HubOrder {
             }
         };
         Some(read().map_err(|why: String| format!("the order {key} cannot be read: {why:.200}")))
+    }
+
+    pub fn is_ahead(&self) -> bool {
+        !self.next_commit.is_empty()
+    }
+
+    pub fn annotation(&self) -> String {
+        format!("{PREFIX}{}{}", self.verb, if self.is_ahead() { AHEAD } else { "" })
+    }
+
+    /// Whether that is about this order, or about another under the same annotation.
+    pub fn shares_place_with(&self, outcome: &OrderOutcome) -> bool {
+        outcome.verb.parse() == Ok(self.verb) && outcome.ahead == self.is_ahead()
     }
 
     pub fn caller(&self) -> Caller {
@@ -97,6 +113,8 @@ pub enum OrderResult {
     Superseded,
     /// It is for a version that the cluster has yet to be sent.
     Waiting,
+    /// It is taken once Helm has stopped.
+    Received,
     Underway,
     Done,
     /// A result that only a later release knows reads as this one.
@@ -105,16 +123,19 @@ pub enum OrderResult {
     Failed,
 }
 
-/// What has come of the last order with a verb.
+/// What has come of the last order under one annotation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OrderOutcome {
     pub verb: String,
+    /// It was given before the cluster's turn had come.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub ahead: bool,
     pub id: String,
     /// When it was given.
     #[schemars(with = "String")]
     pub time: Timestamp,
-    /// `Waiting`, `Underway`, `Done`, `Failed`, `Refused`, `Lapsed` or `Superseded`.
+    /// `Waiting`, `Received`, `Underway`, `Done`, `Failed`, `Refused`, `Lapsed` or `Superseded`.
     #[schemars(with = "String")]
     pub result: OrderResult,
     #[serde(skip_serializing_if = "is_zero")]

@@ -9,7 +9,7 @@ use super::drift_monitor::Author;
 use super::keys::ObjectKey;
 use super::lenient::is_zero;
 use super::order::OrderOutcome;
-use super::status::Modified;
+use super::status::{BundleStatus, Modified};
 
 /// The condition's type.
 pub const REPORT: &str = "MooringReport";
@@ -80,6 +80,10 @@ pub struct AgentReport {
 impl AgentReport {
     pub fn to_condition(&self) -> Condition {
         Condition::new(REPORT, Some(true), FORMAT, &serde_json::to_string(self).unwrap_or_default())
+    }
+
+    pub fn of(status: &BundleStatus) -> Option<Self> {
+        status.conditions.iter().find_map(|each| Self::from_condition(&each.kind, &each.reason, &each.message))
     }
 
     /// `None` for another condition, and for a report that only a later release can read.

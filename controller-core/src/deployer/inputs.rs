@@ -126,6 +126,11 @@ impl Inputs {
         Ok(Self { originals: copies, ..inputs })
     }
 
+    /// Enough to read a version's files, and not to deploy it.
+    pub fn of_originals(originals: Vec<Value>) -> Self {
+        Self { originals, ..Self::default() }
+    }
+
     pub fn merged_over(&self, mut values: Map<String, Value>) -> Map<String, Value> {
         self.layers.iter().for_each(|layer| bundle::merge_values(&mut values, layer.clone()));
         values

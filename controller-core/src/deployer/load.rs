@@ -6,6 +6,7 @@ use super::error::DeployError;
 use super::inputs::{Inputs, ValueSource};
 use super::supply::Supply;
 use crate::api::bundle_deployment::BundleDeployment;
+use crate::api::object::Object;
 use crate::api::options::{KeyRef, Options};
 use crate::api::secret;
 use crate::bundle::redact::{self, Redactor};
@@ -77,7 +78,8 @@ async fn decrypt(
 ) -> Result<(Files, Map<String, Value>), DeployError> {
     let scanned = sops::scan(files, deployment)?;
     let sources = key_sources(&deployment.spec.options, cluster.agent_namespace());
-    let (keys, problems) = if scanned.needs_keys() { read_keys(cluster, &sources).await? } else { Default::default() };
+    let (keys, problems) =
+        if scanned.needs_keys() { read_keys(cluster, &sources, &inputs.originals).await? } else { Default::default() };
     let Decrypted { files, values: decrypted, redactor: learnt } = match scanned.decrypt(&keys) {
         Err(error @ BundleError::MissingKey { .. }) => {
             let named: Vec<_> = sources.iter().map(|source| format!("{}/{KEY_SECRET}", source.at.namespace)).collect();
@@ -110,9 +112,12 @@ pub async fn lay_out(
 }
 
 /// Also returns why some could not be had, which matters only if the right one is not among the rest.
+///
+/// A copy is written only once the files have been read, so its original stands in.
 async fn read_keys(
     cluster: &Downstream,
     sources: &[ValueSource],
+    originals: &[Value],
 ) -> Result<(DecryptionKeys, Vec<String>), DeployError> {
     let (mut keys, mut problems) = (DecryptionKeys::default(), Vec::new());
     for (index, ValueSource { kind, at }) in sources.iter().enumerate() {
@@ -120,7 +125,12 @@ async fn read_keys(
             if index == 0 { cluster.clone() } else { cluster.as_account(None) },
             format!("the Secret {}/{}", at.namespace, at.name),
         );
-        let found = match reader.find(&kind.one(&at.namespace, &at.name)).await {
+        let original = originals.iter().find(|each| index == 0 && each.kind() == kind.name && each.name() == at.name);
+        let found = match original {
+            Some(original) => Ok(Some(original.clone())),
+            None => reader.find(&kind.one(&at.namespace, &at.name)).await,
+        };
+        let found = match found {
             Err(error) if error.lacks_rights() => {
                 problems.push(format!("the bundle's account may not read {what}"));
                 continue;

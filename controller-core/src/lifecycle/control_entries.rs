@@ -67,11 +67,13 @@ fn describe(control: Control, bundle: &BundleView, now: Timestamp) -> Option<(Re
         Control::Rollback if let Some(wait) = bundle.held_off() => (Reason::Suspended, wait.to_string()),
         // The rollback itself is entered with its outcome, and has the caller then.
         Control::Rollback if controls.rollback.is_none() => resumed("the rollback by hand no longer holds"),
+        Control::Sync if controls.sync.as_ref().is_some_and(|request| request.redeploy) => {
+            (Reason::RetryRequested, format!("an operator has asked to try {} again", bundle.describe_version()))
+        }
         Control::Sync => {
             let request = controls.sync.as_ref().filter(|request| !request.dry_run)?;
             let pruning = if request.prune { ", with pruning" } else { "" };
-            let what = if request.redeploy { "another try" } else { "a sync" };
-            (Reason::SyncRequested, format!("an operator has asked for {what}{pruning}"))
+            (Reason::SyncRequested, format!("an operator has asked for a sync{pruning}"))
         }
         Control::Removal => match controls.removal? {
             RemovalChoice::Confirm => (Reason::RemovalConfirmed, "an operator has confirmed the held removals".into()),

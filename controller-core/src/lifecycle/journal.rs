@@ -36,6 +36,7 @@ pub enum Reason {
     Approved,
     DeployRequested,
     SyncRequested,
+    RetryRequested,
     OrderRefused,
     RemovalHeld,
     RemovalConfirmed,
@@ -98,6 +99,7 @@ impl Reason {
             Self::Approved => ("approve", Done, Change),
             Self::DeployRequested => ("deploy-now", Done, Change),
             Self::SyncRequested => ("sync", Done, Change),
+            Self::RetryRequested => ("retry", Done, Change),
             Self::OrderRefused => ("order", Failed, Change),
             Self::RemovalConfirmed => ("confirm", Done, Change),
             Self::RemovalCancelled => ("cancel", Done, Change),
@@ -142,6 +144,7 @@ impl JournalEntry {
             | Reason::DeployFailed
             | Reason::AwaitingApproval
             | Reason::Approved
+            | Reason::RetryRequested
             | Reason::OrderRefused
             | Reason::DeployRequested => wanted,
             Reason::RolledBack | Reason::RollbackFailed | Reason::VerificationFailed | Reason::Recovered => {

@@ -56,6 +56,8 @@ pub(super) enum Presence {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct IncomingOrders {
     pub stops_deploys: bool,
+    /// A run that only waits, as for a hook, makes way as it does for a newer version.
+    pub stops_helm: bool,
     pub stops_corrections: bool,
 }
 
@@ -421,6 +423,7 @@ impl BundleView {
                 self.revisions().last().map(|newest| newest.uid.clone()).unwrap_or_default();
         }
         let baseline = self.revision(state.baseline).cloned();
+        let (has_failure, inherited) = (self.failed_revision().is_some(), self.inherited_version().to_owned());
         let last = &mut self.last_deployed;
         match (baseline, state.deployment_id) {
             (Some(revision), Some(id)) => {
@@ -437,6 +440,11 @@ impl BundleView {
                     // The cluster's version stands in for a release that does not say what it was rendered for.
                     last.kube_version = stamped.unwrap_or(cluster_version).into();
                 }
+            }
+            // The rollback has gone to a revision of Fleet's agent, which does not say what it holds.
+            (Some(revision), None) if revision.rollback && has_failure => {
+                last.commit = revision.origin.as_ref().map(|origin| origin.commit.clone()).unwrap_or_default();
+                (last.deployment_id, last.release) = (inherited, self.desired.release.at(revision.number));
             }
             (None, None) if state.state == State::Absent => {
                 (last.deployment_id, last.commit, last.release, last.kube_version) = Default::default();

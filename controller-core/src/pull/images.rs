@@ -34,6 +34,8 @@ pub struct Workload {
     pub pull_secrets: Vec<String>,
     /// The [`KEPT_FIELDS`] of its Pods.
     pub spec: Value,
+    /// Those of its first container.
+    pub resources: Value,
     pub is_daemon_set: bool,
 }
 
@@ -97,6 +99,7 @@ impl Workload {
             service_account: accounts.into_iter().find(|name| !name.is_empty()).unwrap_or_default().into(),
             pull_secrets: pull_secrets(spec),
             spec: kept.collect::<Map<_, _>>().into(),
+            resources: spec["containers"][0]["resources"].clone(),
             is_daemon_set: object.kind() == "DaemonSet",
         }
     }

@@ -24,11 +24,19 @@ pub struct PullPod<'a> {
 }
 
 impl PullPod<'_> {
-    /// A quota may demand resources, and a `LimitRange` may refuse ones so small. Without any, it sets its own.
-    pub fn manifest(&self, has_resources: bool) -> Value {
+    /// To be tried in this order. A quota may demand resources. A `LimitRange` may refuse ones so small, and have its own
+    /// defaults or not; but it has to admit the workload's.
+    pub fn resources(&self) -> [Value; 3] {
+        let least = json!({"requests": {"cpu": "1m", "memory": "16Mi"}, "limits": {"cpu": "250m", "memory": "64Mi"}});
+        let of_workload = |side: &str| {
+            let own = &self.workload.resources[side];
+            ["cpu", "memory"].into_iter().filter_map(|name| Some((name, own.get(name)?.clone()))).collect::<Value>()
+        };
+        [least, json!({}), json!({"requests": of_workload("requests"), "limits": of_workload("limits")})]
+    }
+
+    pub fn manifest(&self, resources: &Value) -> Value {
         let Workload { namespace, service_account, pull_secrets, spec, .. } = self.workload;
-        let resources =
-            json!({"requests": {"cpu": "1m", "memory": "16Mi"}, "limits": {"cpu": "250m", "memory": "64Mi"}});
         // A policy may hold a namespace to some range of users.
         let user = spec["securityContext"]["runAsUser"].as_i64().filter(|user| *user > 0).unwrap_or(NOBODY);
         json!({
@@ -62,7 +70,7 @@ impl PullPod<'_> {
                     "image": self.image,
                     "imagePullPolicy": <&str>::from(self.policy),
                     "command": [COMMAND],
-                    "resources": if has_resources { resources } else { json!({}) },
+                    "resources": resources,
                     "securityContext": {
                         "allowPrivilegeEscalation": false,
                         "readOnlyRootFilesystem": true,

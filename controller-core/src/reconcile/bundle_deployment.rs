@@ -78,10 +78,10 @@ impl<'a> BundleDeploymentReconciler<'a> {
     pub async fn fill_store(self, session: &mut Session) -> Result<Outcome, DeployError> {
         let (agent, supply) = (self.agent, &mut self.supply());
         let fill = async {
-            supply.originals().await?;
+            let inputs = Inputs::of_originals(supply.originals().await?);
             let Fetched { cluster, source, values } = self.fetch(supply).await?;
             let access = RemoteAccess { reach: &agent.reach_of(&cluster), allows_bases: agent.programs.remote_bases };
-            load::load(&cluster, supply, (source, values), &Inputs::default(), access, self.redactor).await?;
+            load::load(&cluster, supply, (source, values), &inputs, access, self.redactor).await?;
             Ok(Outcome::Done)
         };
         let outcome = session.unless_stopped(fill).await.unwrap_or(Ok(Outcome::Stopped));

@@ -71,6 +71,22 @@ fn a_wrong_tag_never_touches_what_runs_and_a_node_that_is_down_holds_nothing() {
 }
 
 #[test]
+fn images_are_pulled_under_a_limit_range_that_admits_only_the_likes_of_the_workload() {
+    let site = site_with_nodes(&["a"]);
+    let mut bundle = site.bundle("ranged");
+    let limits = json!([{"type": "Container", "maxLimitRequestRatio": {"cpu": "2"}}]);
+    let range =
+        json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "ratio"}, "spec": {"limits": limits}});
+    let web = |image: &str| {
+        let mut web = deployment("web", image);
+        web["spec"]["template"]["spec"]["containers"][0]["resources"] = json!({"limits": {"cpu": "100m"}});
+        web
+    };
+    bundle.manifests([range.clone(), web(IMAGE)]).deploy();
+    bundle.manifests([range, web("app:next")]).deploy();
+}
+
+#[test]
 fn a_paused_version_is_pulled_under_restricted_with_the_secret_that_it_brings_and_checked_again() {
     let (site, restricted) = (site_with_nodes(&["a"]), json!({"pod-security.kubernetes.io/enforce": "restricted"}));
     let (mut bundle, gate) = (site.bundle("paused"), site.gate());

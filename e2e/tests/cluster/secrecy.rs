@@ -39,6 +39,18 @@ fn an_encrypted_secret_waits_for_its_key_and_is_then_deployed_and_corrected() {
 }
 
 #[test]
+fn the_key_may_come_from_the_manager_as_a_copy() {
+    let site = Site::shared();
+    let mut bundle = site.bundle("sent-key");
+    site.upstream().create(&site.cluster_namespace, &secret("sops-age", &[("site.agekey", KEY)]));
+    bundle
+        .file("login.yaml", LOGIN)
+        .options(json!({"downstreamResources": [{"kind": "Secret", "name": "sops-age"}]}))
+        .deploy();
+    assert!(secret_text(&bundle.live(SECRET, "login"), "password").starts_with(MARK));
+}
+
+#[test]
 fn an_altered_file_is_refused_by_name() {
     let mut bundle = Site::shared().bundle("altered");
     store_key(&bundle);

@@ -27,7 +27,7 @@ fn chunks(site: &Site) -> Vec<Value> {
 }
 
 #[track_caller]
-fn wait_index(bundle: &Bundle, what: &str, wanted: impl Fn(&Value) -> bool) {
+pub fn wait_index(bundle: &Bundle, what: &str, wanted: impl Fn(&Value) -> bool) {
     let (site, name) = (bundle.site, format!("mooring-store.{}", bundle.name));
     site.eventually(what, || {
         let index = site.downstream().get(SECRET, &site.namespace, &name);

@@ -11,7 +11,7 @@ use serde_json::json;
 use strum::Display;
 use tokio::time::Instant;
 
-use super::addressing::{Address, address, addressed, commit_to_undo};
+use super::addressing::{Address, Target, address, addressed, commit_to_undo};
 use super::fleet::{Fleet, Member, Rollout};
 use super::query::HubQuery;
 use super::read::{Freshness, Hub, may_pass};
@@ -93,12 +93,19 @@ impl Hub {
             None if request.verb == Verb::Rollback => commit_to_undo(&rollout.members).map_err(Cause::Input)?,
             given => given.clone().unwrap_or_default(),
         };
-        let send = |member| self.send(&order, address(order.verb, &commit, member), member, request.dry_run);
+        let everywhere =
+            HubQuery { bundle: query.bundle.clone(), namespace: Some(rollout.namespace.into()), ..HubQuery::default() };
+        let target = Target::new(&commit, &self.only_rollout(&fleet, &everywhere).await?.members);
+        let send = |member| self.send(&order, address(order.verb, &target, member), member, request.dry_run);
         let mut sending = stream::iter(&rollout.members).map(send).buffered(WRITERS);
         let mut clusters = Vec::new();
         while let Some(answer) = sending.next().await {
             clusters.push(answer);
-            progress(clusters.len(), rollout.members.len(), "writing the order");
+            progress(
+                clusters.len(),
+                rollout.members.len(),
+                if request.dry_run { "trying the order" } else { "writing the order" },
+            );
         }
         let is_there = |name: &&String| rollout.members.iter().any(|member| member.place.name == *name);
         clusters.extend(query.clusters.iter().filter(|name| !is_there(name)).map(|name| OrderAnswer {
@@ -168,8 +175,8 @@ impl Hub {
             Address::Nobody(why) => (Delivery::Skipped, why.clone()),
             Address::Refused(why) => (Delivery::Refused, why.clone()),
             Address::Sent | Address::Next => {
-                let text = json!(addressed(order, &address, member)).to_string();
-                let patch = json!({"metadata": {"annotations": {order.verb.annotation(): text}}});
+                let order = addressed(order, &address, member);
+                let patch = json!({"metadata": {"annotations": {order.annotation(): json!(order).to_string()}}});
                 let url =
                     Deployment::kind().one(&metadata.namespace, &metadata.name).by(FIELD_MANAGER).dry_run(dry_run);
                 let version = match address {
@@ -179,6 +186,9 @@ impl Hub {
                 };
                 match self.client.patch_quietly(url, &patch).await {
                     Ok(_) => (if dry_run { Delivery::WouldSend } else { Delivery::Sent }, version),
+                    Err(error) if error.lacks_rights() => {
+                        (Delivery::Refused, "you may not patch its BundleDeployment".into())
+                    }
                     Err(error) => (Delivery::Failed, format!("cannot write the order: {error}")),
                 }
             }
@@ -231,7 +241,8 @@ fn take_answers(rollouts: &[Rollout<'_>], order: &HubOrder, answers: &mut [Order
             continue;
         };
         let written = &member.reading.deployment.metadata.orders;
-        let is_replaced = written.iter().any(|it| it.verb == order.verb && it.id != order.id && it.time > order.time);
+        let is_replaced = written.iter().all(|it| it.id != order.id)
+            && written.iter().any(|it| it.verb == order.verb && it.time > order.time);
         (answer.result, answer.message) = match member.orders().iter().find(|outcome| outcome.id == order.id) {
             Some(outcome) => (outcome.result.into(), outcome.message.clone()),
             None if is_replaced => (Delivery::Superseded, "someone has given the order again".into()),
@@ -248,7 +259,7 @@ impl From<OrderResult> for Delivery {
             OrderResult::Lapsed => Self::Lapsed,
             OrderResult::Superseded => Self::Superseded,
             OrderResult::Waiting => Self::Waiting,
-            OrderResult::Underway => Self::Underway,
+            OrderResult::Received | OrderResult::Underway => Self::Underway,
             OrderResult::Done => Self::Done,
             OrderResult::Failed => Self::Failed,
         }

@@ -2,7 +2,7 @@ use controller_core::api::order::Verb;
 use kube::core::SelectorExt;
 use serde_json::{Value, json};
 
-use super::addressing::{Address, address, commit_to_undo};
+use super::addressing::{Address, Target, address, commit_to_undo};
 use super::state::Outcome;
 use super::turn::Turn;
 use super::*;
@@ -58,7 +58,10 @@ pub fn reported(patch: Value) -> Value {
 
 /// It still runs the version that the commit before has brought.
 fn untouched() -> Value {
-    reported(json!({"commit": "0ld", "runningCommit": "0ld"}))
+    let mut patch = reported(json!({"deploymentID": "z", "commit": "0ld", "runningCommit": "0ld"}));
+    (patch["spec"], patch["status"]["appliedDeploymentID"]) =
+        (json!({"deploymentID": "z", "stagedDeploymentID": "z"}), "z".into());
+    patch
 }
 
 /// Two partitions. `behind` is how many clusters of the second lack the newest version, by the manager's count.
@@ -244,11 +247,17 @@ fn a_rollback_undoes_only_the_commit_that_is_meant() {
     let addresses = |fleet: &Fleet| {
         let members = members(fleet);
         let commit = commit_to_undo(&members).unwrap();
-        members.iter().map(|member| address(Verb::Rollback, &commit, member)).collect::<Vec<_>>()
+        members
+            .iter()
+            .map(|member| address(Verb::Rollback, &Target::new(&commit, &members), member))
+            .collect::<Vec<_>>()
     };
     let two = || fleet(NOW, &[reported(json!({})), untouched()]);
     assert_eq!(addresses(&with_bundle(two(), &json!({}), false, 1)), [Address::Sent, Address::Next]);
     assert!(matches!(addresses(&with_bundle(two(), &json!({}), true, 0))[..], [Address::Sent, Address::Nobody(_)]));
+    let late =
+        with_bundle(fleet(NOW, &[reported(json!({"commit": "ear1y"})), reported(json!({}))]), &json!({}), true, 0);
+    assert_eq!(addresses(&late), [Address::Sent, Address::Sent]);
     let unchanged = with_bundle(fleet(NOW, &[untouched(), untouched()]), &json!({}), true, 0);
     assert_eq!(addresses(&unchanged), [Address::Sent, Address::Sent]);
     let mixed = with_bundle(fleet(NOW, &[untouched(), reported(json!({"commit": "f00"}))]), &json!({}), true, 0);
@@ -258,8 +267,12 @@ fn a_rollback_undoes_only_the_commit_that_is_meant() {
 #[test]
 fn an_approval_is_for_the_commit_that_it_names_and_needs_an_agent_that_takes_orders() {
     let fleet = with_bundle(fleet(NOW, &[reported(json!({})), untouched(), json!({})]), &json!({}), false, 2);
-    let addresses =
-        |commit| members(&fleet).iter().map(|member| address(Verb::Approve, commit, member)).collect::<Vec<_>>();
+    let addresses = |commit| {
+        members(&fleet)
+            .iter()
+            .map(|member| address(Verb::Approve, &Target::new(commit, &members(&fleet)), member))
+            .collect::<Vec<_>>()
+    };
     assert!(matches!(addresses("beef")[..], [Address::Sent, Address::Next, Address::Refused(_)]));
     assert!(matches!(addresses("0ld")[..], [Address::Refused(_), Address::Sent, Address::Refused(_)]));
 }

@@ -95,7 +95,7 @@ impl<'a> Partitions<'a> {
         let by_agent = if came_with_it { Turn::Come } else { Turn::Unknown };
         let Some(bundle) = self.bundle else {
             // Without Fleet's manager, nothing holds a version back.
-            return if metadata.label(marks::MANAGED) == "true" { by_agent } else { Turn::Come };
+            return if marks::is_of_manager(|key| metadata.label(key)) { by_agent } else { Turn::Come };
         };
         if !["", metadata.commit()].contains(&bundle.metadata.commit()) {
             return by_agent;

@@ -165,6 +165,9 @@ pub(super) fn judge(fleet: &Fleet, query: &HubQuery, goal: &Goal, now: Timestamp
     parts.extend(others.iter().map(|(words, count)| format!("{count} {words}")));
     parts.extend((unsent > 0).then(|| format!("and the manager has yet to send it to {unsent}")));
     parts.extend((!silent.is_empty()).then(|| format!("not counting {} Silent", silent.len())));
+    if let MinReady::Count(count) = goal.min_ready {
+        parts.extend((count > total).then(|| format!("but --min-ready asks for {count} clusters")));
+    }
     let is_ready = |member: &Member<'_>| outcome_at(member, &goal.commit).0 == Outcome::Ready;
     let seen = HubWaited {
         ready: outcome == Outcome::Ready,

@@ -103,12 +103,14 @@ impl Pull<'_> {
             policy,
         };
         let url = Kind::pods().all(&workload.namespace).by(marks::OWN_MANAGER);
-        match puller.account.create(&url, &pod.manifest(true)).await {
-            Err(error) if error.code() == 403 && !error.lacks_rights() => {
-                puller.account.create(&url, &pod.manifest(false)).await.or(Err(error))
+        let [least, others @ ..] = pod.resources();
+        let mut created = puller.account.create(&url, &pod.manifest(&least)).await;
+        for resources in &others {
+            if created.as_ref().is_err_and(|error| error.code() == 403 && !error.lacks_rights()) {
+                created = puller.account.create(&url, &pod.manifest(resources)).await.or(created);
             }
-            created => created,
         }
+        created
     }
 
     /// Leaves in `pod` what was last seen of it.

@@ -72,8 +72,9 @@ mod tests {
         };
         assert_eq!(next("y:1", labels("b", "y", true)), ("b".into(), None));
         assert_eq!(next("x:1", labels("b", "y", false)), ("a".into(), Some(true)));
-        assert_eq!(next("x:1", labels("b", "x", true)), ("a".into(), Some(false)));
-        assert_eq!(next("x:1", labels("b", "x", false)), ("b".into(), None));
+        assert_eq!(next("x:1", labels("b", "x", false)), ("a".into(), Some(false)));
+        assert_eq!(next("x:1", labels("b", "", true)), ("a".into(), Some(false)));
+        assert_eq!(next("x:1", labels("b", "", false)), ("b".into(), None));
         assert_eq!(next("y:1", labels("c", "z", true)), (String::new(), Some(true)));
     }
 

@@ -44,7 +44,7 @@ impl DeployMachine {
         let is_replaced = !bundle.is_wanted() || bundle.desired().deployment_id != spec.deployment_id;
         let is_barred = admit(Write::FinishDeploy(bundle), cx).is_err();
         let order = match &mut attempt.step {
-            AttemptStep::Running(run) if is_replaced && !run.is_yielding => {
+            AttemptStep::Running(run) if (is_replaced || bundle.incoming_orders().stops_helm) && !run.is_yielding => {
                 run.is_yielding = true;
                 Order::Yield
             }

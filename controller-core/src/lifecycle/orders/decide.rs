@@ -10,9 +10,11 @@ use crate::api::drift_monitor::{
     APPROVED, DEPLOY, DeployRequest, HOLD_REASON, HOLD_UNTIL, ROLLBACK, RollbackRequest, SUSPEND_REASON, SUSPEND_UNTIL,
     SYNC, SyncRequest,
 };
+use crate::api::marks;
 use crate::api::order::OrderResult::{Done, Lapsed, Refused, Superseded, Underway, Waiting};
 use crate::api::order::{HubOrder, OrderResult, Verb};
-use crate::lifecycle::admission::Wait;
+use crate::api::revision::Revision;
+use crate::detect::release_state::past_revisions;
 use crate::lifecycle::controls::{Hold, Suspension};
 use crate::lifecycle::deploy::DeployPhase;
 use crate::lifecycle::rollout::rollback_target;
@@ -24,7 +26,8 @@ use crate::lifecycle::view::BundleView;
 pub enum Decision {
     /// These annotations go on the DriftMonitor.
     Write(Value),
-    /// Helm is at work, or the release has yet to be read.
+    AfterHelm,
+    /// The release has yet to be read.
     Later,
     Ends(OrderResult, String),
 }
@@ -46,9 +49,10 @@ pub fn decide(
     }
     let reason = Some(&order.reason).filter(|reason| !reason.is_empty());
     let until = order.until.map(format_time);
-    let is_known = bundle.is_read() && sources.deploy.helm_run().is_none();
+    let is_helm_running = sources.deploy.helm_run().is_some();
     match order.verb {
         Verb::Approve if !bundle.desired().rollout.approval => ends(Done, "it needs no approval here"),
+        Verb::Approve if let Some(cause) = turned_down(bundle) => ends(Refused, cause),
         Verb::Approve => Decision::Write(json!({APPROVED: bundle.desired().deployment_id})),
         Verb::Suspend => {
             let reason = reason.map_or("by an order from the hub", String::as_str);
@@ -57,7 +61,11 @@ pub fn decide(
         Verb::Hold if until.is_none() => ends(Refused, "a hold needs an end"),
         Verb::Hold => Decision::Write(json!({HOLD_REASON: reason, HOLD_UNTIL: until})),
         Verb::Resume => resume(order, bundle),
-        Verb::Deploy | Verb::Rollback | Verb::Retry | Verb::Sync if !is_known => Decision::Later,
+        Verb::Deploy | Verb::Rollback | Verb::Retry | Verb::Sync if is_helm_running => Decision::AfterHelm,
+        Verb::Deploy | Verb::Rollback | Verb::Retry | Verb::Sync if !bundle.is_read() => Decision::Later,
+        Verb::Deploy | Verb::Retry | Verb::Sync if bundle.desired().paused => {
+            ends(Refused, "the manager has paused it, or it is outside its schedule")
+        }
         Verb::Deploy => deploy(order, bundle, sources, now),
         Verb::Rollback => roll_back(order, bundle, now),
         Verb::Retry | Verb::Sync => retry_or_sync(order, bundle, sources),
@@ -68,17 +76,29 @@ pub fn decide(
 fn obstacle(order: &HubOrder, all: &[HubOrder], bundle: &BundleView, now: Timestamp) -> Option<Decision> {
     let deployment = bundle.deployment()?;
     let is_same_version = deployment.spec.deployment_id == order.deployment_id;
-    let is_ahead = !order.next_commit.is_empty();
-    let is_its_version =
-        if is_ahead { !is_same_version && bundle.desired().commit == order.next_commit } else { is_same_version };
+    let is_next = |commit: &str, content: &str| {
+        order.is_ahead() && (commit == order.next_commit || (!content.is_empty() && content == order.next_content))
+    };
+    let is_its_version = if is_same_version {
+        !order.is_ahead()
+    } else {
+        is_next(&bundle.desired().commit, deployment.spec.content_name())
+    };
+    let is_for_the_same = |other: &HubOrder| {
+        if other.is_ahead() {
+            order.is_ahead()
+        } else {
+            is_its_version && other.deployment_id == deployment.spec.deployment_id
+        }
+    };
     let lifts_it = |later: &&HubOrder| match order.verb {
-        Verb::Rollback => matches!(later.verb, Verb::Resume | Verb::Retry),
+        Verb::Rollback => later.verb == Verb::Resume || (later.verb == Verb::Retry && is_for_the_same(later)),
         Verb::Suspend | Verb::Hold => later.verb == Verb::Resume,
         _ => false,
     };
     Some(if let Some(later) = all.iter().filter(|each| each.time > order.time).find(lifts_it) {
         ends(Superseded, format!("a later order has said to {}", later.verb))
-    } else if is_ahead && is_same_version && deployment.commit() == order.next_commit {
+    } else if is_same_version && is_next(deployment.commit(), deployment.label(marks::CONTENT_NAME)) {
         ends(Waiting, "it is carried out when this cluster's turn comes")
     } else if order.verb.lapses_with_its_version() && !is_its_version {
         ends(Lapsed, "it was given for another version than the one that is wanted now")
@@ -136,14 +156,23 @@ fn deploy(order: &HubOrder, bundle: &BundleView, sources: OrderSources<'_>, now:
     if let Some(suspension) = bundle.controls().suspension_at(now.wall) {
         return ends(Refused, suspension.describe());
     }
-    if bundle.desired().paused {
-        return ends(Refused, Wait::Paused.to_string());
-    }
     let from = bundle.revisions().last().map_or(0, |newest| newest.number);
     let deployment_id = bundle.desired().deployment_id.clone();
     Decision::Write(
         json!({DEPLOY: json!(DeployRequest { deployment_id, from, reason: order.reason.clone() }).to_string()}),
     )
+}
+
+/// The last revision of another commit. A change of `valuesFrom` or a forced update makes more than one of each.
+fn revision_before(bundle: &BundleView, from: u32) -> Result<u32, String> {
+    let (owner, wanted) = ((bundle.agent_namespace(), &**bundle.name()), bundle.desired());
+    let is_of_another = |each: &&Revision| {
+        each.stamp().is_none_or(|stamp| stamp.deployment_id != wanted.deployment_id)
+            && (wanted.commit.is_empty() || each.origin.as_ref().is_some_and(|origin| origin.commit != wanted.commit))
+    };
+    let mut earlier = past_revisions(bundle.revisions(), owner).filter(|each| each.number < from);
+    let target = earlier.find(is_of_another).ok_or("Helm's history has no earlier commit that has run")?;
+    rollback_target(bundle.revisions(), owner, from, Some(target.number))
 }
 
 /// Only the version that the order names is undone. Where that has yet to be deployed, it is kept out.
@@ -161,7 +190,7 @@ fn roll_back(order: &HubOrder, bundle: &BundleView, now: Now) -> Decision {
         let holds_it = newest.stamp().is_some_and(|stamp| stamp.deployment_id == *wanted)
             || bundle.release_state(now).deployment_id.as_ref() == Some(wanted);
         if holds_it {
-            match rollback_target(bundle.revisions(), (bundle.agent_namespace(), bundle.name()), newest.number, None) {
+            match revision_before(bundle, newest.number) {
                 Ok(to) => (request.from, request.to) = (newest.number, Some(to)),
                 Err(why) => return ends(Refused, format!("it cannot be rolled back: {why}")),
             }
@@ -176,10 +205,10 @@ fn retry_or_sync(order: &HubOrder, bundle: &BundleView, sources: OrderSources<'_
     let request = json!(SyncRequest { id: order.id.clone(), dry_run: false, prune: order.prune, redeploy }).to_string();
     match failure(bundle, sources) {
         // After a start, the phase has yet to say whether the version has failed.
-        None if *sources.deploy.phase() == DeployPhase::Pending && !bundle.desired().paused => Decision::Later,
+        None if *sources.deploy.phase() == DeployPhase::Pending => Decision::Later,
         None if redeploy => ends(Done, "nothing has failed here"),
         Some(cause) if !redeploy => ends(Refused, format!("{cause}; `mooring hub retry` tries that version again")),
-        Some(_) if bundle.held_off().is_some() => Decision::Write(json!({ROLLBACK: null, SYNC: request})),
+        Some(_) if bundle.held_off().is_some() => Decision::Write(json!({ROLLBACK: null})),
         _ => Decision::Write(json!({SYNC: request})),
     }
 }
@@ -187,13 +216,16 @@ fn retry_or_sync(order: &HubOrder, bundle: &BundleView, sources: OrderSources<'_
 /// Why the wanted version does not run, if it has failed or was turned down.
 fn failure(bundle: &BundleView, sources: OrderSources<'_>) -> Option<String> {
     match (sources.deploy.phase(), sources.verify.stage()) {
-        _ if let Some(wait) = bundle.held_off() => Some(wait.to_string()),
-        _ if let Some(undoing) = bundle.undoing() => Some(undoing.to_string()),
+        _ if let Some(cause) = turned_down(bundle) => Some(cause),
         (DeployPhase::Retrying(retry), _) => Some(retry.message.clone()),
         (_, Some(VerifyStage::TestFailed(cause))) => Some(format!("it has failed its tests: {cause}")),
         (_, Some(VerifyStage::Overdue)) => Some("it has not become ready in time".into()),
         (phase, _) => phase.refusal(),
     }
+}
+
+fn turned_down(bundle: &BundleView) -> Option<String> {
+    bundle.held_off().map(|wait| wait.to_string()).or_else(|| Some(bundle.undoing()?.to_string()))
 }
 
 /// What has come of an order that is on the DriftMonitor.
@@ -209,6 +241,9 @@ pub fn describe_effect(order: &HubOrder, bundle: &BundleView) -> (OrderResult, S
             None => (Done, "it is resumed".into()),
         },
         Verb::Rollback if let Some(wait) = bundle.held_off() => (Done, wait.to_string()),
+        Verb::Retry if bundle.controls().sync.as_ref().is_none_or(|request| request.id != order.id) => {
+            (Done, format!("{version} is no longer kept out"))
+        }
         Verb::Rollback | Verb::Retry | Verb::Sync => (Underway, String::new()),
     }
 }

@@ -25,7 +25,7 @@ use self::decide::{Decision, decide, describe_effect};
 
 #[derive(Debug, Default)]
 pub(super) struct OrderMachine {
-    /// Of the last order with each verb. They make sure that none is carried out twice.
+    /// Of the last order under each annotation. They make sure that none is carried out twice.
     outcomes: Vec<OrderOutcome>,
     /// The DriftMonitor's resource version, as the watch has told it together with the controls.
     monitor_version: Option<String>,
@@ -112,6 +112,10 @@ impl OrderMachine {
                     continue;
                 }
                 Decision::Write(annotations) => next_write = Some(order.caller().patch(&annotations)),
+                Decision::AfterHelm => {
+                    incoming.stops_helm |= order.verb == Verb::Rollback && !bundle.revisions().is_empty();
+                    self.note(order, OrderResult::Received, "Helm is at work on the release", cx);
+                }
                 Decision::Later => {}
             }
             incoming.stops_deploys |= matches!(order.verb, Verb::Suspend | Verb::Rollback);
@@ -131,14 +135,19 @@ impl OrderMachine {
 
     /// A manager that was restored from a backup has orders that are older than the last.
     fn is_open(&self, order: &HubOrder) -> bool {
-        self.outcomes.iter().find(|each| each.verb.parse() == Ok(order.verb)).is_none_or(|last| {
-            if last.id == order.id { last.result == OrderResult::Waiting } else { last.time < order.time }
+        self.outcomes.iter().find(|each| order.shares_place_with(each)).is_none_or(|last| {
+            if last.id == order.id {
+                matches!(last.result, OrderResult::Waiting | OrderResult::Received)
+            } else {
+                last.time < order.time
+            }
         })
     }
 
     fn note(&mut self, order: &HubOrder, result: OrderResult, message: &str, cx: &mut Context<'_>) {
         let (verb, message) = (order.verb.to_string(), shorten(message, MAX_MESSAGE));
-        let outcome = OrderOutcome { verb, id: order.id.clone(), time: order.time, result, message };
+        let outcome =
+            OrderOutcome { verb, ahead: order.is_ahead(), id: order.id.clone(), time: order.time, result, message };
         if self.outcomes.contains(&outcome) {
             return;
         }
@@ -147,7 +156,7 @@ impl OrderMachine {
             let entry = JournalEntry::new(Reason::OrderRefused, message, cx.now.wall);
             cx.signal(MachineSignal::Record(JournalEntry { caller: Some(order.caller()), ..entry }));
         }
-        self.outcomes.retain(|each| each.verb != outcome.verb);
+        self.outcomes.retain(|each| !order.shares_place_with(each));
         self.outcomes.push(outcome);
         announce(cx);
     }
@@ -179,9 +188,7 @@ fn announce(cx: &mut Context<'_>) {
 
 /// The second memory, for when the DriftMonitor is lost.
 fn outcomes_on_the_manager(bundle: &BundleView) -> Vec<OrderOutcome> {
-    let conditions = bundle.deployment().and_then(|each| each.status.as_ref()).map(|status| &status.conditions);
-    let mut conditions = conditions.into_iter().flatten();
-    let report = conditions.find_map(|each| AgentReport::from_condition(&each.kind, &each.reason, &each.message));
+    let report = bundle.deployment().and_then(|each| AgentReport::of(each.status.as_ref()?));
     report.map(|report| report.orders).unwrap_or_default()
 }
 

@@ -58,7 +58,7 @@ impl Site {
     }
 
     fn receive(&mut self, orders: &[HubOrder]) {
-        let annotations = orders.iter().map(|each| (each.verb.annotation(), json!(each).to_string())).collect();
+        let annotations = orders.iter().map(|each| (each.annotation(), json!(each).to_string())).collect();
         self.edit_deployment(|deployment| deployment.metadata.annotations = Some(annotations));
         self.send(OrderMessage::Advance);
     }
@@ -168,6 +168,32 @@ fn a_rollback_keeps_out_a_version_that_has_yet_to_run_and_leaves_the_one_that_do
     assert!(!site.may_deploy() && site.fixture.bundle.rollback_request(2).is_none());
     site.send_version("newest", "d");
     assert!(site.may_deploy());
+}
+
+#[test]
+fn a_rollback_ahead_of_a_clusters_turn_outlasts_a_commit_that_brings_the_same_files_and_replaces_no_other() {
+    let ahead = HubOrder { next_commit: "c".into(), next_content: "bad".into(), ..order(Verb::Rollback, 2) };
+    for (version, result) in [("bad:1", Done), ("mended:1", Lapsed)] {
+        let mut site = Site::new(Fixture::deployed(None));
+        site.send_version("new", "c");
+        assert_eq!(site.take(&[order(Verb::Rollback, 1), ahead.clone()]), [Underway, Waiting]);
+        site.send_version(version, "d");
+        assert_eq!((site.settle().pop(), site.may_deploy()), (Some(result), result == Lapsed));
+    }
+}
+
+#[test]
+fn a_rollback_goes_past_every_revision_of_the_commit() {
+    let mut site = Site::new(Fixture::listed());
+    site.send_version("new", "b");
+    let made = [(1, "old", "a"), (2, "unforced", "b"), (3, "new", "b"), (4, "new", "b")].map(|(number, id, commit)| {
+        let mut made = revision(number, id, None);
+        made.origin.as_mut().unwrap().commit = commit.into();
+        made
+    });
+    site.fixture.observe(made.into(), None);
+    site.take(&[order(Verb::Rollback, 1)]);
+    assert_eq!(site.fixture.bundle.requested_target(4), Some(Ok(1)));
 }
 
 #[test]

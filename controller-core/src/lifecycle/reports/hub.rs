@@ -3,9 +3,11 @@
 use super::state::{Activity, BundleState};
 use crate::api::bundle_deployment::BundleDeployment;
 use crate::api::condition::{MONITORED, READY, RolloutReason};
+use crate::api::order::OrderOutcome;
 use crate::api::report::{AgentReport, Drift, HubState};
 use crate::api::status::BundleStatus;
 use crate::bundle::redact::shorten;
+use crate::lifecycle::admission::Wait;
 use crate::lifecycle::deploy::DeployPhase;
 use crate::lifecycle::view::BundleView;
 
@@ -40,6 +42,12 @@ pub fn report(
     }
 }
 
+/// The last report again, if an order is to be answered while there is nothing else to say.
+pub fn with_new_outcomes(status: Option<&BundleStatus>, outcomes: &[OrderOutcome]) -> Option<AgentReport> {
+    let last = status.filter(|_| !outcomes.is_empty()).and_then(AgentReport::of).unwrap_or_default();
+    (last.orders != outcomes).then(|| AgentReport { orders: outcomes.to_vec(), ..last })
+}
+
 /// The state of a version that has failed, waits, or is being deployed.
 fn under_way(state: &BundleState<'_>) -> Option<(HubState, String)> {
     let of_rollout = state.rollout().map(|(reason, message)| {
@@ -60,6 +68,9 @@ fn under_way(state: &BundleState<'_>) -> Option<(HubState, String)> {
         (_, Some(activity @ Activity::Deploying { .. })) => Some((HubState::Deploying, activity.to_string())),
         (DeployPhase::Rejected(cause), _) => Some((HubState::Rejected, cause.clone())),
         (DeployPhase::Retrying(retry), _) => Some((HubState::ErrApplied, retry.message.clone())),
+        (DeployPhase::Waiting(Wait::Approval { version, tag, .. }), _) => {
+            Some((HubState::AwaitingApproval, format!("{version} waits for `hub approve --commit {tag:.12}`")))
+        }
         (DeployPhase::Waiting(wait), _) if wait.is_error() => Some((HubState::ErrApplied, wait.to_string())),
         (DeployPhase::Waiting(wait), _) => of_rollout.or_else(|| Some((HubState::WaitApplied, wait.to_string()))),
         // A suspension that keeps nothing waiting must not hide what is wrong.

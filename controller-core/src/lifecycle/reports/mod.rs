@@ -194,8 +194,15 @@ impl ReportMachine {
         }
         let state = &BundleState::of(bundle, sources, cx);
         let inputs = StatusInputs { bundle, deployment, state, source: self.source.as_deref(), now: cx.now };
-        let (Some(mut status), old) = (inputs.status(), deployment.status.as_ref()) else { return };
-        let report = hub::report(bundle, deployment, state, &status, &cx.shared.kube_version);
+        let old = deployment.status.as_ref();
+        let (mut status, report) = if let Some(status) = inputs.status() {
+            let report = hub::report(bundle, deployment, state, &status, &cx.shared.kube_version);
+            (status, report)
+        } else if let Some(report) = hub::with_new_outcomes(old, state.orders) {
+            (old.cloned().unwrap_or_default(), report)
+        } else {
+            return;
+        };
         report.to_condition().set_in(&mut status.conditions, cx.now.wall);
         if cx.shared.is_offline() {
             // Those who depend on the bundle must not wait for the manager to hear of it.

@@ -45,7 +45,7 @@ impl World {
         };
         self.trace(|| format!("! order {verb} {name} for {}", order.deployment_id));
         self.books.approved.extend((verb == Approve).then(|| order.deployment_id.clone()));
-        offer.orders.insert(verb.annotation(), json!(order).to_string());
+        offer.orders.insert(order.annotation(), json!(order).to_string());
         self.books.orders.given.insert(order.id.clone(), order);
         self.offer(name, Some(offer));
     }

@@ -100,6 +100,12 @@ impl BundleView {
         target.map_or("", |target| target.stamp().map_or(&self.store().previous, |stamp| &stamp.deployment_id))
     }
 
+    /// The version that has run last, of those that no revision has the stamp of. Empty if there is none.
+    pub(in crate::lifecycle) fn inherited_version(&self) -> &str {
+        let is_unstamped = |id: &&String| !id.is_empty() && self.revisions().iter().all(|each| version_of(each) != *id);
+        [&self.store().running, &self.store().previous].into_iter().find(is_unstamped).map_or("", String::as_str)
+    }
+
     /// Those that the manager names, the one that runs, and the one that a failure would go back to.
     fn needed_versions(&self) -> impl Iterator<Item = &str> {
         let announced = self

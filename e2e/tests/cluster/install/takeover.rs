@@ -6,6 +6,7 @@ use e2e::{Bundle, Record, Site};
 use serde_json::{Value, json};
 
 use crate::changes::hand_fields_to_fleet;
+use crate::store::{lose_offline, wait_index, wait_stored};
 
 fn settings() -> Value {
     merged(config_map("settings", "wanted"), json!({"data": {"leaving": "soon"}}))
@@ -35,13 +36,11 @@ fn install(bundle: &Bundle, flags: &[&str]) {
 }
 
 /// `history` makes the release, whose first revision Fleet's agent has reported.
-fn assert_is_taken_over(options: Value, history: impl FnOnce(&Bundle)) {
-    let site = Site::builder().build();
-    let mut bundle = site.bundle("inherited");
-    bundle.manifests([settings()]).options(options).correct_drift();
+fn inherit(bundle: &Bundle, history: impl FnOnce(&Bundle)) {
+    let site = bundle.site;
     site.downstream().create("", &namespace(&bundle.namespace));
-    history(&bundle);
-    hand_fields_to_fleet(&bundle, CONFIG_MAP, "settings");
+    history(bundle);
+    hand_fields_to_fleet(bundle, CONFIG_MAP, "settings");
     bundle.apply();
     let status = json!({"appliedDeploymentID": bundle.deployment_id(), "release": format!("{}/{}:1", bundle.namespace, bundle.name)});
     site.upstream().patch(
@@ -50,6 +49,13 @@ fn assert_is_taken_over(options: Value, history: impl FnOnce(&Bundle)) {
         &format!("{}/status", bundle.name),
         &json!({"status": status}),
     );
+}
+
+fn assert_is_taken_over(options: Value, history: impl FnOnce(&Bundle)) {
+    let site = Site::builder().build();
+    let mut bundle = site.bundle("inherited");
+    bundle.manifests([settings()]).options(options).correct_drift();
+    inherit(&bundle, history);
     let (revisions, before) = (bundle.revisions(), bundle.live(CONFIG_MAP, "settings"));
 
     site.agent.start();
@@ -69,6 +75,23 @@ fn assert_is_taken_over(options: Value, history: impl FnOnce(&Bundle)) {
     bundle.manifests([config_map("settings", "next")]).deploy();
     let after = bundle.live(CONFIG_MAP, "settings");
     assert_eq!((&after["data"], &after["metadata"]["uid"]), (&json!({"value": "next"}), &before["metadata"]["uid"]));
+}
+
+#[test]
+fn after_a_rollback_to_fleets_revision_that_version_is_the_one_that_is_rebuilt() {
+    let site = Site::builder().build();
+    let mut bundle = site.bundle("inherited");
+    inherit(bundle.manifests([settings()]), |bundle| install(bundle, &[]));
+    site.agent.start();
+    wait_stored(&bundle);
+    bundle.manifests([config_map("settings", "bad")]).commit("bbbbbbb").deploy();
+    site.hub(&["rollback", &bundle.name, "--all", "--reason", "it is bad"]).success();
+    bundle.wait_monitor("the old version runs", |monitor| {
+        monitor["status"]["deploymentID"].as_str().is_some_and(|id| id != bundle.deployment_id())
+    });
+    wait_index(&bundle, "the store knows", |index| index["intent"]["previous"] == bundle.deployment_id());
+    lose_offline(&bundle);
+    bundle.wait_value("settings", "wanted");
 }
 
 #[test]

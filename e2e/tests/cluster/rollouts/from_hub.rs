@@ -1,7 +1,8 @@
 //! Orders that are given on the manager's cluster.
 
+use e2e::cluster::UNPULLABLE;
 use e2e::kind::{BUNDLE_DEPLOYMENT, CONFIG_MAP};
-use e2e::objects::{IMAGE, object};
+use e2e::objects::{IMAGE, hook, object};
 use e2e::{Bundle, Output, Site};
 use serde_json::json;
 
@@ -119,6 +120,20 @@ fn a_commit_is_approved_ahead_of_a_clusters_turn_and_no_wait_passes_before() {
     assert!(order(&bundle, "approve", &["--commit", "bbbbbbb"]).success().contains("1 Waiting"));
     bundle.chart(version("two", IMAGE)).deploy();
     site.hub(&["wait", &bundle.name, "--commit", "bbbbbbb"]).success();
+}
+
+#[test]
+fn a_rollback_does_not_wait_for_a_hook_that_hangs_and_a_paused_bundle_still_answers() {
+    let site = Site::shared();
+    let mut bundle = running(site, "hanging", &[]);
+    let objects = version("two", IMAGE).into_iter().chain([hook("migrate", "post-upgrade", UNPULLABLE)]);
+    bundle.chart(objects).commit("bbbbbbb").apply();
+    bundle.wait_value("settings", "two");
+    order(&bundle, "rollback", &["--reason", "it hangs", "--timeout", "2m"]).success();
+    assert_eq!(bundle.value("settings"), "one");
+    bundle.spec(json!({"paused": true})).apply();
+    order(&bundle, "resume", &[]).success();
+    order(&bundle, "hold", &[]).success();
 }
 
 #[test]
