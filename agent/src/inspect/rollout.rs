@@ -130,8 +130,7 @@ impl Inspector {
         }
         let (spec, namespace) = (&monitor.spec, monitor.agent_namespace());
         let revisions = self.cluster(namespace).history(&spec.release).await.map_err(Cause::from)?.revisions();
-        let from = revisions.last().map_or(0, |newest| newest.number);
-        let request = DeployRequest { deployment_id: spec.deployment_id.clone(), from, reason: reason.into() };
+        let request = DeployRequest::new(&spec.deployment_id, revisions.last(), reason);
         self.annotate(&monitor, json!({DEPLOY: json!(request).to_string()})).await?;
 
         let mut warnings = Vec::from_iter(self.agent_state(namespace).await?.absence());

@@ -376,8 +376,24 @@ pub struct DeployRequest {
     pub deployment_id: String,
     /// The newest revision, so that the request is carried out once.
     pub from: u32,
+    /// The UID of its record, since numbers begin anew when a release is installed again.
+    #[serde(default, rename = "recordUID", skip_serializing_if = "is_zero")]
+    pub record_uid: String,
     #[serde(default)]
     pub reason: String,
+}
+
+impl DeployRequest {
+    pub fn new(deployment_id: &str, newest: Option<&Revision>, reason: &str) -> Self {
+        let (from, record_uid) = newest.map(|newest| (newest.number, newest.uid.clone())).unwrap_or_default();
+        Self { deployment_id: deployment_id.into(), from, record_uid, reason: reason.into() }
+    }
+
+    /// The first revision that Helm writes spends it.
+    pub fn is_open(&self, newest: Option<&Revision>) -> bool {
+        let (number, uid) = newest.map_or((0, ""), |newest| (newest.number, &newest.uid));
+        self.from == number && (self.record_uid.is_empty() || self.record_uid == uid)
+    }
 }
 
 /// A request to correct a bundle now.

@@ -99,7 +99,7 @@ pub enum Role {
     Extra,
     /// It cannot be changed as it must, and is to be created anew.
     Replaced,
-    /// A webhook of the bundle's release under another name, which refuses the release that is to replace it.
+    /// A webhook of the bundle's lost release, or of one under another name, which refuses the release that replaces it.
     Obstacle,
     /// A hook that has not started, of a deploy that is given up.
     Hook,

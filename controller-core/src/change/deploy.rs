@@ -150,6 +150,7 @@ impl DeployChange<'_> {
         let is_brief = self.occasion == Occasion::Deploy
             && self.change.history.is_empty()
             && self.relatives.is_empty()
+            && webhooks::of_lost_release(self.change).next().is_none()
             && !self.adopts_all()
             && self.method == Method::ServerSide
             && !method::needs_care(transition);
@@ -169,6 +170,12 @@ impl DeployChange<'_> {
     fn lift_webhooks(self, trial: &Trial<'_>, departures: &mut Departures, facts: &Facts) -> Result<Vec<Step>, Halt> {
         if self.round != Round::First {
             return Ok(Vec::new());
+        }
+        let dead = webhooks::dead_survivors(self.change, trial, facts)?;
+        if !dead.is_empty() {
+            let steps = dead.iter().map(|each| Step::Delete(each.key.clone())).collect();
+            departures.decisions.extend(dead.into_iter().map(|each| (each, DeleteDecision::Delete)));
+            return Ok(steps);
         }
         let (of_relatives, obstacles) = webhooks::lifts_of_relatives(self.change, self.relatives, facts)?;
         let mut lifts = webhooks::lifts(self.change.transition, departures);

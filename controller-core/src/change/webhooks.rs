@@ -2,15 +2,20 @@
 //!
 //! Helm writes and deletes those last. So where one is in the way, the agent does that first.
 
-use super::Change;
+use serde_json::Value;
+
 use super::deletion::{self, Candidate, DeleteDecision, Role};
 use super::departures::Departures;
-use super::facts::{Facts, Halt, Question};
+use super::facts::{DryRunResult, Facts, Halt, Question};
+use super::method::Trial;
 use super::steps::Step;
-use super::transition::{Declared, Transition};
+use super::transition::{Action, Declared, Transition};
+use super::{Change, exceptions};
+use crate::api::error::ApiError;
 use crate::api::keys::ObjectKey;
-use crate::api::ledger::Ledger;
+use crate::api::ledger::{Ledger, ObjectEntry};
 use crate::api::marks::ADMISSION_GROUP;
+use crate::bundle::merge_keys;
 use crate::plan::ownership;
 
 /// Interceptors, each with the step that takes it out of the way.
@@ -31,6 +36,47 @@ pub(super) fn lifts<'a>(transition: &'a Transition, departures: &'a Departures) 
     leaving.map(|each| (&each.key, Step::Delete(each.key.clone()))).chain(changing.filter_map(apply)).collect()
 }
 
+/// The webhooks that an install brings and that the release had before it was lost.
+pub(super) fn of_lost_release(change: Change<'_>) -> impl Iterator<Item = &ObjectEntry> {
+    let Change { transition, ledger, .. } = change;
+    let is_webhook = |key: &ObjectKey| key.group() == ADMISSION_GROUP && key.kind.ends_with("WebhookConfiguration");
+    let returns = move |entry: &&ObjectEntry| is_webhook(&entry.key) && transition.place_of(&entry.key).is_some();
+    ledger.objects.iter().filter(move |_| transition.action == Action::Install).filter(returns)
+}
+
+/// Those of them that have outlived their server, and so keep it from being installed again. Helm makes them anew.
+pub(super) fn dead_survivors(change: Change<'_>, trial: &Trial<'_>, facts: &Facts) -> Result<Vec<Candidate>, Halt> {
+    let entries: Vec<_> = of_lost_release(change).collect();
+    if entries.is_empty() {
+        return Ok(Vec::new());
+    }
+    let of_record = Question::RecordWrite(change.scope.release.clone());
+    facts.require(entries.iter().map(|entry| Question::Whole(entry.key.clone())).chain([of_record.clone()]))?;
+    // Helm writes custom resources after the server, so a later try gets those through.
+    let comes_early = |index: usize| merge_keys::is_built_in(&change.transition.after[index].key.api_version);
+    let early = trial.results.iter().filter(|(index, _)| comes_early(*index)).map(|(_, result)| *result);
+    let results: Vec<_> = early.chain([facts.dry_run(of_record)?]).collect();
+    let is_dead = |live: &&Value| {
+        let fails = |error: &ApiError| !error.is_webhook_denial() && exceptions::is_named_in(live, error);
+        ownership::release_of(live) == change.scope.release
+            && results.iter().any(|each| matches!(each, DryRunResult::Refused(error) if fails(error)))
+    };
+    let mut dead = Vec::new();
+    for entry in entries {
+        let live = facts.whole(&entry.key)?.filter(is_dead);
+        dead.extend(live.map(|live| obstacle(entry, live)).filter(|each| may_go(change, each)));
+    }
+    Ok(dead)
+}
+
+fn obstacle(entry: &ObjectEntry, live: &Value) -> Candidate {
+    Candidate { key: entry.key.clone(), entry: Some(entry.clone()), ..Candidate::new(Role::Obstacle, live.clone()) }
+}
+
+fn may_go(change: Change<'_>, candidate: &Candidate) -> bool {
+    deletion::decide(change.scope, std::slice::from_ref(candidate)) == [DeleteDecision::Delete]
+}
+
 /// Those of the bundle's releases under other names, which end only once this one runs. Also returns the candidates
 /// for the deletions among them.
 pub(super) fn lifts_of_relatives<'a>(
@@ -46,12 +92,11 @@ pub(super) fn lifts_of_relatives<'a>(
     for (relative, entry) in entries {
         let key = &entry.key;
         let Some(live) = facts.metadata(key)?.filter(|live| ownership::release_of(live) == *relative) else { continue };
-        let obstacle =
-            Candidate { key: key.clone(), entry: Some(entry.clone()), ..Candidate::new(Role::Obstacle, live.clone()) };
+        let obstacle = obstacle(entry, live);
         if let Some(index) = transition.place_of(key) {
             let key_now = transition.after[index].key.clone();
             lifts.push((key, Step::Apply(Declared { key: key_now, body: transition.applied(index) })));
-        } else if deletion::decide(change.scope, std::slice::from_ref(&obstacle)) == [DeleteDecision::Delete] {
+        } else if may_go(change, &obstacle) {
             lifts.push((key, Step::Delete(key.clone())));
             obstacles.push(obstacle);
         }

@@ -199,9 +199,15 @@ fn describe_change(bundle: &BundleView) -> String {
 fn has_its_dependencies(bundle: &BundleView, cx: &Context<'_>) -> Result<(), Wait> {
     let Some(deployment) = bundle.deployment().filter(|each| !each.spec.depends_on.is_empty()) else { return Ok(()) };
     let all: Vec<_> = cx.others.values().filter_map(|other| other.deployment()).chain([deployment]).cloned().collect();
+    // A version that has run beside a dependency does not need the next version of that, which may wait for days.
+    let has_run = bundle.store().running == deployment.spec.deployment_id;
     let state_of = |each: &BundleDeployment| {
-        let unreported = cx.others.get(each.name()).and_then(|other| other.unreported_state());
-        unreported.unwrap_or_else(|| each.state())
+        let other = cx.others.get(each.name());
+        let has_older = other.is_some_and(|other| !other.store().running.is_empty());
+        match other.and_then(|other| other.unreported_state()).unwrap_or_else(|| each.state()) {
+            "WaitApplied" | "ErrApplied" | "OutOfSync" if has_run && has_older => "Ready",
+            state => state,
+        }
     };
     dependencies::obstacle(deployment, &all, &state_of).map(Wait::Dependencies).map_or(Ok(()), Err)
 }

@@ -29,11 +29,11 @@ pub(super) fn admit_download(bundle: &BundleView, shared: &Shared, now: Timestam
     }
 }
 
-/// Whether an operator has asked for the wanted version now. The first revision that Helm writes spends the request.
+/// Whether an operator has asked for the wanted version now.
 pub(super) fn is_let_through(bundle: &BundleView) -> bool {
-    let newest = bundle.revisions().last().map_or(0, |revision| revision.number);
+    let newest = bundle.revisions().last();
     let request = bundle.controls().deploy.as_ref();
-    request.is_some_and(|request| request.deployment_id == bundle.desired().deployment_id && request.from == newest)
+    request.is_some_and(|request| request.deployment_id == bundle.desired().deployment_id && request.is_open(newest))
 }
 
 pub(super) fn brings_something_new(bundle: &BundleView, cx: &Context<'_>) -> bool {
@@ -119,9 +119,11 @@ mod tests {
 
     #[test]
     fn an_operator_lets_one_version_through_once() {
-        for (id, from, expected) in [("new", 2, false), ("other", 2, true), ("new", 1, true)] {
+        let cases = [("new", 2, "", false), ("other", 2, "", true), ("new", 1, "", true), ("new", 2, "lost", true)];
+        for (id, from, uid, expected) in cases {
             let mut fixture = by_day(&[("new", Phase::Superseded), ("old", Phase::Deployed)]);
-            let deploy = Some(DeployRequest { deployment_id: id.into(), from, reason: String::new() });
+            let deploy =
+                Some(DeployRequest { deployment_id: id.into(), from, record_uid: uid.into(), reason: String::new() });
             fixture.bundle.set_controls(Controls { deploy, ..Controls::default() });
             assert_eq!(waits(&mut fixture), expected, "{id} from {from}");
         }

@@ -5,8 +5,8 @@ use std::io::Read;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use e2e::cluster::NEVER_READY;
 use e2e::kind::{CONFIG_MAP, NAMESPACE, SECRET};
-use e2e::objects::{config_map, deployment, merged, secret, secret_text};
-use e2e::{Bundle, Site, condition};
+use e2e::objects::{config_map, deployment, merged, object, secret, secret_text};
+use e2e::{Bundle, Kind, Site, condition};
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -142,6 +142,75 @@ fn a_version_that_was_rolled_back_does_not_come_back_with_a_rebuild() {
     bundle.wait_false("Installed", "`mooring sync` tries it again");
     bundle.wait_record("deployed");
     assert_eq!((bundle.value("settings").as_str(), bundle.revisions().len()), ("good", 1));
+}
+
+#[test]
+fn a_version_that_an_operator_has_turned_down_stays_out_though_the_one_that_ran_is_not_stored() {
+    let site = Site::start();
+    let mut bundle = site.bundle("turned-down");
+    for value in ["one", "two", "three"] {
+        bundle.manifests([config_map("settings", value)]).deploy();
+    }
+    wait_index(&bundle, "the first version has gone", |index| index["versions"].as_array().unwrap().len() == 2);
+    wait_stored(&bundle);
+    let request = json!({"from": 3, "to": 1, "deploymentID": bundle.deployment_id(), "reason": "it loses orders"});
+    bundle.annotate_monitor("mooring.dev/rollback", &request.to_string());
+    bundle.wait_monitor("it is rolled back", |monitor| monitor["status"]["release"].as_str().unwrap().ends_with(":4"));
+    lose_offline(&bundle);
+    site.link.restore();
+    bundle.wait_false("Installed", "`mooring sync` tries it again");
+    assert_eq!(bundle.get(CONFIG_MAP, "settings"), None);
+}
+
+#[test]
+fn the_release_that_a_failed_rename_has_gone_back_to_is_rebuilt() {
+    let site = Site::start();
+    let mut bundle = site.bundle("renamed");
+    bundle.label("mooring.dev/on-failure", "rollback").label("mooring.dev/verify-timeout", "2s");
+    bundle.manifests([config_map("settings", "good")]).deploy();
+    wait_stored(&bundle);
+    bundle.options(json!({"helm": {"releaseName": "other"}}));
+    bundle.manifests([config_map("settings", "bad"), deployment("web", NEVER_READY)]).apply();
+    bundle.wait_false("Rollout", "");
+    bundle
+        .wait_monitor("it has gone back", |monitor| condition(&monitor["status"], "Rollout")["reason"] == "RolledBack");
+    bundle.wait_value("settings", "good");
+    wait_index(&bundle, "the good version runs", |index| index["intent"]["previous"] == bundle.deployment_id());
+    lose_offline(&bundle);
+    bundle.wait_value("settings", "good");
+}
+
+#[test]
+fn a_rebuild_does_not_wait_for_the_next_version_of_a_dependency() {
+    let site = Site::start();
+    let [mut first, mut second] = ["first", "second"].map(|stem| site.bundle(stem));
+    second.spec(json!({"dependsOn": [{"name": first.name}]}));
+    for bundle in [&mut first, &mut second] {
+        bundle.manifests([config_map("settings", "one")]).deploy();
+    }
+    first.label("mooring.dev/approval", "required").manifests([config_map("settings", "two")]).apply();
+    [&first, &second].into_iter().for_each(wait_stored);
+    lose_offline(&second);
+    second.wait_value("settings", "one");
+}
+
+#[test]
+fn a_rebuild_gets_past_the_releases_own_webhook_that_has_outlived_its_server() {
+    let site = Site::start();
+    let mut bundle = site.bundle("intercepted");
+    let kind = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
+    let webhook = json!({
+        "name": "dead.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"], "timeoutSeconds": 1,
+        "clientConfig": {"service": {"namespace": bundle.namespace, "name": "web"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": bundle.namespace}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]}],
+    });
+    let brought = object(kind, &bundle.name, json!({"webhooks": [webhook]}));
+    bundle.manifests([config_map("settings", "one"), brought]).deploy();
+    wait_stored(&bundle);
+    lose_offline(&bundle);
+    bundle.wait_value("settings", "one");
+    bundle.wait_object(kind, &bundle.name, "the webhook is back", |_| true);
 }
 
 #[test]

@@ -249,9 +249,14 @@ impl DeployMachine {
         self.change_phase(PhaseChange::Follow(phase), cx);
     }
 
-    /// A version that was rolled back must not pass for a first install, when the one that ran can be rebuilt.
+    /// A version that was rolled back must not pass for a first install, when the one that ran can be rebuilt or an
+    /// operator has turned it down.
     fn keep_verdict_of_lost_release(&mut self, bundle: &BundleView) {
-        if let Some(undone) = self.undone.take_if(|_| bundle.lost_version().is_some()) {
+        let request = bundle.controls().rollback.as_ref();
+        let is_turned_down = request.is_some_and(|each| each.deployment_id == bundle.desired().deployment_id)
+            && bundle.is_read()
+            && bundle.revisions().is_empty();
+        if let Some(undone) = self.undone.take_if(|_| bundle.lost_version().is_some() || is_turned_down) {
             let attempt = bundle.inputs().map_or(&bundle.desired().deployment_id, |inputs| &inputs.attempt).clone();
             let message = format!("{undone}; `mooring sync` tries it again");
             self.rejected = Some(Rejected { attempt, message, awaits_kinds: false, rolled_back: true });

@@ -156,11 +156,8 @@ fn deploy(order: &HubOrder, bundle: &BundleView, sources: OrderSources<'_>, now:
     if let Some(suspension) = bundle.controls().suspension_at(now.wall) {
         return ends(Refused, suspension.describe());
     }
-    let from = bundle.revisions().last().map_or(0, |newest| newest.number);
-    let deployment_id = bundle.desired().deployment_id.clone();
-    Decision::Write(
-        json!({DEPLOY: json!(DeployRequest { deployment_id, from, reason: order.reason.clone() }).to_string()}),
-    )
+    let request = DeployRequest::new(&bundle.desired().deployment_id, bundle.revisions().last(), &order.reason);
+    Decision::Write(json!({DEPLOY: json!(request).to_string()}))
 }
 
 /// The last revision of another commit. A change of `valuesFrom` or a forced update makes more than one of each.

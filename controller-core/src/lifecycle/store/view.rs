@@ -97,6 +97,9 @@ impl BundleView {
     fn version_before(&self, failed: &Revision) -> &str {
         let fallback = self.revision(failed.verify().and_then(|verify| verify.fallback));
         let target = fallback.or_else(|| self.revisions().iter().rfind(|each| self.has_made(each) && has_run(each)));
+        if target.is_none() && failed.stamp().is_some_and(|stamp| stamp.predecessor.is_some()) {
+            return &self.store().previous;
+        }
         target.map_or("", |target| target.stamp().map_or(&self.store().previous, |stamp| &stamp.deployment_id))
     }
 
