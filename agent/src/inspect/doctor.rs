@@ -100,7 +100,7 @@ impl Inspector {
         let namespace = match self.agent().await {
             Ok(namespace) => namespace,
             Err(error @ Cause::Succeeded(_)) => {
-                return note("agent", (Verdict::Failed, error.to_string(), "see docs/install.md to swap again"));
+                return note("agent", (Verdict::Failed, error.to_string(), "see docs/swap.md to swap again"));
             }
             // One that has never got as far as the manager has left no trace but its Lease.
             Err(Cause::NoAgent(_)) => self.agent_namespace.as_deref().unwrap_or(USUAL_NAMESPACE).into(),

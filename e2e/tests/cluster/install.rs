@@ -1,5 +1,6 @@
 //! Taking the place of Fleet's agent.
 
+mod before_the_link;
 mod election;
 mod last_release;
 mod own_bundle;

@@ -1,5 +1,6 @@
 //! The bundle in which the manager sends the agent its own manifests.
 
+use e2e::cluster::UNPULLABLE;
 use e2e::kind::{CONFIG_MAP, DEPLOYMENT};
 use e2e::objects::{IMAGE, config_map, deployment, hook};
 use e2e::{Bundle, Site};
@@ -43,6 +44,15 @@ fn the_own_bundle_adopts_the_deployment_is_always_corrected_and_is_never_uninsta
     bundle.delete();
     bundle.wait_uninstalled();
     assert_eq!(bundle.uid(DEPLOYMENT, "fleet-agent"), running["metadata"]["uid"]);
+}
+
+#[test]
+fn a_successor_whose_pod_does_not_come_up_is_rolled_back() {
+    let site = Site::builder().env("MOORING_ON_FAILURE", "rollback").env("MOORING_VERIFY_TIMEOUT", "3s").start();
+    let mut bundle = own_bundle(&site);
+    bundle.manifests([deployment("fleet-agent", IMAGE)]).deploy();
+    bundle.manifests([deployment("fleet-agent", UNPULLABLE)]).apply().wait_false("Rollout", "was rolled back");
+    assert_eq!(bundle.live(DEPLOYMENT, "fleet-agent").pointer(IMAGE_FIELD), Some(&json!(IMAGE)));
 }
 
 #[test]
