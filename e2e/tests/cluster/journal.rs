@@ -31,8 +31,8 @@ fn it_names_who_has_approved_while_the_agent_was_down_and_outlives_the_bundle() 
     bundle.wait_synced();
     site.agent.stop();
     site.agent.start();
-    bundle.label("mooring.dev/approval", "none").apply();
-    bundle.wait_monitor("the agent is back", |monitor| monitor["spec"]["rollout"]["approval"] != true);
+    bundle.correct_drift().apply();
+    bundle.wait_monitor("the agent is back", |monitor| monitor["spec"]["correctDrift"]["enabled"] == true);
 
     site.cli(&["rollback", &name, "--reason", "bad"]).success();
     bundle.delete();

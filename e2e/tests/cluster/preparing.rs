@@ -161,7 +161,7 @@ fn a_content_is_fetched_by_its_label_and_a_tenant_pulls_only_with_its_own_rights
     bundle.label("mooring.dev/approval", "required").apply_without_content();
     // The tenant may not create Pods, so the rehearsal of one has seen the files.
     assert!(wait_prepared(&bundle, "WouldFail").contains("forbidden"));
-    bundle.label("mooring.dev/approval", "none").apply_without_content();
+    bundle.annotate_monitor("mooring.dev/approved", &bundle.deployment_id());
     bundle.wait_status("its Pod is refused", |status| {
         let message = condition(status, "Deployed")["message"].as_str().unwrap_or_default();
         message.contains("cannot create a Pod") && message.contains(&format!("{}:{}", site.namespace, bundle.name))

@@ -148,6 +148,7 @@ fn a_version_that_was_rolled_back_does_not_come_back_with_a_rebuild() {
 fn a_version_that_an_operator_has_turned_down_stays_out_though_the_one_that_ran_is_not_stored() {
     let site = Site::start();
     let mut bundle = site.bundle("turned-down");
+    bundle.options(json!({"helm": {"maxHistory": 5}}));
     for value in ["one", "two", "three"] {
         bundle.manifests([config_map("settings", value)]).deploy();
     }
@@ -171,9 +172,7 @@ fn the_release_that_a_failed_rename_has_gone_back_to_is_rebuilt() {
     wait_stored(&bundle);
     bundle.options(json!({"helm": {"releaseName": "other"}}));
     bundle.manifests([config_map("settings", "bad"), deployment("web", NEVER_READY)]).apply();
-    bundle.wait_false("Rollout", "");
-    bundle
-        .wait_monitor("it has gone back", |monitor| condition(&monitor["status"], "Rollout")["reason"] == "RolledBack");
+    bundle.wait_false("Installed", "was rolled back to the release");
     bundle.wait_value("settings", "good");
     wait_index(&bundle, "the good version runs", |index| index["intent"]["previous"] == bundle.deployment_id());
     lose_offline(&bundle);
