@@ -42,11 +42,11 @@ dev: debug ## Leave the same running until Ctrl-C, and print the kubeconfigs
 chaos: debug ## Check that nothing is lost under random faults. SEED=number repeats a run; FAULTS=200
 	@"$(LAB)" chaos $(if $(SEED),--seed "$(SEED)") $(if $(FAULTS),--faults "$(FAULTS)")
 
-bench: $(if $(AGENT),,build) ## Measure the release build, or AGENT=binary. PEER=binary and FLUX=folder add ratios; ONLY=case,case; BUNDLES=100; RUNS=1
+bench: $(if $(AGENT),,build) ## Measure the release build, or AGENT=binary. PEER=binary and FLUX=folder add ratios; CHART=folder with CHANGE=json; ONLY=case,case; BUNDLES=100; RUNS=1
 	$(CARGO) build --locked --package e2e
 	@"$(LAB)" bench --agent "$(or $(AGENT),$(TARGET)/release/mooring)" $(if $(PEER),--peer "$(PEER)") \
 		$(if $(FLUX),--flux "$(FLUX)") $(if $(ONLY),--only "$(ONLY)") $(if $(BUNDLES),--bundles "$(BUNDLES)") \
-		$(if $(RUNS),--runs "$(RUNS)")
+		$(if $(RUNS),--runs "$(RUNS)") $(if $(CHART),--chart "$(CHART)" --change '$(CHANGE)')
 
 crds: debug ## Generate crds/ from the Rust types
 	"$(TARGET)/debug/mooring" crds --dir crds

@@ -1,13 +1,14 @@
 //! The cases of a good day. Each that takes a program runs on new clusters, if it was asked for.
 
+use std::collections::HashSet;
 use std::iter;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use e2e::kind::POD;
+use e2e::kind::{DEPLOYMENT, NAMESPACE, POD, SECRET};
 use e2e::objects::{IMAGE, crd, namespace, pod, secret};
 use e2e::wait::pause;
-use e2e::{Bundle, Site};
+use e2e::{Bundle, Site, eventually_within};
 
 use super::editor::Editor;
 use super::meter::{Subject, number};
@@ -20,9 +21,10 @@ const EDITS: usize = 11;
 /// Time, peak memory, CPU and requests.
 pub const INSTALL: [Row; 4] = [Row::InstallTime, Row::InstallMemory, Row::InstallCpu, Row::InstallRequests];
 pub const UPGRADE: [Row; 4] = [Row::UpgradeTime, Row::UpgradeMemory, Row::UpgradeCpu, Row::UpgradeRequests];
+pub const IDLING: [Row; 3] = [Row::IdleCpu, Row::IdleRequests, Row::IdleMemory];
 
 pub fn table(program: &Path, options: &Options, figures: &mut Figures) {
-    use Case::{Edit, Idle, Restart, Secrets, Storm, Upgrade};
+    use Case::{Edit, Idle, Rebuild, Restart, Secrets, Storm, Upgrade};
     if !options.wants_any(&TABLE) {
         return;
     }
@@ -32,7 +34,7 @@ pub fn table(program: &Path, options: &Options, figures: &mut Figures) {
     deploy(&subject, INSTALL, figures, || work::deploy(&site, &bundles));
     figures.put(Row::InstallBytes, meter.link_kib());
     if options.wants(Idle) {
-        idle(&subject, figures);
+        idle(&subject, IDLING, figures);
     }
     let editor = Editor::new(&site);
     if options.wants(Edit) {
@@ -58,6 +60,40 @@ pub fn table(program: &Path, options: &Options, figures: &mut Figures) {
         Subject::agent_of(&site).settle();
         figures.put(Row::SecretsMemory, Subject::agent_of(&site).memory_mib());
     }
+    if options.wants(Rebuild) {
+        figures.put(Row::StoreSize, store_kib(&site));
+        figures.put(Row::RebuildTime, rebuild(&site, &bundles));
+    }
+}
+
+/// The store's Secrets as JSON, with their metadata.
+fn store_kib(site: &Site) -> f64 {
+    let secrets = site.downstream().list(SECRET, &site.namespace, "mooring.dev/store");
+    number(secrets.iter().map(|each| each.to_string().len() as u64).sum()) / 1024.0
+}
+
+/// The seconds from the agent's start, with no link and every namespace lost, until each Deployment is ready again.
+fn rebuild(site: &Site, bundles: &[Bundle]) -> f64 {
+    let cluster = site.downstream();
+    site.agent.stop();
+    site.link.cut();
+    bundles.iter().for_each(|bundle| cluster.delete(NAMESPACE, "", &bundle.namespace));
+    for bundle in bundles {
+        eventually_within(work::LIMIT, "the namespace is gone", || {
+            cluster.get(NAMESPACE, "", &bundle.namespace).is_none()
+        });
+    }
+    let mut lost: HashSet<&str> = bundles.iter().map(|bundle| bundle.namespace.as_str()).collect();
+    let (watch, start) = (cluster.watch(DEPLOYMENT, "", ""), Instant::now());
+    site.agent.start();
+    let agent_runs = || site.agent.assert_running();
+    let last = watch.until_while(work::LIMIT, "all are rebuilt", agent_runs, |change| {
+        if change.object["status"]["availableReplicas"] == 1 {
+            lost.remove(change.namespace());
+        }
+        lost.is_empty()
+    });
+    (last.seen - start).as_secs_f64()
 }
 
 /// `work` gives its own seconds.
@@ -73,12 +109,12 @@ pub fn deploy(subject: &Subject, rows: [Row; 4], figures: &mut Figures, work: im
     }
 }
 
-pub fn idle(subject: &Subject, figures: &mut Figures) {
+pub fn idle(subject: &Subject, [cpu, requests, memory]: [Row; 3], figures: &mut Figures) {
     let meter = subject.meter();
     pause(IDLE);
-    figures.put(Row::IdleCpu, meter.cpu_seconds());
-    figures.put(Row::IdleRequests, meter.requests());
-    figures.put(Row::IdleMemory, subject.memory_mib());
+    figures.put(cpu, meter.cpu_seconds());
+    figures.put(requests, meter.requests());
+    figures.put(memory, subject.memory_mib());
 }
 
 pub fn edit(subject: &Subject, editor: &Editor, bundles: &[Bundle], figures: &mut Figures) {
@@ -111,6 +147,7 @@ pub fn many(program: &Path, options: &Options, figures: &mut Figures) {
     figures.put(Row::ManyRequests, meter.requests());
     pause(IDLE);
     figures.put(Row::ManyMemory, subject.memory_mib());
+    figures.put(Row::ManyStoreSize, store_kib(&site));
     figures.put(Row::ManyEditTime, Editor::new(&site).one_at_a_time(bundles.iter().take(EDITS)));
 }
 

@@ -1,22 +1,22 @@
-//! The same work for Flux at its best: one shared chart, ten workers, no wait, and a reconcile asked for after an edit.
+//! The same work for Flux at its best: one shared chart, ten workers, no wait, no check against the cluster's schemas,
+//! and a reconcile asked for after an edit.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
-use std::{fs, thread};
 
 use e2e::objects::object;
 use e2e::{Bundle, Kind, Port, Process, Site, Tool, eventually};
 use serde_json::{Value, json};
 
-use super::cases::{self, INSTALL, UPGRADE};
+use super::cases::{self, IDLING, INSTALL, UPGRADE};
 use super::editor::Editor;
 use super::meter::Subject;
+use super::repository::Repository;
 use super::table::Figures;
-use super::{Case, Options, work};
+use super::{Case, Options, real_chart, work};
 
 const PROGRAMS: [&str; 2] = ["helm-controller", "source-controller"];
 const RELEASE: Kind = Kind("helm.toolkit.fluxcd.io/v2", "HelmRelease");
@@ -37,36 +37,33 @@ fn crds(folder: &Path) -> Vec<PathBuf> {
     files.filter(|path| path.extension().is_some_and(|end| end == "yaml")).collect()
 }
 
-/// By default Flux checks each release against the cluster's schemas, which the agent leaves to the API server.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Validation {
-    On,
-    /// Only deploys are measured so.
-    Off,
-}
-
-pub fn run(folder: &Path, validation: Validation, options: &Options, figures: &mut Figures) {
+pub fn run(folder: &Path, options: &Options, figures: &mut Figures) {
     if !options.wants_any(&[Case::Install, Case::Idle, Case::Edit, Case::Upgrade]) {
         return;
     }
     let (site, storage) = (work::new_clusters().build(), Port::reserve());
     let mut controllers = start(&site, folder, &storage);
-    publish_chart(&site, &mut controllers);
-    let subject = Subject { site: &site, processes: controllers.iter().map(Process::id).collect() };
-    subject.settle();
+    let subject = publish_chart(&site, &work::shared_chart(&site), &mut controllers);
 
     // They only name the releases and their namespaces.
     let bundles: Vec<_> = (0..options.bundles).map(|_| site.bundle("bench")).collect();
-    cases::deploy(&subject, INSTALL, figures, || deploy(&subject, &bundles, validation, 1));
-    if options.wants(Case::Idle) && validation == Validation::On {
-        cases::idle(&subject, figures);
+    cases::deploy(&subject, INSTALL, figures, || deploy(&subject, &bundles, &work::values(1), 1));
+    if options.wants(Case::Idle) {
+        cases::idle(&subject, IDLING, figures);
     }
-    if options.wants(Case::Edit) && validation == Validation::On {
+    if options.wants(Case::Edit) {
         cases::edit(&subject, &Editor::new(&site).nudging(ask_for_reconcile), &bundles, figures);
     }
     if options.wants(Case::Upgrade) {
-        cases::deploy(&subject, UPGRADE, figures, || deploy(&subject, &bundles, validation, 2));
+        cases::deploy(&subject, UPGRADE, figures, || deploy(&subject, &bundles, &work::values(2), 2));
     }
+}
+
+pub fn run_real_chart(folder: &Path, chart: &Path, change: &Value, figures: &mut Figures) {
+    let (site, storage) = (work::new_clusters().build(), Port::reserve());
+    let mut controllers = start(&site, folder, &storage);
+    let (subject, bundles) = (publish_chart(&site, chart, &mut controllers), [site.bundle("real")]);
+    real_chart::measure(&subject, change, figures, |values, version| deploy(&subject, &bundles, values, version));
 }
 
 fn start(site: &Site, folder: &Path, storage: &Port) -> [Process; 2] {
@@ -96,34 +93,18 @@ fn start(site: &Site, folder: &Path, storage: &Port) -> [Process; 2] {
 }
 
 /// Returns once source-controller has it.
-fn publish_chart(site: &Site, controllers: &mut [Process]) {
-    let folder = site.files.join("charts");
-    let helm = || site.downstream().command(Tool::Helm);
-    e2e::run(helm().arg("package").arg(work::shared_chart(site)).arg("--destination").arg(&folder)).success();
-    e2e::run(helm().args(["repo", "index"]).arg(&folder)).success();
-    let port = Port::reserve();
-    let listener = TcpListener::bind(port.to_string());
-    assert!(listener.is_ok(), "{listener:?}");
-    thread::spawn(move || {
-        listener.iter().flat_map(TcpListener::incoming).flatten().for_each(|each| serve(&each, &folder));
-    });
-
+fn publish_chart<'a>(site: &'a Site, chart: &Path, controllers: &mut [Process]) -> Subject<'a> {
+    let Repository { url, chart } = Repository::of(site, chart);
     let create = |kind, spec| site.downstream().create(&site.namespace, &object(kind, "app", json!({"spec": spec})));
-    create(REPOSITORY, json!({"url": format!("http://{port}"), "interval": "1h"}));
-    create(CHART, json!({"chart": "app", "sourceRef": {"kind": REPOSITORY.1, "name": "app"}, "interval": "1h"}));
+    create(REPOSITORY, json!({"url": url, "interval": "1h"}));
+    create(CHART, json!({"chart": chart, "sourceRef": {"kind": REPOSITORY.1, "name": "app"}, "interval": "1h"}));
     eventually("Flux has the chart", || {
         controllers.iter_mut().for_each(Process::assert_running);
         site.downstream().get(CHART, &site.namespace, "app").is_some_and(|chart| is_ready(&chart, 1))
     });
-}
-
-fn serve(mut socket: &TcpStream, folder: &Path) {
-    let lines = BufReader::new(socket).lines().map_while(Result::ok);
-    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let name = head.first().and_then(|line| line.split(' ').nth(1)?.rsplit('/').next()).unwrap_or_default();
-    let (code, body) = fs::read(folder.join(name)).map_or((404, Vec::new()), |body| (200, body));
-    let head = format!("HTTP/1.1 {code} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
-    let _ = socket.write_all(&[head.as_bytes(), &body].concat());
+    let subject = Subject { site, processes: controllers.iter().map(Process::id).collect() };
+    subject.settle();
+    subject
 }
 
 fn is_ready(object: &Value, generation: u32) -> bool {
@@ -133,10 +114,9 @@ fn is_ready(object: &Value, generation: u32) -> bool {
 }
 
 /// The seconds from the first write of a HelmRelease until all are ready. Each version is one generation.
-fn deploy(subject: &Subject, bundles: &[Bundle], validation: Validation, version: u32) -> f64 {
+fn deploy(subject: &Subject, bundles: &[Bundle], values: &Value, version: u32) -> f64 {
     let (cluster, namespace) = (subject.site.downstream(), &subject.site.namespace);
     let (watch, start) = (cluster.watch(RELEASE, namespace, ""), Instant::now());
-    let is_off = validation == Validation::Off;
     for bundle in bundles {
         let spec = json!({
             "interval": "1h",
@@ -144,10 +124,10 @@ fn deploy(subject: &Subject, bundles: &[Bundle], validation: Validation, version
             "releaseName": bundle.name,
             "targetNamespace": bundle.namespace,
             "maxHistory": 2,
-            "install": {"createNamespace": true, "disableWait": true, "disableOpenAPIValidation": is_off},
-            "upgrade": {"disableWait": true, "disableOpenAPIValidation": is_off},
+            "install": {"createNamespace": true, "disableWait": true, "disableOpenAPIValidation": true},
+            "upgrade": {"disableWait": true, "disableOpenAPIValidation": true},
             "driftDetection": {"mode": "enabled"},
-            "values": work::values(version),
+            "values": values,
         });
         cluster.apply("bench", namespace, &object(RELEASE, &bundle.name, json!({"spec": spec})));
     }

@@ -7,6 +7,8 @@ mod floor;
 mod flux;
 mod hub;
 mod meter;
+mod real_chart;
+mod repository;
 mod rows;
 mod table;
 mod work;
@@ -16,8 +18,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use e2e::wait::Interrupted;
+use serde_json::Value;
 
-use self::flux::Validation;
 use self::table::{Figures, Results};
 
 #[derive(Args, Clone)]
@@ -25,14 +27,20 @@ pub struct Options {
     /// The agent to measure.
     #[arg(long, value_parser = program)]
     agent: PathBuf,
-    /// An agent to compare it with, in the cases of `table` but the upgrade.
+    /// An agent to compare it with, in the cases of `table` but the upgrade and the rebuild, and with `--chart`.
     #[arg(long, value_parser = program)]
     peer: Option<PathBuf>,
     /// A folder with Flux's programs helm-controller and source-controller, and their CRDs as *.yaml.
     #[arg(long, value_parser = flux::folder)]
     flux: Option<PathBuf>,
+    /// The folder of a large chart with its dependencies, for the case `chart`.
+    #[arg(long, requires = "change")]
+    chart: Option<PathBuf>,
+    /// The values that its upgrade sets, as JSON.
+    #[arg(long, value_parser = |text: &str| serde_json::from_str::<Value>(text))]
+    change: Option<Value>,
     /// The cases to run.
-    #[arg(long, value_delimiter = ',', default_value = "table,floor,growth,bad-day")]
+    #[arg(long, value_delimiter = ',', default_value = "table,floor,chart,growth,bad-day")]
     only: Vec<Case>,
     /// The size of the work. The growth cases scale with it.
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(2..=5000))]
@@ -44,9 +52,9 @@ pub struct Options {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Case {
-    /// The next seven, on one pair of clusters.
+    /// The next eight, on one pair of clusters.
     Table,
-    /// Install all bundles. The next six need it, and so report it too.
+    /// Install all bundles. The next seven need it, and so report it too.
     Install,
     /// Leave the agent alone.
     Idle,
@@ -60,6 +68,10 @@ enum Case {
     Restart,
     /// Add 100 MB of Secrets that belong to no bundle.
     Secrets,
+    /// Delete every namespace, and start the agent with no link.
+    Rebuild,
+    /// Install and upgrade the chart of `--chart`, and leave it alone.
+    Chart,
     /// Install and upgrade as many releases with nothing but `helm`.
     Floor,
     /// The next two, each on its own clusters.
@@ -88,8 +100,8 @@ enum Case {
     Hub,
 }
 
-const TABLE: [Case; 7] =
-    [Case::Install, Case::Idle, Case::Edit, Case::Storm, Case::Upgrade, Case::Restart, Case::Secrets];
+const TABLE: [Case; 8] =
+    [Case::Install, Case::Idle, Case::Edit, Case::Storm, Case::Upgrade, Case::Restart, Case::Secrets, Case::Rebuild];
 
 impl Options {
     fn wants(&self, case: Case) -> bool {
@@ -119,8 +131,7 @@ pub fn run(options: &Options) -> bool {
     let mut results = Results {
         ours: named(&options.agent),
         peer: options.peer.as_deref().map(named),
-        flux: options.flux.as_ref().map(|_| Figures::new("Flux")),
-        tuned_flux: options.flux.as_ref().map(|_| Figures::new("Flux, no validation")),
+        flux: options.flux.as_ref().map(|_| Figures::new("Flux, tuned")),
         floor: options.wants(Case::Floor).then(|| Figures::new("bare helm")),
     };
     let mut complete = true;
@@ -131,20 +142,28 @@ pub fn run(options: &Options) -> bool {
         Err(_) => complete = false,
     };
     for _ in 0..options.runs {
-        let Results { ours, peer, flux, tuned_flux, floor } = &mut results;
+        let Results { ours, peer, flux, floor } = &mut results;
         if let Some(figures) = floor {
             attempt(&mut || floor::run(options, figures));
         }
         attempt(&mut || cases::table(&options.agent, options, ours));
-        for (validation, figures) in [(Validation::On, flux), (Validation::Off, tuned_flux)] {
-            if let Some((folder, figures)) = options.flux.as_ref().zip(figures.as_mut()) {
-                attempt(&mut || flux::run(folder, validation, options, figures));
-            }
+        if let Some((folder, figures)) = options.flux.as_ref().zip(flux.as_mut()) {
+            attempt(&mut || flux::run(folder, options, figures));
         }
         if let Some((program, figures)) = options.peer.as_ref().zip(peer.as_mut()) {
-            let only = TABLE.into_iter().filter(|case| options.wants(*case) && *case != Case::Upgrade).collect();
+            let is_shared = |case: &Case| options.wants(*case) && !matches!(case, Case::Upgrade | Case::Rebuild);
+            let only = TABLE.into_iter().filter(is_shared).collect();
             let options = Options { only, ..options.clone() };
             attempt(&mut || cases::table(program, &options, figures));
+        }
+        if let (true, Some(chart), Some(change)) = (options.wants(Case::Chart), &options.chart, &options.change) {
+            attempt(&mut || real_chart::run(&options.agent, chart, change, ours));
+            if let Some((folder, figures)) = options.flux.as_ref().zip(flux.as_mut()) {
+                attempt(&mut || flux::run_real_chart(folder, chart, change, figures));
+            }
+            if let Some((program, figures)) = options.peer.as_ref().zip(peer.as_mut()) {
+                attempt(&mut || real_chart::run(program, chart, change, figures));
+            }
         }
         for case in [cases::many, cases::crowded] {
             attempt(&mut || case(&options.agent, options, ours));

@@ -21,10 +21,24 @@ pub enum Row {
     StormCpu,
     IdleRequests,
     IdleCpu,
+    RebuildTime,
+    StoreSize,
+    ChartTime,
+    ChartCpu,
+    ChartMemory,
+    ChartRequests,
+    ChartChangeTime,
+    ChartChangeCpu,
+    ChartChangeMemory,
+    ChartChangeRequests,
+    ChartIdleMemory,
+    ChartIdleCpu,
+    ChartIdleRequests,
     ManyTime,
     ManyCpu,
     ManyRequests,
     ManyMemory,
+    ManyStoreSize,
     ManyEditTime,
     CrowdedCpu,
     CrowdedRequests,
@@ -59,7 +73,7 @@ pub enum Row {
 pub enum Target {
     /// The figure of Fleet's agent, divided by ours, is at least this.
     Peer(f64),
-    /// The same for Flux.
+    /// The same for Flux, tuned.
     Flux(f64),
     /// Ours, divided by that of bare `helm`, is at most this.
     Floor(f64),
@@ -86,26 +100,44 @@ impl Row {
         let looping = |what: &str| format!("Two templates that loop: {what}");
         let keyed = |what: &str| format!("A keyed list of 14,000 entries: {what}");
         let hungry = |what: &str| format!("A template that allocates without end: {what}");
+        let chart = |what: &str| format!("The supplied chart: {what}");
+        let ahead = || vec![Peer(1.0), Flux(1.0)];
         let linear = |base| vec![Grows(base, MANY.into())];
         match self {
-            Self::EditTime => ("One edit until it is corrected, median".into(), "s", vec![Peer(100.0), Flux(12.0)]),
-            Self::StormTime => (format!("All {n} edited at once, until all are corrected"), "s", vec![Peer(25.0)]),
-            Self::RestartTime => ("Restart until an edit made meanwhile is corrected".into(), "s", vec![Peer(25.0)]),
-            Self::InstallTime => (format!("Install all {n}, until ready"), "s", vec![Peer(3.0), Flux(2.0), Floor(1.1)]),
-            Self::InstallCpu => ("CPU for that install".into(), "s", vec![Peer(3.0), Flux(2.8)]),
-            Self::InstallMemory => ("Peak memory in that install".into(), "MiB", vec![Peer(6.5), Flux(3.2)]),
+            Self::EditTime => ("One edit until it is corrected, median".into(), "s", vec![Peer(450.0), Flux(9.0)]),
+            Self::StormTime => (format!("All {n} edited at once, until all are corrected"), "s", vec![Peer(80.0)]),
+            Self::RestartTime => ("Restart until an edit made meanwhile is corrected".into(), "s", vec![Peer(70.0)]),
+            Self::InstallTime => {
+                (format!("Install all {n}, until ready"), "s", vec![Peer(3.7), Flux(1.35), Floor(0.9)])
+            }
+            Self::InstallCpu => ("CPU for that install".into(), "s", vec![Peer(3.5), Flux(1.1)]),
+            Self::InstallMemory => ("Peak memory in that install".into(), "MiB", vec![Peer(6.5), Flux(2.5)]),
             Self::InstallBytes => ("Bytes on the link to the manager in that install".into(), "KiB", vec![]),
             Self::InstallRequests => ("Requests in that install".into(), "", vec![]),
-            Self::UpgradeTime => (format!("Upgrade all {n}, until ready"), "s", vec![Flux(2.4), Floor(1.2)]),
-            Self::UpgradeCpu => ("CPU for that upgrade".into(), "s", vec![Flux(3.0)]),
-            Self::UpgradeMemory => ("Peak memory in that upgrade".into(), "MiB", vec![Flux(3.2)]),
+            Self::UpgradeTime => (format!("Upgrade all {n}, until ready"), "s", vec![Flux(1.2), Floor(1.15)]),
+            Self::UpgradeCpu => ("CPU for that upgrade".into(), "s", vec![Flux(0.7)]),
+            Self::UpgradeMemory => ("Peak memory in that upgrade".into(), "MiB", vec![Flux(2.2)]),
             Self::UpgradeRequests => ("Requests in that upgrade".into(), "", vec![]),
-            Self::IdleMemory => ("Memory when idle".into(), "MiB", vec![Peer(6.0), Flux(14.0)]),
+            Self::IdleMemory => ("Memory when idle".into(), "MiB", vec![Peer(8.0), Flux(11.0)]),
             Self::SecretsMemory => ("Memory after 100 MB of unrelated Secrets appear".into(), "MiB", vec![Peer(10.0)]),
             Self::EditRequests => ("Requests downstream for one correction".into(), "", vec![Peer(8.0)]),
             Self::StormCpu => (format!("CPU for {n} corrections"), "s", vec![Peer(10.0)]),
             Self::IdleRequests => ("Requests in 30 s of idling".into(), "", vec![AtMost(0.0)]),
             Self::IdleCpu => ("CPU in 30 s of idling".into(), "s", vec![]),
+            Self::RebuildTime => (format!("Rebuild all {n} with no link"), "s", vec![Grows(Self::InstallTime, 1.0)]),
+            Self::StoreSize => ("The store's Secrets for them".into(), "KiB", vec![]),
+            Self::ChartTime => (chart("install"), "s", ahead()),
+            Self::ChartCpu => (chart("CPU for that install"), "s", vec![]),
+            Self::ChartMemory => (chart("peak memory in that install"), "MiB", ahead()),
+            Self::ChartRequests => (chart("requests in that install"), "", vec![]),
+            Self::ChartChangeTime => (chart("a change of its values"), "s", ahead()),
+            Self::ChartChangeCpu => (chart("CPU for that change"), "s", vec![]),
+            Self::ChartChangeMemory => (chart("peak memory in that change"), "MiB", ahead()),
+            Self::ChartChangeRequests => (chart("requests in that change"), "", vec![]),
+            Self::ChartIdleMemory => (chart("memory when idle"), "MiB", ahead()),
+            Self::ChartIdleCpu => (chart("CPU in 30 s of idling"), "s", vec![]),
+            Self::ChartIdleRequests => (chart("requests in 30 s of idling"), "", vec![AtMost(0.0)]),
+            Self::ManyStoreSize => (many("the store's Secrets"), "KiB", vec![]),
             Self::ManyTime => (many("install, until ready"), "s", linear(Self::InstallTime)),
             Self::ManyCpu => (many("CPU for that install"), "s", linear(Self::InstallCpu)),
             Self::ManyRequests => (many("requests in that install"), "", linear(Self::InstallRequests)),
@@ -132,7 +164,7 @@ impl Row {
             Self::HungryTime => (hungry("until it is rejected"), "s", vec![]),
             Self::HungryFailures => (hungry("failed deploys"), "", vec![AtMost(1.0)]),
             Self::LargeInstallTime => (large("install, until ready"), "s", vec![]),
-            Self::LargeMemory => (large("peak memory in that install"), "MiB", vec![]),
+            Self::LargeMemory => (large("peak memory in that install"), "MiB", vec![AtMost(300.0)]),
             Self::LargeEditTime => (large("one edit until it is corrected, median"), "s", vec![AtMost(0.25)]),
             Self::HubStatusTime => (hub("`hub status -o json`"), "s", vec![AtMost(5.0)]),
             Self::HubWaitTime => (hub("`hub wait`"), "s", vec![AtMost(5.0)]),

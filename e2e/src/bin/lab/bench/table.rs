@@ -17,7 +17,6 @@ pub struct Results {
     pub ours: Figures,
     pub peer: Option<Figures>,
     pub flux: Option<Figures>,
-    pub tuned_flux: Option<Figures>,
     pub floor: Option<Figures>,
 }
 
@@ -44,8 +43,8 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 }
 
 pub fn render(bundles: u32, results: &Results) -> String {
-    let Results { ours, peer, flux, tuned_flux, floor } = results;
-    let others: Vec<&Figures> = [peer, flux, tuned_flux, floor].into_iter().flatten().collect();
+    let Results { ours, peer, flux, floor } = results;
+    let others: Vec<&Figures> = [peer, flux, floor].into_iter().flatten().collect();
     let names = [ours].into_iter().chain(others.iter().copied()).map(|each| each.name.as_str());
     let head: Vec<&str> = ["Measure"].into_iter().chain(names).chain(["Targets"]).collect();
     let mut lines = vec![String::new(), format!("| {} |", head.join(" | ")), format!("|{}", "---|".repeat(head.len()))];
@@ -123,14 +122,13 @@ mod tests {
             ours: figures("ours", &[edits, rest].concat()),
             peer: Some(figures("theirs", &[(Row::EditTime, 5.1), (Row::InstallTime, 60.0), (Row::IdleRequests, 0.0)])),
             flux: None,
-            tuned_flux: None,
             floor: Some(figures("helm", &[(Row::InstallTime, 28.0)])),
         };
         let expected = "
 | Measure | ours | theirs | helm | Targets |
 |---|---|---|---|---|
-| One edit until it is corrected, median | 20 ms | 5.1 s (255.00×) |  | theirs 100×: met |
-| Install all 100, until ready | 30 s | 60 s (2.00×) | 28 s (0.93×) | theirs 3×: MISSED; at most 30.8 s: met |
+| One edit until it is corrected, median | 20 ms | 5.1 s (255.00×) |  | theirs 450×: MISSED |
+| Install all 100, until ready | 30 s | 60 s (2.00×) | 28 s (0.93×) | theirs 3.7×: MISSED; at most 25.2 s: MISSED |
 | Requests in 30 s of idling | 0 | 0 |  | at most 0: met |
 | 3000 bundles: install, until ready | 901 s |  |  | at most 900 s: MISSED |
 ";
