@@ -136,11 +136,13 @@ impl Copies<'_> {
     fn provenance(self, key: &ObjectKey, live: Option<&Value>) -> Provenance {
         let Some(live) = live else { return Provenance::Created };
         let is_ours = |entry: &Value| [marks::OWN_MANAGER, marks::FLEET_MANAGER].contains(&entry.text("/manager"));
+        let managers = live.items("/metadata/managedFields");
+        let is_fleets = managers.iter().any(|entry| entry["manager"] == marks::FLEET_MANAGER);
         match self.ledger.copies.iter().find(|each| each.key == *key) {
             _ if live.label(marks::COPIED_FOR).is_empty() => Provenance::Adopted,
             Some(entry) => entry.provenance,
             None if !live.annotation(marks::AGENT).is_empty() => Provenance::Created,
-            None if live.items("/metadata/managedFields").iter().all(is_ours) => Provenance::Inherited,
+            None if is_fleets && managers.iter().all(is_ours) => Provenance::Inherited,
             None => Provenance::Adopted,
         }
     }

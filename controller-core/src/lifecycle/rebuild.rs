@@ -64,6 +64,10 @@ impl RebuildMachine {
         self.0.as_ref()?.work.as_ref().map(|(job, _)| job)
     }
 
+    pub fn is_running_helm(&self) -> bool {
+        self.0.as_ref().is_some_and(|rebuild| matches!(rebuild.work, Some((_, RebuildStep::Running { .. }))))
+    }
+
     /// Why the last try has failed.
     pub fn failure(&self) -> Option<&str> {
         self.0.as_ref()?.failure.as_deref()

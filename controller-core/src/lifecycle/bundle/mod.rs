@@ -84,7 +84,10 @@ impl Bundle<'_, '_> {
         self.verify(VerifyMessage::Advance { is_helm_running: self.machines.deploy.helm_run().is_some() });
         // Whoever needs the release's lock comes before the next correction, or a fight could keep it out.
         self.remedy(RemedyMessage::Advance { is_deploy_waiting: self.machines.deploy.job().is_some() });
-        self.deploy(DeployMessage::Advance);
+        // Under another release name, no lock would keep a rebuild that has begun from writing over the new version.
+        if self.machines.deploy.job().is_some() || !self.machines.rebuild.is_running_helm() {
+            self.deploy(DeployMessage::Advance);
+        }
         self.rebuild(RebuildMessage::Advance);
         self.removal(RemovalMessage::Advance);
         self.return_to_running_release();

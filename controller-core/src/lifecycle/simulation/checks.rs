@@ -7,10 +7,21 @@ use crate::api::condition::MONITORED;
 use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
 use crate::api::marks;
 use crate::api::object::Object;
+use crate::api::report::REPORT;
 use crate::api::retained::RemovalChoice;
 use crate::api::revision::{Phase, Verdict};
+use crate::api::status::BundleStatus;
 use crate::lifecycle::effect::{Effect, Job, JobId, Mark, Order, Removal};
 use crate::plan::desired;
+
+/// Such a write leaves the last word on the release as it is.
+fn only_answers_orders(old: Option<&BundleStatus>, new: &BundleStatus) -> bool {
+    let without_report = |status: &BundleStatus| {
+        let conditions = status.conditions.iter().filter(|each| each.kind != REPORT).cloned().collect();
+        BundleStatus { conditions, ..status.clone() }
+    };
+    old.is_some_and(|old| without_report(old) == without_report(new))
+}
 
 impl World {
     pub fn check_effect(&mut self, effect: &Effect) {
@@ -71,6 +82,7 @@ impl World {
                     && status.ready
                     && status.failure(MONITORED).is_none()
                     && status.applied_deployment_id == deployment.spec.deployment_id
+                    && !only_answers_orders(deployment.status.as_ref(), status)
                 {
                     self.check_readiness(&job.bundle, &status.applied_deployment_id, &status.release);
                 }
@@ -323,8 +335,10 @@ impl World {
             );
         };
         assert!(!version.is_bad(), "{id} is called ready, and is broken");
+        // Only a person's rollback may go to a revision that has not passed: see `check_new_revision`.
+        let revision = &record.revision;
         assert!(
-            record.revision.verify().is_none() || record.revision.verdict == Some(Verdict::Passed),
+            revision.rollback || revision.verify().is_none() || revision.verdict == Some(Verdict::Passed),
             "{id} is called ready unverified"
         );
     }

@@ -98,7 +98,10 @@ impl World {
             };
             let holds_more = all.iter().any(|other| other.object.namespace == note.object.name);
             // Its successor has failed, or its removal is held.
-            let still_runs = self.cluster.releases.contains_key(&note.release);
+            let mut held = self.cluster.monitors.values().flat_map(|monitor| &monitor.content.1.held_removals);
+            let still_runs = self.cluster.releases.contains_key(&note.release)
+                || self.offers.get(&*note.bundle).is_some_and(|offer| offer.version.is_bad())
+                || held.any(|each| each.release == note.release && each.reason == Cancelled);
             assert!(
                 holds_more || still_runs || self.offers.values().any(is_wanted),
                 "{} is retained for ever",

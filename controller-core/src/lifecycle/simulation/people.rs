@@ -14,6 +14,7 @@ use crate::api::keys::{BundleName, ObjectKey, ReleaseKey};
 use crate::api::marks;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
+use crate::detect::release_state::has_run;
 use crate::lifecycle::effect::Stray;
 use crate::lifecycle::event::Event;
 use crate::plan::desired;
@@ -431,19 +432,26 @@ impl Simulation {
         };
         world.cluster.objects.retain(|key, each| key.kind != WEBHOOK || is_named(each));
         // While a rename is suspended, the old release gets its webhook back, and the rehearsal is rightly tried for ever.
-        for (name, offer) in &offers {
-            let is_in_the_way = |old: &Arc<Version>| {
-                old.id.starts_with(&**name)
-                    && old.flaw == Some(Flaw::DeadWebhook)
-                    && old.release != offer.version.release
-            };
+        // So is a rollback by hand to the version that has that webhook.
+        for name in offers.keys() {
+            let is_in_the_way = |old: &Arc<Version>| old.id.starts_with(&**name) && old.flaw == Some(Flaw::DeadWebhook);
             if world.versions.values().any(is_in_the_way) {
                 world.withdraw_orders(name);
                 world.resume(name);
             }
         }
         world.connect();
+        // While the next version waits, the rebuild of one that may not adopt an object is rightly tried for ever.
+        let may_not_adopt = |name: &&BundleName| {
+            let is_lost = world.cluster.records(&offers[*name].version.release).iter().all(|it| !has_run(&it.revision));
+            is_lost && world.versions.values().any(|each| each.id.starts_with(&***name) && !each.takes_ownership)
+        };
+        let blocked: Vec<_> = offers.keys().filter(may_not_adopt).collect();
         drop(world);
+        for name in blocked {
+            self.run_steps(300);
+            self.world.borrow_mut().approve(name);
+        }
         self.run_until_quiet();
         let mut world = self.world.borrow_mut();
         for name in world.offers.keys().cloned().collect::<Vec<_>>() {
@@ -483,6 +491,9 @@ impl World {
                 self.object_changed(key);
             }
             self.books.confirmed.remove(&release);
+            // What a bundle had asked for has ended with its DriftMonitor.
+            let monitors = &self.cluster.monitors;
+            self.books.process.keeps.retain(|(name, each), _| *each != release || monitors.contains_key(name));
             self.books.restored.extend(records.iter().map(|record| record.revision.uid.clone()));
             self.cluster.releases.insert(release.clone(), records);
             self.records_changed(&release);
