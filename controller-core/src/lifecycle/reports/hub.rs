@@ -23,6 +23,10 @@ pub fn report(
 ) -> AgentReport {
     let (wanted, running) = (&deployment.spec.deployment_id, bundle.last_deployed());
     let (hub_state, cause) = under_way(state).unwrap_or_else(|| at_rest(bundle, deployment, state, status));
+    let cause = match commit_to_return_to(bundle).filter(|_| hub_state == HubState::RolledBack) {
+        Some(commit) => format!("on its way back to {commit:.7}: {cause}"),
+        None => cause,
+    };
     let drifted = bundle.verdicts().map_or(&[][..], |verdicts| &verdicts.drifted);
     let with_authors = |drift: Drift| match drifted.iter().find(|each| each.object.as_ref() == Some(&drift.object)) {
         Some(finding) => drift.by(&finding.changed_by),
@@ -40,6 +44,14 @@ pub fn report(
         drift: status.modified_status.iter().map(Drift::of).map(with_authors).collect(),
         orders: state.orders.to_vec(),
     }
+}
+
+/// While a rollback is under way, neither commit can be said to run.
+fn commit_to_return_to(bundle: &BundleView) -> Option<&str> {
+    let failed = bundle.failed_revision().filter(|_| bundle.restored().is_none())?;
+    let asked = bundle.requested_target(failed.number).and_then(Result::ok);
+    let target = bundle.revision(asked.or_else(|| failed.verify()?.fallback))?;
+    Some(target.origin.as_ref()?.commit.as_str()).filter(|commit| !commit.is_empty())
 }
 
 /// The last report again, if an order is to be answered while there is nothing else to say.

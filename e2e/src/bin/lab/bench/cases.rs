@@ -77,21 +77,23 @@ fn rebuild(site: &Site, bundles: &[Bundle]) -> f64 {
     let cluster = site.downstream();
     site.agent.stop();
     site.link.cut();
-    bundles.iter().for_each(|bundle| cluster.delete(NAMESPACE, "", &bundle.namespace));
+    for bundle in bundles {
+        cluster.delete(NAMESPACE, "", &bundle.namespace);
+    }
     for bundle in bundles {
         eventually_within(work::LIMIT, "the namespace is gone", || {
             cluster.get(NAMESPACE, "", &bundle.namespace).is_none()
         });
     }
-    let mut lost: HashSet<&str> = bundles.iter().map(|bundle| bundle.namespace.as_str()).collect();
+    let mut missing: HashSet<&str> = bundles.iter().map(|bundle| bundle.namespace.as_str()).collect();
     let (watch, start) = (cluster.watch(DEPLOYMENT, "", ""), Instant::now());
     site.agent.start();
     let agent_runs = || site.agent.assert_running();
     let last = watch.until_while(work::LIMIT, "all are rebuilt", agent_runs, |change| {
         if change.object["status"]["availableReplicas"] == 1 {
-            lost.remove(change.namespace());
+            missing.remove(change.namespace());
         }
-        lost.is_empty()
+        missing.is_empty()
     });
     (last.seen - start).as_secs_f64()
 }
