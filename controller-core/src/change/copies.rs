@@ -155,7 +155,7 @@ impl Copies<'_> {
 
     /// Returns whether the rules let it go.
     fn delete(self, candidate: Candidate, steps: &mut Vec<Step>, plan: &mut ChangePlan) -> bool {
-        let is_deleted = deletion::decide(self.scope, std::slice::from_ref(&candidate)) == [DeleteDecision::Delete];
+        let is_deleted = deletion::may_go(self.scope, &candidate);
         if is_deleted {
             steps.push(Step::Delete(candidate.key.clone()));
             plan.decisions.push((candidate, DeleteDecision::Delete));

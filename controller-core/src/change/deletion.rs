@@ -228,6 +228,11 @@ pub fn decide(scope: &DeleteScope, candidates: &[Candidate]) -> Vec<DeleteDecisi
     decisions
 }
 
+/// Whether a candidate that is judged by itself is deleted now.
+pub(super) fn may_go(scope: &DeleteScope, candidate: &Candidate) -> bool {
+    decide(scope, std::slice::from_ref(candidate)) == [DeleteDecision::Delete]
+}
+
 fn decide_alone(scope: &DeleteScope, candidate: &Candidate) -> DeleteDecision {
     use DeleteDecision::{Delete, Keep, LetGo, Retain};
     use DeleteReason as Reason;

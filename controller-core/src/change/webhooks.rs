@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::deletion::{self, Candidate, DeleteDecision, Role};
+use super::deletion::{self, Candidate, Role};
 use super::departures::Departures;
 use super::facts::{DryRunResult, Facts, Halt, Question};
 use super::method::Trial;
@@ -64,17 +64,13 @@ pub(super) fn dead_survivors(change: Change<'_>, trial: &Trial<'_>, facts: &Fact
     let mut dead = Vec::new();
     for entry in entries {
         let live = facts.whole(&entry.key)?.filter(is_dead);
-        dead.extend(live.map(|live| obstacle(entry, live)).filter(|each| may_go(change, each)));
+        dead.extend(live.map(|live| obstacle(entry, live)).filter(|each| deletion::may_go(change.scope, each)));
     }
     Ok(dead)
 }
 
 fn obstacle(entry: &ObjectEntry, live: &Value) -> Candidate {
     Candidate { key: entry.key.clone(), entry: Some(entry.clone()), ..Candidate::new(Role::Obstacle, live.clone()) }
-}
-
-fn may_go(change: Change<'_>, candidate: &Candidate) -> bool {
-    deletion::decide(change.scope, std::slice::from_ref(candidate)) == [DeleteDecision::Delete]
 }
 
 /// Those of the bundle's releases under other names, which end only once this one runs. Also returns the candidates
@@ -96,7 +92,7 @@ pub(super) fn lifts_of_relatives<'a>(
         if let Some(index) = transition.place_of(key) {
             let key_now = transition.after[index].key.clone();
             lifts.push((key, Step::Apply(Declared { key: key_now, body: transition.applied(index) })));
-        } else if may_go(change, &obstacle) {
+        } else if deletion::may_go(change.scope, &obstacle) {
             lifts.push((key, Step::Delete(key.clone())));
             obstacles.push(obstacle);
         }
