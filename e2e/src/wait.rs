@@ -1,7 +1,7 @@
 //! Waiting for a condition, never for time.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{env, thread};
 
 /// Long enough for a busy machine: a wait that passes ends as soon as it can. `MOORING_PATIENCE` overrides it.
@@ -78,4 +78,18 @@ pub(crate) fn stop_if_interrupted() {
 /// Whether this thread is unwinding from a failure, and not from an interrupt.
 pub(crate) fn is_failing() -> bool {
     thread::panicking() && !INTERRUPTED.load(Ordering::Relaxed)
+}
+
+/// As a window in UTC names it.
+pub fn time_of_day(moment: SystemTime) -> String {
+    let minutes = minutes_at(moment);
+    format!("{:02}:{:02}", minutes / 60 % 24, minutes % 60)
+}
+
+pub fn next_minute(moment: SystemTime) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_mins(minutes_at(moment) + 1)
+}
+
+fn minutes_at(moment: SystemTime) -> u64 {
+    moment.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() / 60
 }

@@ -60,10 +60,11 @@ impl Registry {
         Forward { name: "registry.test", guest_port: 80, host_port: self.link.port() }
     }
 
-    /// Pushes an image that no node has yet, and gives its name.
-    pub fn push_without_shell(&self, tag: &str) -> String {
+    /// Pushes an image that no node has yet, with so many random bytes in it, and gives its name.
+    pub fn push_without_shell(&self, tag: &str, filling: usize) -> String {
         let name = format!("{NO_SHELL}:{tag}");
-        self.push(&name, "sleep", |root| fs::write(root.join("version"), tag).expect("the file is written"));
+        let filling: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(filling).collect();
+        self.push(&name, "sleep", |root| fs::write(root.join("filling"), filling).expect("the file is written"));
         name
     }
 

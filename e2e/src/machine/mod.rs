@@ -52,11 +52,13 @@ pub struct Machine {
 
 impl Machine {
     /// Boots a node of `world`, which is from [`World::without_node`]. It has `agent` as [`AGENT_IMAGE`] `:1` and `:2`.
-    pub fn start(world: &Arc<World>, agent: &Path, forwards: &[Forward]) -> Self {
+    pub fn start(world: &Arc<World>, agent: Option<&Path>, forwards: &[Forward]) -> Self {
         let (guest, home, kubelet_port) = (Guest::provide(), Scratch::new("node"), Port::reserve());
         guest.make_disk(&home.join("root.img"));
         guest.make_initrd(&home.join("initrd"));
-        images::archive_agent(agent, &home.join("agent.tar"));
+        if let Some(agent) = agent {
+            images::archive_agent(agent, &home.join("agent.tar"));
+        }
         home.write("settings.tar", settings::archive(&world.downstream, kubelet_port.number(), forwards));
 
         // A command takes each connection by itself, and a plain address only one.
@@ -118,7 +120,7 @@ impl Machine {
         // With `norandmaps` a program starts at the same address each time, so that qemu translates it only once.
         qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off norandmaps tsc=reliable"]);
         qemu.args(["-serial", "stdio", "-serial", "unix:control,server=on,wait=off"]);
-        for disk in ["root.img", "settings.tar", "agent.tar"] {
+        for disk in ["root.img", "settings.tar", "agent.tar"].into_iter().filter(|disk| self.home.join(disk).exists()) {
             qemu.args(["-drive", &format!("file={disk},format=raw,if=virtio,cache=unsafe")]);
         }
         qemu.args(["-netdev", &self.network, "-device", "virtio-net-pci,netdev=net,romfile="]);

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use e2e::objects::config_map;
-use e2e::wait::eventually_within;
+use e2e::wait::{eventually_within, time_of_day};
 use e2e::{Bundle, condition};
 use serde_json::{Value, json};
 
@@ -12,11 +12,6 @@ use crate::workloads::{Release, SERVES, web};
 
 /// Enough for a new agent to start, and to prepare two versions.
 const DAY: Duration = Duration::from_mins(5);
-
-fn time_of_day(moment: SystemTime) -> String {
-    let minutes = moment.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_secs() / 60;
-    format!("{:02}:{:02}", minutes / 60 % 24, minutes % 60)
-}
 
 /// The image's only program is `/sleep`.
 fn sleeping(image: &str, length: &str) -> Value {
@@ -35,7 +30,7 @@ fn what_was_prepared_by_day_runs_or_is_undone_after_a_reboot_with_no_link_and_no
     let night =
         json!({"start": time_of_day(dusk), "end": time_of_day(dusk + Duration::from_hours(1)), "timeZone": "UTC"});
     rig.upgrade(json!({"mooring": {"windows": {"night": night}}}));
-    let image = rig.registry.push_without_shell("2");
+    let image = rig.registry.push_without_shell("2", 16);
     for (release, length) in [(&mut good, "999999"), (&mut bad, "nonsense")] {
         release.kubectl(&["label", "namespace", &release.namespace, "pod-security.kubernetes.io/enforce=restricted"]);
         release.label("mooring.dev/window", "night").label("mooring.dev/pull-ahead", "true");

@@ -91,7 +91,7 @@ impl Rig {
             Forward { name: "prometheus.test", guest_port: 80, host_port: metrics.port() },
             registry.forward(),
         ];
-        let machine = Machine::start(&site.world, &binary(), &forwards);
+        let machine = Machine::start(&site.world, Some(&binary()), &forwards);
 
         let mut invitation = Invitation::new(&site);
         invitation.url = format!("https://{MANAGER_NAME}");

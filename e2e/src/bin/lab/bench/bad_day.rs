@@ -53,8 +53,7 @@ fn count_in_log(site: &Site, text: &str) -> f64 {
 }
 
 fn thin(site: &Site, _: &Options, figures: &mut Figures) {
-    const KBIT: u32 = 256;
-    site.link.narrow(KBIT, Duration::from_millis(600));
+    site.link.narrow(work::THIN_KBIT, work::THIN_ROUND_TRIP);
     start(site);
     let one = |_| {
         let mut bundle = small(site);
@@ -66,7 +65,7 @@ fn thin(site: &Site, _: &Options, figures: &mut Figures) {
     let bundles: Vec<_> = (0..10).map(one).collect();
     // Those of the packed files, without the base64 around them.
     let bytes = bundles.iter().map(|bundle| bundle.content()["content"].as_str().map_or(0, str::len) * 3 / 4);
-    let needed = number(bytes.sum::<usize>() as u64) / f64::from(KBIT * 125);
+    let needed = number(bytes.sum::<usize>() as u64) / f64::from(work::THIN_KBIT * 125);
     let times = work::deploy_each(site, &bundles);
     figures.put(Row::ThinFirst, times[0]);
     figures.put(Row::ThinAll, times[9]);

@@ -7,6 +7,7 @@ mod floor;
 mod flux;
 mod hub;
 mod meter;
+mod night;
 mod real_chart;
 mod repository;
 mod rows;
@@ -98,6 +99,8 @@ enum Case {
     Large,
     /// The `hub` commands, with a hundred BundleDeployments for each of the usual bundles. Mooring only.
     Hub,
+    /// An upgrade in a window, with and without pull-ahead, on the real node in qemu. Mooring only.
+    Night,
 }
 
 const TABLE: [Case; 8] =
@@ -175,6 +178,9 @@ pub fn run(options: &Options) -> bool {
         }
         if options.wants(Case::Hub) {
             attempt(&mut || hub::run(&options.agent, options.bundles, ours));
+        }
+        if options.wants(Case::Night) {
+            attempt(&mut || night::run(&options.agent, ours));
         }
     }
     println!("{}", table::render(options.bundles, &results));

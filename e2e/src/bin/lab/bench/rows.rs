@@ -67,6 +67,8 @@ pub enum Row {
     HubMemory,
     PageTime,
     PageMemory,
+    NightTime,
+    NightPulledTime,
 }
 
 #[derive(Clone, Copy)]
@@ -100,6 +102,7 @@ impl Row {
         let looping = |what: &str| format!("Two templates that loop: {what}");
         let keyed = |what: &str| format!("A keyed list of 14,000 entries: {what}");
         let hungry = |what: &str| format!("A template that allocates without end: {what}");
+        let night = |how: &str| format!("3 MB of image over a thin link: from dusk until ready, {how}");
         let chart = |what: &str| format!("The supplied chart: {what}");
         let ahead = || vec![Peer(1.0), Flux(1.0)];
         let linear = |base| vec![Grows(base, MANY.into())];
@@ -174,6 +177,8 @@ impl Row {
             Self::HubMemory => (hub("peak memory of these"), "MiB", vec![AtMost(150.0)]),
             Self::PageTime => (hub("the slowest page of `hub serve`, once loaded"), "s", vec![AtMost(1.0)]),
             Self::PageMemory => (hub("memory of `hub serve`"), "MiB", vec![AtMost(150.0)]),
+            Self::NightTime => (night("without pull-ahead"), "s", vec![]),
+            Self::NightPulledTime => (night("with it"), "s", vec![Grows(Self::NightTime, 0.2)]),
         }
     }
 }

@@ -13,6 +13,8 @@ use super::meter::Subject;
 
 pub const LIMIT: Duration = Duration::from_hours(1);
 pub const WANTED: &str = "as deployed";
+pub const THIN_KBIT: u32 = 256;
+pub const THIN_ROUND_TRIP: Duration = Duration::from_millis(600);
 
 pub fn new_clusters() -> SiteBuilder {
     Site::builder().world(World::start()).usual_names()
