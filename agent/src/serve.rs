@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use controller_core::{Probe, Settings};
+use controller_core::{Probe, Settings, heap};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::flags::{AgentFlags, OutputFlags};
@@ -15,6 +15,7 @@ use crate::{endpoints, launch, logging};
 const STUCK_LIMIT: Duration = Duration::from_secs(30);
 
 pub fn serve(flags: AgentFlags) -> ExitCode {
+    heap::keep_small();
     let output = flags.output.clone();
     let settings = match flags.settings() {
         Ok(settings) => Settings { launch_check: Some(launch::check), ..settings },
@@ -57,6 +58,7 @@ fn watch_over(probe: Arc<Probe>) -> std::io::Result<()> {
         let (round, mut stuck) = (Duration::from_secs(5), Duration::ZERO);
         while stuck < STUCK_LIMIT {
             std::thread::sleep(round);
+            heap::give_back();
             stuck = probe.stuck_for().map_or(Duration::ZERO, |_| stuck + round);
         }
         tracing::error!("the agent is stuck, and exits to be started again");

@@ -23,6 +23,7 @@ pub mod change;
 pub mod lifecycle;
 
 mod compute;
+pub mod heap;
 mod metrics;
 mod tls;
 

@@ -11,6 +11,8 @@ use crate::api::{marks, names};
 
 /// Helm stores and orders documents by this annotation, and removes it.
 pub const FILE_NAME: &str = "postrenderer.helm.sh/postrender-filename";
+/// Helm writes each file again, and needs some 40 KiB for each document of it meanwhile.
+const OBJECTS_IN_A_FILE: usize = 100;
 
 #[derive(Debug, thiserror::Error, PartialEq)]
 #[error(
@@ -29,7 +31,7 @@ pub struct PostRender<'a> {
 impl PostRender<'_> {
     pub fn apply(&self, objects: &mut [Value]) -> Result<(), ClusterScoped> {
         let hash = names::set_hash(self.set_id);
-        for object in objects {
+        for (place, object) in objects.iter_mut().enumerate() {
             let key = ObjectKey::of(object);
             if !self.options.namespace.is_empty() {
                 if self.cluster_scoped.contains(&(key.api_version.clone(), key.kind.clone())) {
@@ -46,7 +48,7 @@ impl PostRender<'_> {
                 object.set_annotation(marks::RESOURCE_POLICY, "keep");
             }
             if object.annotation(FILE_NAME).is_empty() {
-                object.set_annotation(FILE_NAME, "manifests.yaml");
+                object.set_annotation(FILE_NAME, &format!("manifests-{:03}.yaml", place / OBJECTS_IN_A_FILE));
             }
         }
         Ok(())
@@ -108,6 +110,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::bundle::MAX_OBJECTS;
 
     fn render(options: &Options, object: Value) -> Result<Value, ClusterScoped> {
         let cluster_scoped = [("v1".to_owned(), "Node".to_owned())].into();
@@ -124,6 +127,16 @@ mod tests {
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "namespace": "else", "labels": null}});
         assert_eq!(render(&options, moved).unwrap().namespace(), "shop");
         assert!(render(&options, json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"}})).is_err());
+    }
+
+    #[test]
+    fn many_objects_are_spread_over_files_whose_names_keep_their_order() {
+        let mut objects = vec![json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}}); MAX_OBJECTS];
+        let (options, cluster_scoped) = (&Options::default(), &HashSet::new());
+        PostRender { options, set_id: "", agent_namespace: "", cluster_scoped }.apply(&mut objects).unwrap();
+        let files: Vec<&str> = objects.iter().map(|object| object.annotation(FILE_NAME)).collect();
+        assert!(files.is_sorted());
+        assert!(files.chunk_by(|one, next| one == next).all(|file| file.len() == OBJECTS_IN_A_FILE));
     }
 
     #[test]

@@ -338,10 +338,10 @@ impl<'a> Deployer<'a> {
     }
 }
 
-fn objects_for_helm(transition: &Transition, helm: &HelmRun) -> Vec<Value> {
-    let mut objects: Vec<Value> = transition.after.iter().map(|each| each.body.clone()).collect();
+fn objects_for_helm<'a>(transition: &'a Transition, helm: &'a HelmRun) -> Vec<&'a Value> {
+    let mut objects: Vec<&Value> = transition.after.iter().map(|each| &each.body).collect();
     for (index, object) in &helm.amended {
-        objects[*index].clone_from(object);
+        objects[*index] = object;
     }
     objects
 }

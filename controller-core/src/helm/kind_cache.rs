@@ -25,7 +25,7 @@ impl KindCache {
     }
 
     /// Leaves only the groups of `objects`. If Helm then misses a kind, it asks the server and fills the cache again.
-    pub fn narrow_to(&self, objects: &[Value]) -> io::Result<()> {
+    pub fn narrow_to(&self, objects: &[&Value]) -> io::Result<()> {
         let used: HashSet<&str> = objects.iter().map(|object| group_of(object.api_version())).collect();
         for server in fs::read_dir(self.folder.join("discovery"))? {
             let path = server?.path().join("servergroups.json");
@@ -53,7 +53,7 @@ mod tests {
         fs::create_dir_all(&server).unwrap();
         fs::write(server.join("servergroups.json"), list(&["", "apps", "batch"]).to_string()).unwrap();
 
-        KindCache { folder: folder.path().into() }.narrow_to(&[json!({"apiVersion": "apps/v1"})]).unwrap();
+        KindCache { folder: folder.path().into() }.narrow_to(&[&json!({"apiVersion": "apps/v1"})]).unwrap();
         assert_eq!(fs::read_to_string(server.join("servergroups.json")).unwrap(), list(&["", "apps"]).to_string());
     }
 }

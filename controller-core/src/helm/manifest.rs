@@ -32,12 +32,12 @@ pub fn write(objects: &[Value], shown: &[Value]) -> String {
         let _ = writeln!(text, "{ORIGINAL}{place} {}", yaml::one_line_of(object));
     }
     // The order in which Helm installs objects is that of the true ones.
-    let mut listed: Vec<Value> = objects.iter().filter(|object| is_shown.contains(object)).cloned().collect();
+    let mut listed: Vec<&Value> = objects.iter().filter(|object| is_shown.contains(object)).collect();
     for object in shown.iter().filter(|object| !is_true.contains(object)) {
         let _ = writeln!(text, "{STAND_IN}{}", digest(object).as_str());
-        listed.push(object.clone());
+        listed.push(object);
     }
-    text + &yaml::stream(&listed)
+    text + &yaml::stream(listed)
 }
 
 /// The true objects.

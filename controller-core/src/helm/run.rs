@@ -18,9 +18,9 @@ use super::programs::Programs;
 use super::workdir::Workdir;
 use super::{ProgramError, child, failure, relay};
 use crate::api::yaml;
-use crate::bundle;
 use crate::lifecycle::gate::{Clearance, purpose};
 use crate::metrics::{Counted, METRICS, labels};
+use crate::{bundle, heap};
 
 const RENDER_LIMIT: Duration = Duration::from_mins(3);
 const KUBECONFIG: &str = "kubeconfig";
@@ -93,8 +93,8 @@ impl Programs {
             .env("NO_PROXY", access.map_or("", |access| &access.no_proxy));
         let kinds = KindCache::empty(workdir)?;
         command.env("KUBECACHEDIR", &kinds.folder);
-        // Helm lives for a fraction of a second, so collecting garbage early only costs time.
-        command.env("GOGC", "200").env("GOMAXPROCS", "2").env("HELM_QPS", "200").env("HELM_BURST_LIMIT", "400");
+        // Helm computes on one thread. With more, Go spends a tenth of a short run on waking them.
+        command.env("GOMAXPROCS", "1").env("HELM_QPS", "200").env("HELM_BURST_LIMIT", "400");
         let started = command.arg(invocation.verb).args(&invocation.arguments).spawn();
         let mut child = started.map_err(|source| ProgramError::Start { program: "helm".into(), source })?;
         guard.watch(child.id(), stage);
@@ -163,7 +163,7 @@ impl Run<'_> {
     /// Hands `objects` to Helm in place of what it rendered. It then deletes what has left the release.
     pub async fn apply(
         &mut self,
-        objects: &[Value],
+        objects: &[&Value],
         clearance: &Clearance<purpose::Deploy>,
     ) -> Result<(), ProgramError> {
         if *clearance.release() != self.invocation.release {
@@ -172,7 +172,9 @@ impl Run<'_> {
         if let Err(error) = self.kinds.narrow_to(objects) {
             tracing::debug!(%error, "cannot narrow Helm's cache of kinds");
         }
-        let text = if objects.is_empty() { "---\n".into() } else { yaml::stream(objects) };
+        let text = if objects.is_empty() { "---\n".into() } else { yaml::stream(objects.iter().copied()) };
+        // Helm's own peak is about to come.
+        heap::give_back();
         self.guard.advance(ProgramStage::Writing);
         if let Some(mut plugin) = self.plugin.take() {
             plugin.write_all(text.as_bytes()).await?;

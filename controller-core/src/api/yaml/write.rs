@@ -20,7 +20,7 @@ pub fn to_string(value: &Value) -> String {
 /// One line of JSON for each object, after a `---` line.
 ///
 /// Helm trims documents and writes them again, which can change a block scalar but not this.
-pub fn stream(objects: &[Value]) -> String {
+pub fn stream<'a>(objects: impl IntoIterator<Item = &'a Value>) -> String {
     let mut out = String::new();
     for object in objects {
         out.push_str("---\n");

@@ -30,7 +30,7 @@ fn for_all(site: &Site, chart: &Path, count: u32, command: &[&str], version: u32
         let mut helm = Tool::Helm.command();
         helm.env_clear().env("HOME", site.files.path()).env("KUBECONFIG", site.kubeconfig());
         helm.env("KUBECACHEDIR", site.files.join("cache"));
-        helm.envs([("GOGC", "200"), ("GOMAXPROCS", "2"), ("HELM_QPS", "200"), ("HELM_BURST_LIMIT", "400")]);
+        helm.envs([("GOMAXPROCS", "1"), ("HELM_QPS", "200"), ("HELM_BURST_LIMIT", "400")]);
         helm.args(command).args([&name]).arg(chart).args(["--namespace", &name, "--values"]).arg(&values);
         let output = helm.args(["--disable-openapi-validation", "--server-side=true", "--force-conflicts"]).output();
         assert!(output.as_ref().is_ok_and(|output| output.status.success()), "{output:?}");
