@@ -80,9 +80,10 @@ fn under_way(state: &BundleState<'_>) -> Option<(HubState, String)> {
         (_, Some(activity @ Activity::Deploying { .. })) => Some((HubState::Deploying, activity.to_string())),
         (DeployPhase::Rejected(cause), _) => Some((HubState::Rejected, cause.clone())),
         (DeployPhase::Retrying(retry), _) => Some((HubState::ErrApplied, retry.message.clone())),
-        (DeployPhase::Waiting(Wait::Approval { version, tag, .. }), _) => {
-            Some((HubState::AwaitingApproval, format!("{version} waits for `hub approve --commit {tag:.12}`")))
-        }
+        (DeployPhase::Waiting(Wait::Approval { version, tag, .. }), _) => Some((
+            HubState::AwaitingApproval,
+            format!("{version} waits for `mooring hub approve` with --commit {tag:.12}"),
+        )),
         (DeployPhase::Waiting(wait), _) if wait.is_error() => Some((HubState::ErrApplied, wait.to_string())),
         (DeployPhase::Waiting(wait), _) => of_rollout.or_else(|| Some((HubState::WaitApplied, wait.to_string()))),
         // A suspension that keeps nothing waiting must not hide what is wrong.
