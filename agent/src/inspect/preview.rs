@@ -17,6 +17,7 @@ use controller_core::api::object::Object;
 use controller_core::api::{marks, names};
 use controller_core::bundle::post_render;
 use controller_core::bundle::redact::Redactor;
+use controller_core::change::ChartCrd;
 use controller_core::change::deletion::DeleteDecision;
 use controller_core::cluster::downstream::Downstream;
 use controller_core::deployer::rehearse::DeployPreview;
@@ -89,7 +90,7 @@ impl Inspector {
             cluster: account,
             deployment: &packed.deployment,
             history: &cluster.history(release).await.map_err(Cause::from)?,
-            chart_crds: &rendered.crds.iter().map(|crd| (crd.clone(), false)).collect::<Vec<_>>(),
+            chart_crds: &rendered.crds.iter().map(|crd| ChartCrd::new(crd.clone(), false)).collect::<Vec<_>>(),
             upgrade_crds: false,
             launch_check: None,
             has_namespace: namespace::check(cluster, &packed.deployment).await.is_ok_and(|found| found.is_some()),

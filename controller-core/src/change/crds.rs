@@ -5,24 +5,50 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::facts::{Facts, Halt, Question};
+use super::refusal::{Fault, Refusal};
 use super::steps::Step;
-use super::transition::{Action, Declared, Transition};
+use super::transition::{self, Action, Declared, Transition};
 use crate::api::keys::ObjectKey;
+use crate::api::ledger::Digest;
 use crate::api::object::Object;
 use crate::bundle::post_render;
 use crate::plan::desired;
 
-/// One file's worth of a chart's `crds/`, and whether it is a subchart's.
-pub type ChartCrd = (Value, bool);
+/// A CRD in a chart's `crds/`. It is kept as text, since its schemas are seldom needed and ten times as large parsed.
+pub struct ChartCrd {
+    key: ObjectKey,
+    /// The CRD without its versions.
+    outline: Value,
+    text: String,
+    digest: Digest,
+    in_subchart: bool,
+}
 
-fn key_of(crd: &Value) -> ObjectKey {
-    ObjectKey { namespace: String::new(), ..ObjectKey::of(crd) }
+impl ChartCrd {
+    pub fn new(mut crd: Value, in_subchart: bool) -> Self {
+        let key = ObjectKey { namespace: String::new(), ..ObjectKey::of(&crd) };
+        let digest = transition::digest(&crd);
+        desired::normalise(&mut crd);
+        let text = crd.to_string();
+        crd.pointer_mut("/spec/versions").map(Value::take);
+        Self { key, outline: crd, text, digest, in_subchart }
+    }
+
+    /// Helm's record holds no subcharts.
+    pub(super) fn digest_in_record(&self) -> Option<Digest> {
+        (!self.in_subchart).then(|| self.digest.clone())
+    }
+
+    fn declared(&self) -> Result<Declared, Refusal> {
+        let unreadable = |error| Refusal::new(Fault::Bundle, format!("cannot read {}: {error}", self.key));
+        Ok(Declared { key: self.key.clone(), body: serde_json::from_str(&self.text).map_err(unreadable)? })
+    }
 }
 
 /// Whether Helm must leave a chart's `crds/` to the agent on install. It would overwrite one that exists.
 pub fn any_exists(crds: &[ChartCrd], facts: &Facts) -> Result<bool, Halt> {
-    facts.require(crds.iter().map(|(crd, _)| Question::Metadata(key_of(crd))))?;
-    Ok(crds.iter().any(|(crd, _)| facts.metadata(&key_of(crd)).is_ok_and(|live| live.is_some())))
+    facts.require(crds.iter().map(|crd| Question::Metadata(crd.key.clone())))?;
+    Ok(crds.iter().any(|crd| facts.metadata(&crd.key).is_ok_and(|live| live.is_some())))
 }
 
 /// One object of each kind and version.
@@ -56,17 +82,17 @@ pub(super) fn of_chart(
     let is_from_subchart = |each: &Declared| each.body.annotation(post_render::FILE_NAME).contains("/charts/");
     let installs_subchart = transition.action == Action::Install && transition.after.iter().any(is_from_subchart);
     // A subchart whose CRD is absent and unused is most likely switched off.
-    let is_used = |(crd, in_subchart): &ChartCrd| {
-        !in_subchart || installs_subchart || instances.iter().any(|each| post_render::defines(crd, &each.body))
+    let is_used = |crd: &ChartCrd| {
+        !crd.in_subchart
+            || installs_subchart
+            || instances.iter().any(|each| post_render::defines(&crd.outline, &each.body))
     };
     let relevant = || crds.iter().filter(|each| upgrades || is_used(each));
-    facts.require(relevant().map(|(crd, _)| Question::Metadata(key_of(crd))))?;
+    facts.require(relevant().map(|crd| Question::Metadata(crd.key.clone())))?;
     let mut needed = Vec::new();
-    for each @ (crd, _) in relevant() {
-        if facts.metadata(&key_of(crd))?.map_or(is_used(each), |_| upgrades) {
-            let mut body = crd.clone();
-            desired::normalise(&mut body);
-            needed.push(Declared { key: key_of(crd), body });
+    for crd in relevant() {
+        if facts.metadata(&crd.key)?.map_or(is_used(crd), |_| upgrades) {
+            needed.push(crd.declared()?);
         }
     }
     Ok(needed)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-pub use super::crds::{ChartCrd, any_exists as skips_crds};
+pub use super::crds::any_exists as skips_crds;
 use super::deletion::{DeleteDecision, Role};
 use super::departures::{self, Departures};
 use super::facts::{DryRunResult, Facts, Halt, Question};
@@ -13,7 +13,7 @@ use super::provenance::{self, Arrival, Title};
 use super::refusal::{Fault, Objections, Prospects, Refusal};
 use super::steps::{ChangePlan, HelmRun, Listing, Step};
 use super::transition::{self, Action, Declared};
-use super::{Change, Round, crds, handover, history, node_plans, webhooks};
+use super::{Change, ChartCrd, Round, crds, handover, history, node_plans, webhooks};
 use crate::api::ledger::{Ledger, Provenance, RecordDigests, RevisionEntry};
 use crate::api::marks;
 use crate::api::object::Object;
@@ -288,8 +288,7 @@ impl DeployChange<'_> {
             let digests = if is_hook { &mut content.hooks_and_crds } else { &mut content.objects };
             digests.insert(transition::digest(amended.get(&index).copied().unwrap_or(&each.body)));
         }
-        let own_crds = self.chart_crds.iter().filter(|(_, in_subchart)| !in_subchart);
-        content.hooks_and_crds.extend(own_crds.map(|(crd, _)| transition::digest(crd)));
+        content.hooks_and_crds.extend(self.chart_crds.iter().filter_map(ChartCrd::digest_in_record));
 
         let mut ledger = self.change.ledger.clone();
         let base = history::base(history);

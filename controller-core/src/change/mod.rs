@@ -27,6 +27,7 @@ pub(crate) mod transition;
 pub(crate) mod uninstall;
 mod webhooks;
 
+pub use self::crds::ChartCrd;
 use self::deletion::DeleteScope;
 use self::transition::Transition;
 use crate::api::ledger::Ledger;

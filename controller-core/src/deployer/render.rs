@@ -9,7 +9,7 @@ use crate::api::object::Object;
 use crate::api::options::Options;
 use crate::bundle::post_render::{self, PostRender};
 use crate::bundle::{self, Layout, leniency, sops};
-use crate::change::deploy::ChartCrd;
+use crate::change::ChartCrd;
 use crate::cluster::downstream::Downstream;
 use crate::helm::command;
 use crate::helm::programs::Programs;
@@ -103,7 +103,8 @@ impl Renderer<'_> {
 
 /// The CRDs in the `crds/` of the chart and of its subcharts.
 pub fn chart_crds(layout: &Layout) -> Result<Vec<ChartCrd>, DeployError> {
-    Ok(layout.chart.crds()?.into_iter().filter(|(crd, _)| post_render::is_crd(crd)).collect())
+    let crds = layout.chart.crds()?.into_iter().filter(|(crd, _)| post_render::is_crd(crd));
+    Ok(crds.map(|(crd, in_subchart)| ChartCrd::new(crd, in_subchart)).collect())
 }
 
 /// A server-side apply needs a name, so the agent makes one up for each hook as the server would.

@@ -7,10 +7,10 @@ use crate::api::ledger::{Ledger, ObjectEntry};
 use crate::api::marks;
 use crate::api::revision::{Origin, Phase};
 use crate::change::deletion::{DeleteReason, NewOwner};
-use crate::change::deploy::{ChartCrd, DeployChange, Occasion};
+use crate::change::deploy::{DeployChange, Occasion};
 use crate::change::method::Method;
 use crate::change::transition::Action;
-use crate::change::{Round, recovery};
+use crate::change::{ChartCrd, Round, recovery};
 
 #[derive(Default)]
 struct Options {
@@ -54,7 +54,7 @@ fn force(site: &Site, manifest: &str) -> String {
 fn what_arrives() {
     let (empty, running) = (Site::after(&[]), Site::after(&["web"]));
     let owning = Options { takes_ownership: true, ..Options::default() };
-    let with_crd = Options { crds: vec![(object("crd"), false)], ..Options::default() };
+    let with_crd = Options { crds: vec![ChartCrd::new(object("crd"), false)], ..Options::default() };
     assert_rows(&[
         ("the ledger is written before Helm", deploy(&empty, "web claim"), "ledger [web claim], helm"),
         (
