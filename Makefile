@@ -3,7 +3,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 LAB := $(TARGET)/debug/lab
 
 # Cluster tests mostly wait, so more of them run at once than a small machine has cores.
-TEST_THREADS ?= 4
+TEST_THREADS ?= 8
 
 .PHONY: build test test-node simulate lint demo dev chaos bench crds image help debug
 
