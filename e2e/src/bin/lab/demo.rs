@@ -86,8 +86,8 @@ pub fn dev() -> ! {
     println!("  {pack} | kubectl --kubeconfig \"$MANAGER\" apply -f -");
     println!("  tail -f {}", site.agent.log_path().display());
     println!("\nTo follow the manual here:");
-    println!("  Leave out --context. For the manager or the hub, as for `mooring hub`, give --kubeconfig \"$MANAGER\".");
-    println!("  The cluster is {}, and the bundle is {BUNDLE}. The window `night` opens within eight hours.", site.cluster);
+    println!("  Leave out --context. For the manager, as with `mooring hub`, give --kubeconfig \"$MANAGER\".");
+    println!("  The cluster is {}, and the bundle {BUNDLE}. The window `night` opens within 8 hours.", site.cluster);
     println!("  There is no git: in place of a push, run the pack command above with --commit SHA.");
     println!("\nPress Ctrl-C to stop and clean up.");
     loop {
