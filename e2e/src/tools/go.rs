@@ -37,7 +37,9 @@ fn build(go: &Path, module: &GoModule, program: &Path) -> Result<(), Error> {
     program.parent().map_or(Ok(()), fs::create_dir_all)?;
     // `go install` cannot put a program for another architecture into a chosen folder.
     let mut build = command();
-    build.current_dir(source).args(["build", "-buildvcs=false", "-ldflags"]);
+    // The compiler is quicker with fewer collections, and without debug data that the linker would drop.
+    build.env("GOGC", "400").current_dir(source);
+    build.args(["build", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags"]);
     output_of(build.arg(format!("-s -w -X {version_variable}=v{version}")).arg("-o").arg(program).arg(package))?;
     Ok(())
 }
