@@ -14,6 +14,8 @@ test: debug ## Run the unit and cluster tests. ONLY=text selects by name; IMAGE_
 	$(CARGO) test --locked --workspace --no-fail-fast -- --test-threads=$(TEST_THREADS) $(if $(IMAGE_TESTS),--include-ignored) $(ONLY)
 	$(if $(IMAGE_TESTS),,@echo 'Not run: the tests listed as "ignored". Install buildah, bubblewrap and chromium-driver, and run: make test IMAGE_TESTS=1')
 
+# One emulated node keeps up with no more.
+test-node: TEST_THREADS = 4
 test-node: ## Run the tests on a real node in qemu, on Debian 12 for amd64. ONLY=text selects by name
 	.ci/install buildah=buildah qemu-system-x86_64=qemu-system-x86 /sbin/mke2fs=e2fsprogs
 	image/build --arch amd64 --profile release
