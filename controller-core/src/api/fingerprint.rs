@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 use serde::Serialize;
 
 /// Never stored: the hash may differ between builds.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fingerprint(u64);
 
 impl Fingerprint {

@@ -1,6 +1,7 @@
 //! The store's formats: the index of each bundle, and the chunks that it names.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,15 +21,17 @@ const HASHED_INDEX_PREFIX: &str = "mooring-store-of.";
 const MAX_NAME: usize = 253;
 
 pub fn index_name(bundle: &str) -> String {
-    if INDEX_PREFIX.len() + bundle.len() <= MAX_NAME {
-        format!("{INDEX_PREFIX}{bundle}")
-    } else {
-        format!("{HASHED_INDEX_PREFIX}{}", names::sha256_hex(bundle))
-    }
+    hashed_index_name(bundle).unwrap_or_else(|| format!("{INDEX_PREFIX}{bundle}"))
 }
 
-pub fn is_index_of(name: &str, bundle: &str) -> bool {
-    name.strip_prefix(INDEX_PREFIX).map_or_else(|| name == index_name(bundle), |named| named == bundle)
+/// For a bundle whose own name is too long.
+pub fn hashed_index_name(bundle: &str) -> Option<String> {
+    (INDEX_PREFIX.len() + bundle.len() > MAX_NAME)
+        .then(|| format!("{HASHED_INDEX_PREFIX}{}", names::sha256_hex(bundle)))
+}
+
+pub fn bundle_in_index_name(name: &str) -> Option<&str> {
+    name.strip_prefix(INDEX_PREFIX)
 }
 
 /// Whether a Secret in the agent's namespace has a name that the store gives.
@@ -89,7 +92,8 @@ pub struct StoredVersion {
     /// Of `downstreamResources`.
     #[serde(skip_serializing_if = "is_zero")]
     pub generation: i64,
-    pub parts: BTreeMap<PartKind, Part>,
+    /// Boxed, since even the smallest map has room for eleven.
+    pub parts: BTreeMap<PartKind, Box<Part>>,
     /// A deploy needs nothing beyond these parts.
     pub is_complete: bool,
     /// How many bytes it would have taken, if it did not fit.
@@ -123,7 +127,7 @@ pub struct Part {
 #[serde(default)]
 pub struct Chunk {
     /// The SHA-256 of its bytes, which its Secret is named after.
-    pub digest: String,
+    pub digest: Arc<str>,
     pub size: u64,
 }
 
@@ -159,6 +163,16 @@ pub enum Holding {
     TooLarge,
     /// The cluster did not take it. With the cause.
     Refused(String),
+}
+
+impl StoredVersion {
+    pub fn part(&self, kind: PartKind) -> Option<&Part> {
+        self.parts.get(&kind).map(AsRef::as_ref)
+    }
+
+    pub fn chunks(&self) -> impl Iterator<Item = &Chunk> {
+        self.parts.values().flat_map(|part| &part.chunks)
+    }
 }
 
 impl Holding {

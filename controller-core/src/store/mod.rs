@@ -10,6 +10,7 @@
 mod catalog;
 mod packing;
 mod secrets;
+mod tally;
 mod upkeep;
 
 use std::collections::BTreeMap;
@@ -163,7 +164,7 @@ impl Store {
                         part
                     }
                 };
-                version.parts.insert(kind, part);
+                version.parts.insert(kind, Box::new(part));
             }
             // Before the chunks are written, so that they count towards the limit and are not taken for unused.
             if !self.catalog.lock().admit(bundle, version) {

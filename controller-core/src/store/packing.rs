@@ -32,7 +32,7 @@ impl Packed {
             if bytes.is_empty() {
                 return this.stream.rewind().map(|()| this);
             }
-            this.chunks.push(Chunk { digest: names::sha256_hex(&bytes), size: bytes.len() as u64 });
+            this.chunks.push(Chunk { digest: names::sha256_hex(&bytes).into(), size: bytes.len() as u64 });
         }
     }
 
@@ -84,7 +84,7 @@ mod tests {
             assert_eq!(packed.chunks().len(), 3);
             for _ in 0..count {
                 let (chunk, bytes) = packed.next_chunk().unwrap().unwrap();
-                assert_eq!(chunk.digest, names::sha256_hex(&bytes));
+                assert_eq!(*chunk.digest, names::sha256_hex(&bytes));
                 unpacker.add(&bytes).unwrap();
             }
             let mut back = Vec::new();
