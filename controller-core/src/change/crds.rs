@@ -20,23 +20,26 @@ pub struct ChartCrd {
     /// The CRD without its versions.
     outline: Value,
     text: String,
-    digest: Digest,
-    in_subchart: bool,
+    /// Absent for a subchart's, which Helm's record does not hold.
+    digest: Option<Digest>,
 }
 
 impl ChartCrd {
     pub fn new(mut crd: Value, in_subchart: bool) -> Self {
         let key = ObjectKey { namespace: String::new(), ..ObjectKey::of(&crd) };
-        let digest = transition::digest(&crd);
+        let digest = (!in_subchart).then(|| transition::digest(&crd));
         desired::normalise(&mut crd);
         let text = crd.to_string();
         crd.pointer_mut("/spec/versions").map(Value::take);
-        Self { key, outline: crd, text, digest, in_subchart }
+        Self { key, outline: crd, text, digest }
     }
 
-    /// Helm's record holds no subcharts.
     pub(super) fn digest_in_record(&self) -> Option<Digest> {
-        (!self.in_subchart).then(|| self.digest.clone())
+        self.digest.clone()
+    }
+
+    fn is_in_subchart(&self) -> bool {
+        self.digest.is_none()
     }
 
     fn declared(&self) -> Result<Declared, Refusal> {
@@ -83,7 +86,7 @@ pub(super) fn of_chart(
     let installs_subchart = transition.action == Action::Install && transition.after.iter().any(is_from_subchart);
     // A subchart whose CRD is absent and unused is most likely switched off.
     let is_used = |crd: &ChartCrd| {
-        !crd.in_subchart
+        !crd.is_in_subchart()
             || installs_subchart
             || instances.iter().any(|each| post_render::defines(&crd.outline, &each.body))
     };
