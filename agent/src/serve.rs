@@ -58,7 +58,6 @@ fn watch_over(probe: Arc<Probe>) -> std::io::Result<()> {
         let (round, mut stuck) = (Duration::from_secs(5), Duration::ZERO);
         while stuck < STUCK_LIMIT {
             std::thread::sleep(round);
-            heap::give_back();
             stuck = probe.stuck_for().map_or(Duration::ZERO, |_| stuck + round);
         }
         tracing::error!("the agent is stuck, and exits to be started again");

@@ -179,7 +179,7 @@ impl Ledger {
         revision.stayed = own.map(|entry| entry.stayed.clone()).unwrap_or_default();
         revision.trust = entry.map_or(Trust::Unknown, trust);
         if entry.is_none() {
-            revision.claimed_origin = revision.origin.take();
+            revision.claimed_origin = revision.origin.take().map(Box::new);
         }
     }
 

@@ -176,7 +176,7 @@ pub struct Revision {
     pub origin: Option<Origin>,
     /// The origin that the record states and the ledger does not confirm.
     #[serde(skip_serializing_if = "is_zero")]
-    pub claimed_origin: Option<Origin>,
+    pub claimed_origin: Option<Box<Origin>>,
     #[serde(skip_serializing_if = "is_zero")]
     pub trust: Trust,
     /// For a rollback: the objects that could not go back.
@@ -234,7 +234,7 @@ impl Revision {
 
     /// Whose the record says that it is, whether or not the ledger agrees.
     pub fn stated_origin(&self) -> Option<&Origin> {
-        self.origin.as_ref().or(self.claimed_origin.as_ref())
+        self.origin.as_ref().or(self.claimed_origin.as_deref())
     }
 
     /// Why the revision is to be undone, if it is.

@@ -144,8 +144,7 @@ pub(super) fn admit(write: Write<'_>, cx: &Context<'_>) -> Result<(), Wait> {
                 matches!(bundle.presence(), Presence::Unknown | Presence::Remembered(_) | Presence::Unlisted),
                 Wait::ManagerUnheard,
             )?;
-            let is_unexamined =
-                |each: &BundleView| each.deployment().is_some() && each.is_wanted() && !each.is_examined();
+            let is_unexamined = |each: &BundleView| each.has_deployment() && each.is_wanted() && !each.is_examined();
             unless(
                 is_unexamined(bundle) || cx.others.values().any(|other| is_unexamined(other)),
                 Wait::UnexaminedBundle,

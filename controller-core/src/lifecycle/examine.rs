@@ -26,7 +26,7 @@ use crate::detect::snapshot::{Observed, Wanted};
 #[derive(Debug, Default)]
 pub(super) struct ExamineMachine {
     due: Due,
-    pass: Option<RunningPass>,
+    pass: Option<Box<RunningPass>>,
     /// The next pass is to read every object.
     is_doubted: bool,
     /// No pass has ended since the bundle's own deploy.
@@ -157,7 +157,7 @@ impl ExamineMachine {
             _ => Read::IfChanged,
         };
         let job = Job::Examine { release: bundle.release().clone(), read, due_at: cx.now.moment };
-        self.pass = Some(RunningPass { job: cx.shared.start(bundle.name(), job), read, is_void: false });
+        self.pass = Some(Box::new(RunningPass { job: cx.shared.start(bundle.name(), job), read, is_void: false }));
         self.due.at = None;
     }
 
@@ -168,7 +168,7 @@ impl ExamineMachine {
         siblings: Siblings<'_>,
         cx: &mut Context<'_>,
     ) {
-        let Some(RunningPass { job, read, is_void }) = &self.pass else { return };
+        let Some(RunningPass { job, read, is_void }) = self.pass.as_deref() else { return };
         let (job, has_read) = (job.clone(), *read != Read::Skip);
         // The holder of the lock has read the release for itself, and may be changing it.
         let holder = cx.shared.arbiter.holder(bundle.release());

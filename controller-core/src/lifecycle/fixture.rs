@@ -44,7 +44,7 @@ impl Fixture {
         let mut bundle = BundleView::new(&"shop".into(), "agent");
         let release = deployment.release();
         bundle.set_desired(DriftMonitorSpec { deployment_id: "new".into(), release, ..Default::default() }, None);
-        bundle.set_presence(Presence::Listed(Arc::new(deployment)));
+        bundle.set_presence(Presence::Listed(Arc::new(deployment).into()));
         let mut this = Self { bundle, shared, now: Now::default(), signals: Vec::new() };
         this.observe(Vec::new(), None);
         this

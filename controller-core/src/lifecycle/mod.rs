@@ -31,6 +31,7 @@ mod control_entries;
 pub mod controls;
 pub mod dependencies;
 mod deploy;
+mod dormant;
 pub mod effect;
 pub mod event;
 mod examine;
@@ -73,7 +74,7 @@ use self::effect::{Effect, JobId, Order};
 use self::event::{Event, Notice, Report};
 use self::examine::ExamineMessage;
 use self::reports::ReportMessage;
-pub use self::reports::status_patch;
+pub use self::reports::{Standing, status_patch};
 use self::retention::RetentionMachine;
 pub use self::rollout::rollback_target;
 use self::shared::{BundleMessage, LinkState, RunMode, Shared};
@@ -81,9 +82,8 @@ use self::store::StoreMessage;
 use self::sweep::SweepMachine;
 use self::time::Now;
 use self::verify::VerifyMessage;
-use self::view::BundleView;
+use self::view::{BundleView, Presence};
 use crate::api::bundle_deployment::BundleDeployment;
-use crate::api::drift_monitor::DriftMonitorStatus;
 use crate::api::keys::{BundleName, ReleaseKey};
 use crate::detect::finding::FindingId;
 
@@ -134,6 +134,15 @@ impl Lifecycle {
             self.shared.effects.push(Effect::WatchKinds(!awaited_kinds));
         }
         std::mem::take(&mut self.shared.effects)
+    }
+
+    /// Packs the bundles' bulky values, which wake again when they are read. It changes no decision.
+    ///
+    /// Returns whether it is done. It stops after `limit` values, so that no event waits long.
+    pub fn rest(&mut self, limit: usize) -> bool {
+        let views = self.views.values_mut().map(|view| view.rest());
+        let machines = self.machines.values_mut().map(|machines| machines.rest());
+        views.chain(machines).filter(|was_packed| *was_packed).take(limit).count() < limit
     }
 
     #[expect(
@@ -303,8 +312,11 @@ impl Lifecycle {
 
 /// What background jobs and the metrics may read.
 impl Lifecycle {
-    pub fn deployments(&self) -> impl Iterator<Item = &Arc<BundleDeployment>> {
-        self.views.values().filter_map(|bundle| bundle.listed())
+    pub fn deployments(&self) -> impl Iterator<Item = Arc<BundleDeployment>> {
+        self.views.values().filter_map(|bundle| match bundle.presence() {
+            Presence::Listed(deployment) => Some(deployment.peek()),
+            _ => None,
+        })
     }
 
     /// The releases that some bundle names, listed or not.
@@ -312,8 +324,8 @@ impl Lifecycle {
         self.shared.naming.keys()
     }
 
-    pub fn reports(&self) -> impl Iterator<Item = &DriftMonitorStatus> {
-        self.machines.values().map(|machines| machines.monitor_status())
+    pub fn standings(&self) -> impl Iterator<Item = Standing> {
+        self.machines.values().map(|machines| machines.standing())
     }
 
     pub fn count_findings(&self, id: FindingId) -> usize {

@@ -94,9 +94,9 @@ impl BundleView {
 
     /// Whether the bundle has a release in the namespace of which the manager no longer says what it uses.
     pub fn may_rely_on(&self, namespace: &str) -> bool {
-        let is_unsaid = self.renamed().is_some() || self.deployment().is_some_and(|each| each.spec.is_only_staged());
-        let held = self.former_releases().iter().filter(|(_, is_held)| **is_held).map(|(release, _)| release);
-        held.chain(is_unsaid.then_some(self.release())).any(|release| release.namespace == namespace)
+        let is_unsaid = || self.renamed().is_some() || self.deployment().is_some_and(|each| each.spec.is_only_staged());
+        self.former_releases().iter().any(|(release, is_held)| *is_held && release.namespace == namespace)
+            || (self.release().namespace == namespace && is_unsaid())
     }
 }
 

@@ -49,7 +49,7 @@ pub(super) struct Shared {
     pub kube_version: String,
     pub arbiter: Arbiter,
     /// The bundles that name each release.
-    pub naming: BTreeMap<ReleaseKey, BTreeSet<BundleName>>,
+    pub naming: BTreeMap<ReleaseKey, Vec<BundleName>>,
     pub dependants: Dependants,
     /// The bundles whose deploy has failed, and may pass once the cluster serves other kinds.
     pub awaiting_kinds: BTreeSet<BundleName>,

@@ -3,9 +3,10 @@
 //! It decides nothing and starts nothing. The bundle's machines and the other bundles read it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::controls::Controls;
+use super::dormant::Dormant;
 use super::prepare::ImageCheck;
 use super::store::StoreView;
 use super::time::Now;
@@ -25,7 +26,8 @@ pub(super) struct BundleView {
     desired: DriftMonitorSpec,
     /// A version under another release name, until it is deployed. `desired` then keeps the release that runs.
     renamed: Option<Box<DriftMonitorSpec>>,
-    controls: Controls,
+    /// Most bundles have none.
+    controls: Option<Box<Controls>>,
     incoming_orders: IncomingOrders,
     inputs: Option<ResolvedInputs>,
     observed: Observation,
@@ -44,9 +46,9 @@ pub(super) enum Presence {
     /// The manager has not been heard.
     #[default]
     Unknown,
-    Listed(Arc<BundleDeployment>),
+    Listed(Dormant<BundleDeployment>),
     /// The manager has not been heard, and the store says that it had sent this.
-    Remembered(Arc<BundleDeployment>),
+    Remembered(Dormant<BundleDeployment>),
     /// The watch has reported a deletion. Only a direct GET proves it.
     Unlisted,
     Gone,
@@ -128,12 +130,21 @@ impl BundleView {
 
     /// What the manager has sent and not withdrawn, in this process or an earlier one.
     pub fn deployment(&self) -> Option<&Arc<BundleDeployment>> {
-        if let Presence::Listed(sent) | Presence::Remembered(sent) = &self.presence { Some(sent) } else { None }
+        if let Presence::Listed(sent) | Presence::Remembered(sent) = &self.presence { Some(sent.get()) } else { None }
+    }
+
+    pub fn has_deployment(&self) -> bool {
+        matches!(self.presence, Presence::Listed(_) | Presence::Remembered(_))
+    }
+
+    /// See [`Dormant::rest`].
+    pub fn rest(&mut self) -> bool {
+        if let Presence::Listed(sent) | Presence::Remembered(sent) = &mut self.presence { sent.rest() } else { false }
     }
 
     /// Whether the manager lists the bundle, or did when it was last heard.
     pub fn may_be_listed(&self) -> bool {
-        self.deployment().is_some() || (matches!(self.presence, Presence::Unknown) && self.is_wanted())
+        self.has_deployment() || (matches!(self.presence, Presence::Unknown) && self.is_wanted())
     }
 
     pub fn store(&self) -> &StoreView {
@@ -167,7 +178,7 @@ impl BundleView {
 
     /// Only what this process has heard from the manager, and so has a status.
     pub fn listed(&self) -> Option<&Arc<BundleDeployment>> {
-        if let Presence::Listed(deployment) = &self.presence { Some(deployment) } else { None }
+        if let Presence::Listed(deployment) = &self.presence { Some(deployment.get()) } else { None }
     }
 
     /// Whether the manager is known to want, or to have wanted, something of this bundle.
@@ -195,7 +206,8 @@ impl BundleView {
     }
 
     pub fn controls(&self) -> &Controls {
-        &self.controls
+        static NONE: LazyLock<Controls> = LazyLock::new(Controls::default);
+        self.controls.as_deref().unwrap_or(&NONE)
     }
 
     pub fn incoming_orders(&self) -> IncomingOrders {
@@ -239,7 +251,7 @@ impl BundleView {
     }
 
     pub fn deployment_mut(&mut self) -> Option<&mut Arc<BundleDeployment>> {
-        if let Presence::Listed(deployment) = &mut self.presence { Some(deployment) } else { None }
+        if let Presence::Listed(deployment) = &mut self.presence { Some(deployment.get_mut()) } else { None }
     }
 
     pub fn set_desired(&mut self, desired: DriftMonitorSpec, renamed: Option<Box<DriftMonitorSpec>>) {
@@ -249,7 +261,8 @@ impl BundleView {
 
     /// Returns the controls that held before.
     pub fn set_controls(&mut self, controls: Controls) -> Controls {
-        std::mem::replace(&mut self.controls, controls)
+        let controls = (controls != Controls::default()).then(|| Box::new(controls));
+        *std::mem::replace(&mut self.controls, controls).unwrap_or_default()
     }
 
     pub fn set_inputs(&mut self, inputs: ResolvedInputs) {

@@ -14,7 +14,7 @@ use crate::api::marks;
 
 const WORTH_DEFLATING: usize = 2048;
 /// Half of a small object is these. Each is kept as its place here, a control character that JSON text never has.
-const PHRASES: [&str; 10] = [
+const PHRASES: [&str; 19] = [
     marks::SET_ID,
     marks::SET_HASH,
     marks::RELEASE_NAMESPACE,
@@ -25,6 +25,15 @@ const PHRASES: [&str; 10] = [
     r#","metadata":{"annotations":{""#,
     r#""},"labels":{""#,
     r#"","namespace":""#,
+    r#""},"name":""#,
+    r#"","kind":""#,
+    r#""name":""#,
+    r#""spec":{""#,
+    r#"":[{""#,
+    r#"":{""#,
+    r#""},""#,
+    r#"":""#,
+    r#"",""#,
 ];
 
 #[derive(Clone)]

@@ -123,6 +123,11 @@ impl Agent {
         }
     }
 
+    /// See [`Lifecycle::rest`].
+    pub fn rest(&self, limit: usize) -> bool {
+        self.lifecycle.lock().rest(limit)
+    }
+
     pub fn view<T>(&self, read: impl FnOnce(&Lifecycle) -> T) -> T {
         read(&self.lifecycle.lock())
     }

@@ -8,10 +8,10 @@ use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::agent::Agent;
-use crate::api::condition::{REHEARSED, ROLLOUT};
+use crate::api::condition::RolloutReason;
 use crate::api::drift_monitor::{Health, SyncState};
 use crate::detect::finding::FindingId;
-use crate::lifecycle::Lifecycle;
+use crate::lifecycle::{Lifecycle, Standing};
 use crate::metrics::{METRICS, gauge_value, labels};
 
 const BEAT: Duration = Duration::from_secs(5);
@@ -84,6 +84,8 @@ fn stuck_queue(agent: &Agent) -> Option<&'static str> {
 /// Sets the gauges that describe bundles and queues, zeros included.
 fn measure(agent: Option<&Agent>) {
     let view = |count: &dyn Fn(&Lifecycle) -> usize| agent.map_or(0, |agent| agent.view(count));
+    let count =
+        |is_counted: &dyn Fn(&Standing) -> bool| gauge_value(view(&|all| all.standings().filter(is_counted).count()));
     for state in [SyncState::Synced, SyncState::OutOfSync, SyncState::Waiting, SyncState::Failed, SyncState::Unknown] {
         for health in [
             Health::Healthy,
@@ -93,36 +95,38 @@ fn measure(agent: Option<&Agent>) {
             Health::Degraded,
             Health::Unknown,
         ] {
-            let count = gauge_value(view(&|all| {
-                all.reports().filter(|each| (each.state, each.health) == (state, health)).count()
-            }));
             METRICS
                 .bundles
                 .get_or_create(&labels([("state", &state.to_string()), ("health", &health.to_string())]))
-                .set(count);
+                .set(count(&|each| (each.state, each.health) == (state, health)));
         }
     }
-    let count = |kind: &str, reason: &str| {
-        gauge_value(view(&|all| {
-            all.reports()
-                .flat_map(|report| &report.conditions)
-                .filter(|each| each.kind == kind && each.reason == reason)
-                .count()
-        }))
-    };
-    for stage in
-        ["Verifying", "Testing", "Soaking", "Failed", "RolledBack", "AwaitingApproval", "AwaitingWindow", "Suspended"]
-    {
-        METRICS.rollouts.get_or_create(&labels([("stage", stage)])).set(count(ROLLOUT, stage));
+    for stage in [
+        RolloutReason::Verifying,
+        RolloutReason::Testing,
+        RolloutReason::Soaking,
+        RolloutReason::Failed,
+        RolloutReason::RolledBack,
+        RolloutReason::AwaitingApproval,
+        RolloutReason::AwaitingWindow,
+        RolloutReason::Suspended,
+    ] {
+        METRICS
+            .rollouts
+            .get_or_create(&labels([("stage", stage.into())]))
+            .set(count(&|each| each.rollout == Some(stage)));
     }
-    METRICS.rollouts.get_or_create(&labels([("stage", "RehearsalFailed")])).set(count(REHEARSED, "WouldFail"));
+    METRICS
+        .rollouts
+        .get_or_create(&labels([("stage", "RehearsalFailed")]))
+        .set(count(&|each| each.has_failed_rehearsal));
     for id in FindingId::ALL {
         METRICS
             .findings
             .get_or_create(&labels([("id", id.name())]))
             .set(gauge_value(view(&|all| all.count_findings(*id))));
     }
-    METRICS.removals_held.set(gauge_value(view(&|all| all.reports().map(|report| report.held_removals.len()).sum())));
+    METRICS.removals_held.set(gauge_value(view(&|all| all.standings().map(|each| each.held_removals).sum())));
     METRICS.retained.set(gauge_value(view(&Lifecycle::retained)));
     METRICS.operations_waiting.get_or_create(&labels([("queue", "helm")])).set(gauge_value(view(&Lifecycle::queued)));
     METRICS.last_contact.set(agent.and_then(|agent| agent.link.last_contact()).map_or(0, Timestamp::as_second));

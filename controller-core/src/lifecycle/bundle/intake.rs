@@ -29,7 +29,7 @@ use crate::lifecycle::view::Presence;
 /// From the manager.
 impl Bundle<'_, '_> {
     pub fn seen(&mut self, deployment: &Arc<BundleDeployment>, spec: DriftMonitorSpec) {
-        self.take_sent(Presence::Listed(deployment.clone()), deployment, spec);
+        self.take_sent(Presence::Listed(deployment.clone().into()), deployment, spec);
     }
 
     /// It counts only if the DriftMonitor agrees, since a write of either may have been lost.
@@ -137,7 +137,7 @@ impl Bundle<'_, '_> {
             self.unlisted();
         }
         if let Some(Remembered { deployment, spec }) = self.machines.store.take_remembered(self.view).map(|it| *it) {
-            self.take_sent(Presence::Remembered(deployment.clone()), &deployment, spec);
+            self.take_sent(Presence::Remembered(deployment.clone().into()), &deployment, spec);
         }
         if let Some(until) = self.view.controls().suspension.as_ref().and_then(|suspension| suspension.until)
             && self.cx.is_due(self.cx.now.moment_of(until))
@@ -180,7 +180,10 @@ impl Bundle<'_, '_> {
         self.unregister_releases();
         self.view.set_desired(spec, renamed);
         for release in [self.view.release(), self.view.named_release()] {
-            self.cx.shared.naming.entry(release.clone()).or_default().insert(self.view.name().clone());
+            let bundles = self.cx.shared.naming.entry(release.clone()).or_insert_with(|| Vec::with_capacity(1));
+            if let Err(place) = bundles.binary_search(self.view.name()) {
+                bundles.insert(place, self.view.name().clone());
+            }
         }
         self.examine(ExamineMessage::Due);
         self.reports(ReportMessage::MonitorOutdated(Duration::from_millis(if is_urgent { 0 } else { 200 })));
@@ -189,7 +192,9 @@ impl Bundle<'_, '_> {
     pub(super) fn unregister_releases(&mut self) {
         let naming = &mut self.cx.shared.naming;
         for release in [self.view.release(), self.view.named_release()] {
-            if naming.get_mut(release).is_some_and(|bundles| bundles.remove(self.view.name()) && bundles.is_empty()) {
+            let Some(bundles) = naming.get_mut(release) else { continue };
+            bundles.retain(|each| each != self.view.name());
+            if bundles.is_empty() {
                 naming.remove(release);
             }
         }

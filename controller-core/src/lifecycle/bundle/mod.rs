@@ -18,14 +18,13 @@ use super::proof::{ProofMachine, ProofMessage};
 use super::rebuild::{RebuildMachine, RebuildMessage};
 use super::remedy::{RemedyMachine, RemedyMessage};
 use super::removal::{RemovalMachine, RemovalMessage};
-use super::reports::{ReportMachine, ReportMessage, ReportSources};
+use super::reports::{ReportMachine, ReportMessage, ReportSources, Standing};
 use super::retention;
 use super::shared::{BundleMessage, RunMode};
 use super::store::{StoreMachine, StoreMessage};
 use super::time::{Moment, Now};
 use super::verify::{VerifyMachine, VerifyMessage, VerifyStage};
 use super::view::BundleView;
-use crate::api::drift_monitor::DriftMonitorStatus;
 use crate::detect::finding::Remediation;
 
 /// None of this needs to survive a restart: the DriftMonitor and Helm's records hold what does.
@@ -46,8 +45,12 @@ pub(super) struct Machines {
 }
 
 impl Machines {
-    pub fn monitor_status(&self) -> &DriftMonitorStatus {
-        self.reports.monitor_status()
+    pub fn standing(&self) -> Standing {
+        self.reports.standing()
+    }
+
+    pub fn rest(&mut self) -> bool {
+        self.reports.rest()
     }
 
     pub fn monitor_uid(&self) -> Option<&str> {

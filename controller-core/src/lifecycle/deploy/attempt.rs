@@ -197,7 +197,8 @@ impl DeployMachine {
         bundle.set_inputs(ResolvedInputs {
             are_outdated: unchanged.map_or(resolved.are_outdated, |before| before.are_outdated),
             hash: resolved.hash,
-            attempt: id,
+            // A copy has no spare capacity, and this is kept for each bundle.
+            attempt: id.as_str().into(),
             generation: spec.downstream_resources_generation,
         });
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::api::fingerprint::Fingerprint;
 use crate::lifecycle::time::Moment;
 
 /// So many deploys pass at once, and after that one in each interval.
@@ -16,7 +17,7 @@ const NEW_VERSIONS: Rate = Rate { burst: 30, interval: Duration::from_secs(5) };
 
 #[derive(Debug, Default)]
 pub(super) struct Pace {
-    last_version: String,
+    last_version: Fingerprint,
     /// When each allowance is whole again.
     repeats: Moment,
     new_versions: Moment,
@@ -25,17 +26,20 @@ pub(super) struct Pace {
 impl Pace {
     /// The earliest moment for a deploy of this version.
     pub fn next(&self, version: &str) -> Moment {
-        let (rate, whole_at) =
-            if version == self.last_version { (REPEATS, self.repeats) } else { (NEW_VERSIONS, self.new_versions) };
+        let (rate, whole_at) = if Fingerprint::of(&version) == self.last_version {
+            (REPEATS, self.repeats)
+        } else {
+            (NEW_VERSIONS, self.new_versions)
+        };
         whole_at.saturating_sub(rate.interval * (rate.burst - 1))
     }
 
     pub fn count(&mut self, version: &str, now: Moment) {
-        if version == self.last_version {
+        if Fingerprint::of(&version) == self.last_version {
             self.repeats = self.repeats.max(now) + REPEATS.interval;
         } else {
             *self = Self {
-                last_version: version.into(),
+                last_version: Fingerprint::of(&version),
                 repeats: Moment::ZERO,
                 new_versions: self.new_versions.max(now) + NEW_VERSIONS.interval,
             };

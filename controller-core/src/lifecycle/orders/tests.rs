@@ -54,7 +54,7 @@ impl Site {
     fn edit_deployment(&mut self, edit: impl FnOnce(&mut crate::api::bundle_deployment::BundleDeployment)) {
         let mut deployment = (**self.fixture.bundle.deployment().unwrap()).clone();
         edit(&mut deployment);
-        self.fixture.bundle.set_presence(Presence::Listed(Arc::new(deployment)));
+        self.fixture.bundle.set_presence(Presence::Listed(Arc::new(deployment).into()));
     }
 
     fn receive(&mut self, orders: &[HubOrder]) {

@@ -3,6 +3,7 @@
 mod deployment;
 mod hub;
 mod monitor;
+mod standing;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -14,11 +15,13 @@ use serde_json::Map;
 
 use self::deployment::StatusInputs;
 pub use self::deployment::status_patch;
+pub use self::standing::Standing;
 use self::state::BundleState;
 pub(super) use self::state::ReportSources;
 use super::context::{Context, MachineSignal};
 use super::controls::Controls;
 use super::deploy::DeployPhase;
+use super::dormant::Dormant;
 use super::effect::{Effect, Job, JobId, MonitorWrite};
 use super::event::{Failure, MonitorVersion};
 use super::gate::purpose;
@@ -45,7 +48,9 @@ pub(super) struct ReportMachine {
     status_write: Option<Box<StatusWrite>>,
 
     monitor_due: Due,
-    monitor_status: DriftMonitorStatus,
+    monitor_status: Dormant<DriftMonitorStatus>,
+    /// As of when that went to rest, so that a scrape does not wake it.
+    standing: Standing,
     stored: Option<StoredMonitor>,
     monitor_work: MonitorWork,
 
@@ -119,8 +124,14 @@ impl ReportMachine {
         }
     }
 
-    pub fn monitor_status(&self) -> &DriftMonitorStatus {
-        &self.monitor_status
+    pub fn standing(&self) -> Standing {
+        self.monitor_status.if_awake().map_or(self.standing, Standing::of)
+    }
+
+    /// See [`Dormant::rest`].
+    pub fn rest(&mut self) -> bool {
+        self.standing = self.standing();
+        self.monitor_status.rest()
     }
 
     pub fn monitor_uid(&self) -> Option<&str> {
@@ -163,7 +174,7 @@ impl ReportMachine {
             }
             ReportMessage::Record(entry) => {
                 let entry = entry.completed_from(bundle);
-                if entry.add_to(&mut self.monitor_status, bundle.desired()) {
+                if entry.add_to(Arc::make_mut(self.monitor_status.get_mut()), bundle.desired()) {
                     cx.emit(Effect::Note(bundle.name().clone(), Box::new(entry)));
                 }
             }
@@ -177,7 +188,7 @@ impl ReportMachine {
                 }
                 self.stored = stored;
             }
-            ReportMessage::Recalled(status) => self.monitor_status = *status,
+            ReportMessage::Recalled(status) => self.monitor_status = Arc::new(*status).into(),
             ReportMessage::StatusWritten(result) => self.status_written(result, bundle, cx),
             ReportMessage::MonitorWritten(result) => self.monitor_written(result, bundle, cx),
         }
@@ -285,7 +296,7 @@ impl ReportMachine {
         sources: ReportSources<'_>,
         cx: &Context<'_>,
     ) -> Option<MonitorWrite> {
-        let (status, stored) = (&mut self.monitor_status, self.stored.as_ref());
+        let (status, stored) = (Arc::make_mut(self.monitor_status.get_mut()), self.stored.as_ref());
         monitor::remember(status, bundle, sources);
         let spends_confirmation = bundle.controls().removal == Some(RemovalChoice::Confirm);
         let (is_removing, has_holds) = (!bundle.is_wanted(), !status.held_removals.is_empty());

@@ -133,6 +133,9 @@ impl World {
         });
         self.books.note_event(&event);
         let now = Now { moment: self.clock.saturating_sub(self.process.started), wall: self.wall() };
+        if self.random.u8(..100) == 0 {
+            self.process.lifecycle.rest(3);
+        }
         for effect in self.process.lifecycle.step(event, now) {
             self.trace(|| match &effect {
                 Effect::Start(job, what) => format!(

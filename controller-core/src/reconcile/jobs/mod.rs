@@ -6,6 +6,7 @@ mod job;
 mod node_upgrade;
 mod pulls;
 mod repair;
+mod rest;
 mod sources;
 mod sweep;
 mod versions;
@@ -33,6 +34,7 @@ pub fn spawn_all(tasks: &mut JoinSet<()>, agent: &Arc<Agent>, collection_interva
         if agent.settings.orphans == OrphanMode::Off { Duration::ZERO } else { intervals.orphan_sweep };
     tasks.spawn(check_in::record_contact(agent.clone()));
     tasks.spawn(pulls::clear_leftovers(agent.clone()));
+    tasks.spawn(rest::run(agent.clone()));
     if let Some(plan) = agent.settings.node_upgrade_plan.clone() {
         tasks.spawn(node_upgrade::run(agent.clone(), plan));
     }

@@ -17,8 +17,7 @@ impl BackgroundJob for SourceCheck {
     async fn run(&mut self, agent: &Agent) -> JobResult {
         // The credentials are on the manager.
         let Some(upstream) = agent.link.upstream() else { return Ok(()) };
-        let downloaded: Vec<_> =
-            agent.view(|all| all.deployments().filter(|each| each.spec.is_downloaded()).cloned().collect());
+        let downloaded: Vec<_> = agent.view(|all| all.deployments().filter(|each| each.spec.is_downloaded()).collect());
         for deployment in downloaded {
             let kept = DownloadCache::new(agent.programs.folder()?);
             let reach = agent.reach_of(&agent.acting_for(&deployment.spec.options.service_account));
