@@ -13,20 +13,15 @@ use serde::de::DeserializeOwned;
 pub(super) struct Dormant<T> {
     /// Empty only while it is packed.
     awake: OnceCell<Arc<T>>,
-    packing: Packing,
-}
-
-#[derive(Debug)]
-enum Packing {
-    Due,
-    Done(Box<[u8]>),
-    /// The value does not come back as it is, so it stays awake.
-    Lossy,
+    /// Absent if the value would not come back as it is. It then stays awake.
+    packed: Option<Box<[u8]>>,
+    /// The value may have changed since it was last put to rest.
+    is_due: bool,
 }
 
 impl<T> From<Arc<T>> for Dormant<T> {
     fn from(value: Arc<T>) -> Self {
-        Self { awake: value.into(), packing: Packing::Due }
+        Self { awake: value.into(), packed: None, is_due: true }
     }
 }
 
@@ -44,13 +39,13 @@ impl<T: PartialEq + Serialize + DeserializeOwned> Dormant<T> {
 
     pub fn get_mut(&mut self) -> &mut Arc<T> {
         self.get();
-        self.packing = Packing::Due;
+        self.is_due = true;
         self.awake.get_mut().expect("it has just been woken")
     }
 
     /// Does not wake it.
     pub fn peek(&self) -> Arc<T> {
-        let unpacked = || if let Packing::Done(bytes) = &self.packing { unpack(bytes).map(Arc::new) } else { None };
+        let unpacked = || unpack(self.packed.as_ref()?).map(Arc::new);
         self.awake.get().cloned().or_else(unpacked).expect("it has been unpacked before")
     }
 
@@ -58,16 +53,16 @@ impl<T: PartialEq + Serialize + DeserializeOwned> Dormant<T> {
         self.awake.get().map(AsRef::as_ref)
     }
 
-    /// Returns whether it had to be packed, which takes a while.
+    /// Returns whether it had to be packed or checked, which takes a while.
     pub fn rest(&mut self) -> bool {
         // Nothing would be freed while a worker holds it.
         let Some(value) = self.awake.get().filter(|value| Arc::strong_count(value) == 1) else { return false };
-        let is_due = matches!(self.packing, Packing::Due);
-        if is_due {
-            let packed = pack(&**value).filter(|bytes| unpack::<T>(bytes).as_ref() == Some(value));
-            self.packing = packed.map_or(Packing::Lossy, Packing::Done);
+        let is_due = std::mem::take(&mut self.is_due);
+        let is_faithful = |bytes: &[u8]| unpack::<T>(bytes).as_ref() == Some(value);
+        if is_due && !self.packed.as_deref().is_some_and(is_faithful) {
+            self.packed = pack(&**value).filter(|bytes| is_faithful(bytes));
         }
-        if matches!(self.packing, Packing::Done(_)) {
+        if self.packed.is_some() {
             self.awake.take();
         }
         is_due
@@ -130,5 +125,11 @@ mod tests {
         assert!(too_deep.rest() && ambiguous.rest());
         assert!(too_deep.if_awake().is_some() && !too_deep.rest());
         assert_eq!(ambiguous.if_awake(), Some(&Some(Value::Null)));
+
+        let mut changed = Dormant::<Option<Value>>::default();
+        changed.rest();
+        *Arc::make_mut(changed.get_mut()) = Some(Value::Null);
+        changed.rest();
+        assert_eq!(**changed.get(), Some(Value::Null));
     }
 }

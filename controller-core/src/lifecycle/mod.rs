@@ -301,7 +301,15 @@ impl Lifecycle {
 
     fn with_all(&mut self, take_in: impl Fn(&mut Bundle<'_, '_>)) {
         for name in self.views.keys().cloned().collect::<Vec<_>>() {
+            let was_at_rest = self.views.get(&name).is_some_and(|view| view.is_at_rest());
             self.with(&name, &take_in);
+            // All awake at once would take a third more memory, and leave holes in the heap.
+            if was_at_rest
+                && let (Some(view), Some(machines)) = (self.views.get_mut(&name), self.machines.get_mut(&name))
+            {
+                view.rest();
+                machines.rest();
+            }
         }
     }
 

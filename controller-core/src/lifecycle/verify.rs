@@ -14,7 +14,7 @@ use crate::health::evidence::Evidence;
 /// Only the verdict is stored. After a restart the watch begins anew.
 #[derive(Debug, Default)]
 pub(super) struct VerifyMachine {
-    current: Option<Verification>,
+    current: Option<Box<Verification>>,
     /// The revision that a failed run of Helm was to make, and the cause, until Helm's records have been read.
     failed_run: Option<(u32, String)>,
 }
@@ -85,7 +85,7 @@ impl VerifyMachine {
     }
 
     fn of(&self, revision: u32) -> Option<&Verification> {
-        self.current.as_ref().filter(|current| current.revision == revision)
+        self.current.as_deref().filter(|current| current.revision == revision)
     }
 
     pub fn step(&mut self, message: VerifyMessage, bundle: &BundleView, cx: &mut Context<'_>) {
@@ -118,7 +118,7 @@ impl VerifyMachine {
         if let Some((revision, cause)) = self.failed_run.take()
             && bundle.revision(Some(revision)).is_some()
         {
-            self.current = Some(Verification::new(revision, VerifyStage::Concluded(Verdict::Failed(cause))));
+            self.current = Some(Verification::new(revision, VerifyStage::Concluded(Verdict::Failed(cause))).into());
         }
         let awaits_its_mark = |newest: &Revision| {
             let is_due = |verdict: &Verdict| *verdict == Verdict::Passed || bundle.can_undo(newest);
@@ -128,7 +128,9 @@ impl VerifyMachine {
             return;
         }
         self.current.take_if(|current| matches!(current.stage, VerifyStage::Concluded(_)));
-        let Some(newest) = bundle.unverified() else { return self.current = end_of_probation(bundle, cx) };
+        let Some(newest) = bundle.unverified() else {
+            return self.current = end_of_probation(bundle, cx).map(Box::new);
+        };
         // With objects missing from its record, all that is left may look healthy.
         if bundle.error().is_some() || newest.trust == Trust::Damaged {
             return self.step(VerifyMessage::Outage, bundle, cx);
@@ -136,7 +138,7 @@ impl VerifyMachine {
         if bundle.settled().is_some() {
             self.current.take_if(|current| current.revision != newest.number);
             self.current
-                .get_or_insert(Verification::new(newest.number, VerifyStage::Watching))
+                .get_or_insert_with(|| Verification::new(newest.number, VerifyStage::Watching).into())
                 .judge(newest, bundle, cx);
         }
     }

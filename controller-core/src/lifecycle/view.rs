@@ -137,6 +137,10 @@ impl BundleView {
         matches!(self.presence, Presence::Listed(_) | Presence::Remembered(_))
     }
 
+    pub fn is_at_rest(&self) -> bool {
+        matches!(&self.presence, Presence::Listed(sent) | Presence::Remembered(sent) if sent.if_awake().is_none())
+    }
+
     /// See [`Dormant::rest`].
     pub fn rest(&mut self) -> bool {
         if let Presence::Listed(sent) | Presence::Remembered(sent) = &mut self.presence { sent.rest() } else { false }

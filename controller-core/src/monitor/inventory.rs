@@ -42,7 +42,7 @@ pub struct PodsSay {
 
 #[derive(Clone, Debug, Default)]
 pub struct Seen {
-    pub version: String,
+    pub version: Box<str>,
     /// Of all that the findings depend on. Zero asks for a new comparison.
     pub digest: u64,
     /// Absent if the object is missing or not ours.
@@ -58,7 +58,7 @@ pub struct Seen {
 
 #[derive(Clone, Debug)]
 pub struct Live {
-    pub uid: String,
+    pub uid: Box<str>,
     pub created_at: Arc<str>,
     pub has_pods: bool,
 }
