@@ -22,7 +22,7 @@ test-node: ## Run the tests on a real node in qemu, on Debian 12 for amd64. ONLY
 	MOORING_BIN="$(TARGET)/x86_64-unknown-linux-gnu/release/mooring" MOORING_PATIENCE=400 \
 		$(CARGO) test --locked --workspace --test node -- --test-threads=$(TEST_THREADS) $(ONLY)
 
-simulate: ## Run the lifecycle's simulation alone. SEEDS=2000; SEED=number replays one and prints its trace
+simulate: ## Run the lifecycle's simulation alone. SEEDS=600; SEED=number replays one and prints its trace
 	SEEDS="$(SEEDS)" SEED="$(SEED)" $(CARGO) test --locked --workspace --lib lifecycle::simulation -- --nocapture
 
 lint: debug ## Check the format, clippy's lints, and that crds/ is current

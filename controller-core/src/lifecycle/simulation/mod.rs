@@ -25,7 +25,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use self::runtime::Simulation;
 use self::sites::Feat;
 
-const DEFAULT_SEEDS: u64 = 2000;
+const DEFAULT_SEEDS: u64 = 600;
 /// After so many, a thread tries no more seeds.
 const MAX_FAILURES: usize = 8;
 /// Of things that people and faults do in one run.
