@@ -78,8 +78,14 @@ impl World {
             .filter(|each| self.offers.values().all(|offer| offer.version.release != **each))
         {
             let waits_for_person = [Cancelled, Restored, Unvouched, SuccessorNotDeployed];
+            // One that was lost and rebuilt while its successor is refused has no removal to hold.
+            let stands_in = |(name, offer): (_, &super::manager::Offer)| {
+                self.cluster.monitors[name].content.0.release == *release
+                    && offer.status.as_ref().is_some_and(|status| status.failure(INSTALLED).is_some())
+            };
             assert!(
-                held.iter().any(|held| held.release == *release && waits_for_person.contains(&held.reason)),
+                self.offers.iter().any(stands_in)
+                    || held.iter().any(|held| held.release == *release && waits_for_person.contains(&held.reason)),
                 "{release} is left over"
             );
         }
